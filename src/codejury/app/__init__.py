@@ -1,0 +1,1 @@
+"""Use cases that wire settings, store and models together."""

@@ -1,0 +1,85 @@
+"""A code change, and the two trees that it lies between."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+FileStatus = Literal["added", "modified", "deleted", "renamed", "copied"]
+
+
+class Line(Struct, frozen=True, gc=False, array_like=True):
+    kind: Literal["+", "-", " "]
+    text: str  # without its line ending
+    old: int | None
+    new: int | None
+
+
+class Hunk(Struct, frozen=True):
+    old_start: int
+    new_start: int  # where the first line stands, or would stand, in the new file
+    lines: tuple[Line, ...]
+    heading: str = ""
+
+
+class FileChange(Struct, frozen=True):
+    path: str  # a deleted file keeps its old path
+    status: FileStatus
+    old_path: str | None = None  # only when renamed or copied
+    binary: bool = False
+    hunks: tuple[Hunk, ...] = ()
+    old_mode: str | None = None
+    new_mode: str | None = None
+
+    @property
+    def base_path(self) -> str:
+        return self.old_path or self.path
+
+    def added(self) -> Iterator[Line]:
+        return (line for hunk in self.hunks for line in hunk.lines if line.kind == "+")
+
+    def removed(self) -> Iterator[Line]:
+        return (line for hunk in self.hunks for line in hunk.lines if line.kind == "-")
+
+
+class Tree(Protocol):
+    """An unchanging set of files. Paths are relative, with forward slashes."""
+
+    @property
+    def id(self) -> str:
+        """A hash of the content."""
+
+    async def blobs(self) -> Mapping[str, str]:
+        """Every regular file's path, with a hash of its content."""
+
+    async def read(self, paths: Iterable[str]) -> dict[str, bytes]:
+        """The content of those paths that are regular files."""
+
+    async def export(self, folder: Path) -> None:
+        """Write every file under an empty folder."""
+
+
+class Repository(Struct, frozen=True):
+    id: str  # the normalised origin URL, else the root commit
+    root: Path
+
+
+class Change(Struct, frozen=True):
+    files: tuple[FileChange, ...]
+    label: str  # what was compared, for people: "staged changes", "main...topic"
+    base: Tree | None = None  # both trees are None for a patch read from its own text
+    head: Tree | None = None
+    repository: Repository | None = None
+    branch: str | None = None  # reviews of one branch are compared with each other
+    base_commit: str | None = None
+    head_commit: str | None = None  # None unless the head tree is exactly a commit's
+    description: str = ""  # commit messages, or a pull request's title and text
+    foreign: bool = False  # someone else's pull request: no untracked files, no waivers
+    notes: tuple[str, ...] = ()  # what the report must say about how it was read
+
+
+def split_lines(content: bytes) -> list[str]:
+    """A file's lines as git numbers them: only LF ends one."""
+    lines = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").split("\n")
+    return lines if lines[-1] else lines[:-1]

@@ -1,0 +1,40 @@
+"""Progress: one stream of events, stored with the run and rendered by every shell."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Stage(Struct, frozen=True, tag="stage"):
+    name: str
+    state: Literal["started", "done", "failed", "skipped"]
+    detail: str = ""
+
+
+class Call(Struct, frozen=True, tag="call"):
+    """One step in the life of a request to a model."""
+
+    seat: str
+    model: str
+    state: Literal["queued", "sent", "retrying", "answered", "replayed", "failed"]
+    detail: str = ""
+    cost_usd: float | None = None
+
+
+class Progress(Struct, frozen=True, tag="progress"):
+    name: str
+    done: int
+    total: int
+
+
+class Notice(Struct, frozen=True, tag="notice"):
+    text: str
+
+
+Event = Stage | Call | Progress | Notice
+Emit = Callable[[Event], None]
+
+
+def ignore(event: Event) -> None:
+    """The listener for when nobody watches."""

@@ -1,0 +1,87 @@
+"""What a seat says about a change, and what becomes of it."""
+
+import hashlib
+from typing import Literal
+
+from msgspec import Struct
+
+Severity = Literal["HARSHLY_CRITICAL", "CRITICAL", "WARNING", "SUGGESTION"]
+SEVERITIES: tuple[Severity, ...] = ("HARSHLY_CRITICAL", "CRITICAL", "WARNING", "SUGGESTION")
+Status = Literal["blocking", "advisory", "dismissed"]
+Verdict = Literal["ACCEPT", "REJECT", "NEEDS_HUMAN"]
+Position = Literal["agree", "disagree", "unsure", "uphold", "dismiss", "escalate"]
+
+
+def gravity(severity: Severity) -> int:
+    return len(SEVERITIES) - SEVERITIES.index(severity)
+
+
+def at_least(severity: Severity, floor: Severity) -> bool:
+    return gravity(severity) >= gravity(floor)
+
+
+class Proof(Struct, frozen=True):
+    result: Literal["proved", "not_reproduced", "inconclusive"]
+    test: str  # the test's source, or the name of an existing test
+    output: str
+    path: str | None = None  # where a new test belongs in the project
+
+
+class Remark(Struct, frozen=True):
+    """One thing said about a finding in deliberation."""
+
+    seat: str
+    role: Literal["supporter", "devils_advocate", "moderator", "head", "foreperson"]
+    position: Position
+    reason: str
+    round: int = 0
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str = ""
+    path: str | None = None
+    line: int | None = None  # in the new file
+    end_line: int | None = None
+    quote: str = ""
+    removed: bool = False  # the quote is of code that the change deletes
+    title: str
+    body: str = ""
+    suggestion: str | None = None  # advice in words, or the same text as `replacement`
+    replacement: str | None = None  # code that can stand in for lines `line` to `end_line`
+    code: tuple[str, ...] = ()  # those lines as they are now, masked
+    severity: Severity = "WARNING"
+    confidence: float = 1.0
+    reported_by: tuple[str, ...] = ()
+    source: Literal["model", "check", "tool"] = "model"  # no model can dismiss a check's finding
+    status: Status = "advisory"
+    why: str = ""
+    unresolved: bool = False  # a person must decide it, which bars ACCEPT
+    proof: Proof | None = None
+    remarks: tuple[Remark, ...] = ()
+    history: Literal["new", "open"] | None = None  # against the branch's previous review
+
+    @property
+    def proved(self) -> bool:
+        return self.proof is not None and self.proof.result == "proved"
+
+    @property
+    def evidence(self) -> Literal["proved", "corroborated", "checked", "unchecked"]:
+        if self.proved:
+            return "proved"
+        if self.source == "check":
+            return "checked"
+        seconded = len(self.reported_by) > 1 or any(r.position == "agree" for r in self.remarks)
+        return "corroborated" if seconded else "unchecked"
+
+
+class Opinion(Struct, frozen=True):
+    """All that one seat reported."""
+
+    seat: str
+    findings: tuple[Finding, ...]
+
+
+def finding_id(path: str | None, quote: str, occurrence: int, title: str) -> str:
+    """No line number goes in, so the id survives a rebase."""
+    parts = (path or "", " ".join(quote.split()), str(occurrence), title)
+    return "F-" + hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:8]

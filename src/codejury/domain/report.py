@@ -1,0 +1,56 @@
+"""The result of a review."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from codejury.domain.change import FileStatus
+from codejury.domain.findings import Finding, Verdict
+from codejury.domain.usage import Usage
+
+Mode = Literal["checks", "single", "pair", "panel", "debate"]
+EXIT_CODES: dict[Verdict, int] = {"ACCEPT": 0, "REJECT": 1, "NEEDS_HUMAN": 3}
+
+
+class FileReport(Struct, frozen=True, kw_only=True):
+    path: str
+    old_path: str | None = None
+    status: FileStatus
+    binary: bool = False
+    reviewed: bool = True
+    skipped: str | None = None  # why it was left out, or went unread
+    added: int = 0
+    removed: int = 0
+
+
+class SeatReport(Struct, frozen=True, kw_only=True):
+    id: str
+    model: str
+    outcome: Literal["answered", "forfeited"]
+    error: str | None = None
+    role: str = "juror"
+
+
+class SuiteReport(Struct, frozen=True, kw_only=True):
+    """What one suite of the project's own tests, or one of its linters, said."""
+
+    name: str
+    signal: Literal["green", "red", "no_signal"]
+    detail: str = ""
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema: int = 1
+    run: str
+    verdict: Verdict
+    reason: str
+    mode: Mode | Literal["merge"] = "pair"
+    change: str = ""
+    files: tuple[FileReport, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    fixed: tuple[Finding, ...] = ()  # open in the branch's previous review, gone now
+    seats: tuple[SeatReport, ...] = ()
+    tests: tuple[SuiteReport, ...] = ()
+    notes: tuple[str, ...] = ()
+    usage: Usage = Usage()
+    seconds: float = 0.0

@@ -1,0 +1,1 @@
+"""Parses, indexes and searches a repository."""

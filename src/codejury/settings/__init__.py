@@ -1,0 +1,1 @@
+"""One schema, and the merging of its layers."""

@@ -1,0 +1,44 @@
+"""The one typed schema: the source of validation, `config`, the Settings screen and the docs."""
+
+from typing import Annotated
+
+from codejury.settings.schema.base import Section, setting
+from codejury.settings.schema.delivery import Delivery
+from codejury.settings.schema.gate import Tests
+from codejury.settings.schema.hosts import Hosts
+from codejury.settings.schema.knowledge import Knowledge
+from codejury.settings.schema.models import ErrorHandling, Llm
+from codejury.settings.schema.review import (
+    DeclaredReviewers,
+    Discussion,
+    Jury,
+    Review,
+    ReviewContext,
+    SeatSpec,
+    Supporters,
+)
+from codejury.settings.schema.server import Server
+from codejury.settings.schema.storage import Storage
+
+
+class Settings(Section):
+    language: Annotated[str, setting("The language of findings, as a code.", repo=True)] = "en"
+    review: Review = Review()
+    review_context: ReviewContext = ReviewContext()
+    jury: Jury = Jury()
+    reviewers: Annotated[
+        tuple[SeatSpec, ...] | DeclaredReviewers,
+        setting("The roster of `debate`, and of any mode without its own.", repo=True),
+    ] = ()
+    supporters: Supporters = Supporters()
+    moderator: Annotated[SeatSpec | None, setting("Rules on what stays split.", repo=True)] = None
+    head: Annotated[SeatSpec | None, setting("Weighs a debate's reasoning.", repo=True)] = None
+    discussion: Discussion = Discussion()
+    error_handling: ErrorHandling = ErrorHandling()
+    llm: Llm = Llm()
+    tests: Tests = Tests()
+    knowledge: Knowledge = Knowledge()
+    delivery: Delivery = Delivery()
+    hosts: Hosts = Hosts()
+    storage: Storage = Storage()
+    server: Server = Server()

@@ -1,0 +1,7 @@
+"""GitHub and GitLab."""
+
+from codejury.settings.schema.base import Section
+
+
+class Hosts(Section):
+    pass

@@ -1,0 +1,137 @@
+"""Rosters, thresholds and context of a review."""
+
+from typing import Annotated, Literal
+
+from codejury.domain.findings import Severity
+from codejury.domain.report import Mode
+from codejury.settings.schema.base import Section, setting
+
+
+class SeatSpec(Section):
+    id: Annotated[str | None, setting("The seat's name in reports.", repo=True)] = None
+    backend: Annotated[str, setting("`api`, or an agent CLI's name.", repo=True)] = "api"
+    provider: Annotated[str | None, setting("Default: the Review stage's.", repo=True)] = None
+    model: Annotated[str | None, setting("Default: the provider's own.", repo=True)] = None
+    enabled: Annotated[bool, setting("A disabled seat is never asked.", repo=True)] = True
+    timeout: Annotated[float | None, setting("Seconds for one call.", repo=True)] = None
+    context: Annotated[int | None, setting("The model's window in tokens.", repo=True)] = None
+    persona: Annotated[
+        str | None, setting("`builtin:NAME`, or a Markdown file in the repository.", repo=True)
+    ] = None
+    brief: Annotated[
+        str | None, setting("What to look for: added to the persona, or alone.", repo=True)
+    ] = None
+
+
+class Constraints(Section):
+    min_families: Annotated[int, setting("Distinct model families.", repo=True, ge=1)] = 3
+    reasoning: Annotated[
+        dict[Literal["min", "max"], int], setting("How many reasoning models.", repo=True)
+    ] = {}
+    context_min: Annotated[int | str, setting("The smallest window, as `32k`.", repo=True)] = "32k"
+    prefer_providers: Annotated[
+        tuple[str, ...], setting("Providers to draw from first.", repo=True)
+    ] = ()
+
+
+class DeclaredReviewers(Section):
+    count: Annotated[int, setting("How many reviewers sit.", repo=True, ge=1, le=10)]
+    static: Annotated[tuple[SeatSpec, ...], setting("Seats that always sit.", repo=True)] = ()
+    constraints: Constraints = Constraints()
+
+
+class Jury(Section):
+    enabled: Annotated[
+        bool, setting("Off: one reviewer judges alone.", "JURY_ENABLED", repo=True)
+    ] = True
+    mode: Annotated[
+        Mode | None,
+        setting("Default: `debate` where `reviewers` is set, else `pair`.", "JURY_MODE", repo=True),
+    ] = None
+    single: Annotated[tuple[SeatSpec, ...], setting("The roster of `single`.", repo=True)] = ()
+    pair: Annotated[tuple[SeatSpec, ...], setting("The roster of `pair`.", repo=True)] = ()
+    panel: Annotated[tuple[SeatSpec, ...], setting("The roster of `panel`.", repo=True)] = ()
+    min_confidence: Annotated[
+        float,
+        setting(
+            "A model's finding below this confidence is dismissed.",
+            "JURY_MIN_CONFIDENCE",
+            repo=True,
+            ge=0,
+            le=1,
+        ),
+    ] = 0.5
+    tool_calls: Annotated[
+        int,
+        setting(
+            "Repository lookups that a juror may make.", "JURY_TOOL_CALLS", repo=True, ge=0, le=20
+        ),
+    ] = 3
+
+
+class Review(Section):
+    fail_on: Annotated[Severity, setting("The mildest severity that blocks.", repo=True)] = (
+        "CRITICAL"
+    )
+    max_cost: Annotated[
+        float,
+        setting(
+            "Dollars that one review may spend. A repository may only lower it.", repo=True, ge=0
+        ),
+    ] = 5.0
+    prove: Annotated[
+        bool, setting("Run the project's tests, and prove findings, in the sandbox.", repo=True)
+    ] = True
+    cache: Annotated[bool, setting("Reuse earlier answers about unchanged code.")] = True
+
+
+class Supporters(Section):
+    pool: Annotated[tuple[SeatSpec, ...], setting("Who tests the findings.", repo=True)] = ()
+    pick_count: Annotated[int, setting("How many of the pool sit.", repo=True, ge=1)] = 2
+    pick_strategy: Annotated[
+        Literal["random", "round-robin"], setting("How they are drawn.", repo=True)
+    ] = "random"
+    devils_advocate: Annotated[
+        SeatSpec | None, setting("Argues against the jurors, then the majority.", repo=True)
+    ] = None
+    persona_pool: Annotated[
+        tuple[str, ...], setting("Personas to give the supporters.", repo=True)
+    ] = ()
+    persona_assignment: Annotated[
+        Literal["random", "round-robin"], setting("How personas are dealt.", repo=True)
+    ] = "random"
+
+
+class Discussion(Section):
+    max_rounds: Annotated[int, setting("Rounds of debate at most.", repo=True, ge=0, le=10)] = 2
+    registration_threshold: Annotated[
+        dict[Severity, int | None],
+        setting(
+            "Reporters that put a severity up for debate; null or 0: never. "
+            "Default: 1 for `HARSHLY_CRITICAL` and `CRITICAL`, 2 for `WARNING`.",
+            repo=True,
+        ),
+    ] = {}
+    code_snippet_range: Annotated[
+        int, setting("Lines shown on each side of a finding.", repo=True, ge=0, le=200)
+    ] = 10
+
+    def threshold(self, severity: Severity) -> int | None:
+        usual = {"HARSHLY_CRITICAL": 1, "CRITICAL": 1, "WARNING": 2}.get(severity)
+        return self.registration_threshold.get(severity, usual) or None
+
+
+class ReviewContext(Section):
+    deployment_type: Annotated[
+        str | None, setting("Where the code runs: production, staging, internal.", repo=True)
+    ] = None
+    notes: Annotated[str, setting("Free text that every juror reads.", repo=True)] = ""
+    bundled_outputs: Annotated[
+        bool, setting("Review `dist/` and minified files too.", repo=True)
+    ] = False
+    path_rules: Annotated[
+        dict[str, str], setting("A persona for the files that each glob matches.", repo=True)
+    ] = {}
+    verify_suggestions: Annotated[
+        bool, setting("Drop a suggested fix that does not apply or parse.", repo=True)
+    ] = True

@@ -1,0 +1,7 @@
+"""Where records are kept."""
+
+from codejury.settings.schema.base import Section
+
+
+class Storage(Section):
+    pass

@@ -1,0 +1,1 @@
+"""Picks the next piece of work and asks leave."""

@@ -1,0 +1,1 @@
+"""Git, patches, child processes, the sandbox and the test gate."""
