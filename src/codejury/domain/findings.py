@@ -44,6 +44,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     end_line: int | None = None
     quote: str = ""
     removed: bool = False  # the quote is of code that the change deletes
+    grounded: bool = True  # false when the quote is not in the code that it names
     title: str
     body: str = ""
     suggestion: str | None = None  # advice in words, or the same text as `replacement`

@@ -54,3 +54,26 @@ class Report(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     usage: Usage = Usage()
     seconds: float = 0.0
+    read: tuple[str, ...] = ()  # a key for each seat's reading of each hunk
+
+
+class SeatForecast(Struct, frozen=True, kw_only=True):
+    id: str
+    model: str
+    requests: int
+    prompt_bytes: int
+
+
+class Forecast(Struct, frozen=True, kw_only=True):
+    """What a review would ask of its jurors."""
+
+    schema: int = 1
+    dry_run: bool = True
+    mode: Mode
+    change: str
+    files: tuple[FileReport, ...]
+    seats: tuple[SeatForecast, ...]
+    requests: int
+    cost_usd: float | None
+    wait_seconds: float  # spent queueing for rate limits
+    notes: tuple[str, ...] = ()

@@ -1,10 +1,11 @@
 """What every section of the schema is made of."""
 
-from typing import Any
+from typing import Any, dataclass_transform
 
 from msgspec import Meta, Struct
 
 
+@dataclass_transform(frozen_default=True, kw_only_default=True)
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A group of settings."""
 

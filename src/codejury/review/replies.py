@@ -1,0 +1,86 @@
+"""What the seats of a review answer. Any program can take a seat, so these read leniently."""
+
+from msgspec import Struct
+
+from codejury.domain.findings import SEVERITIES, Finding, Severity
+
+_SEVERITY_WORDS: dict[str, Severity] = {
+    **{severity: severity for severity in SEVERITIES},
+    **dict.fromkeys(("BLOCKER", "FATAL", "HIGH", "ERROR", "MAJOR", "SEVERE"), "CRITICAL"),
+    **dict.fromkeys(("MEDIUM", "MODERATE", "WARN"), "WARNING"),
+    **dict.fromkeys(("LOW", "MINOR", "INFO", "NOTE", "NIT", "STYLE"), "SUGGESTION"),
+}
+_CONFIDENCE_WORDS = {"high": 0.9, "medium": 0.6, "low": 0.3}
+
+
+class Claim(Struct, kw_only=True):
+    """A finding as a juror words it."""
+
+    path: str | None = None
+    line: int | None = None
+    quote: str | None = None
+    severity: str | None = None
+    title: str
+    body: str | None = None
+    suggestion: str | None = None
+    confidence: float | str | None = None
+
+    def __post_init__(self) -> None:
+        # Raised here, an unreadable grade fails validation and the seat is asked again.
+        _severity(self.severity), _confidence(self.confidence)
+
+    def finding(self, seat: str) -> Finding:
+        return Finding(
+            path=self.path or None,
+            line=self.line if self.line and self.line > 0 else None,
+            quote=self.quote or "",
+            title=self.title,
+            body=self.body or "",
+            suggestion=self.suggestion or None,
+            severity=_severity(self.severity),
+            confidence=_confidence(self.confidence),
+            reported_by=(seat,),
+        )
+
+
+class Findings(Struct):
+    findings: list[Claim]
+    cleared: list[str] | None = None  # ids of earlier findings that no longer hold
+
+
+class Stance(Struct):
+    id: str
+    stance: str
+    reason: str | None = None
+
+
+class Stances(Struct):
+    stances: list[Stance]
+
+
+class Ruling(Struct):
+    id: str
+    decision: str
+    reason: str | None = None
+    duplicate_of: str | None = None
+
+
+class Rulings(Struct):
+    rulings: list[Ruling]
+
+
+def _severity(word: str | None) -> Severity:
+    name = "_".join((word or "WARNING").upper().replace("-", " ").split())
+    if name not in _SEVERITY_WORDS:
+        raise ValueError(f"severity must be one of {', '.join(SEVERITIES)}")
+    return _SEVERITY_WORDS[name]
+
+
+def _confidence(given: float | str | None) -> float:
+    if given is None:
+        return 1.0
+    if isinstance(given, str):
+        given = _CONFIDENCE_WORDS.get(given.strip().lower()) or float(given.strip(" %"))
+    if not 0 <= given <= 100:
+        raise ValueError("confidence must lie between 0 and 1")
+    return given / 100 if given > 1 else given
