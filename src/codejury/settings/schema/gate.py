@@ -1,7 +1,53 @@
 """The test gate and its sandbox."""
 
-from codejury.settings.schema.base import Section
+from typing import Annotated, Literal
+
+from codejury.settings.schema.base import Section, setting
+
+
+class SuiteSpec(Section):
+    path: Annotated[str, setting("The package's folder in the repository.", repo=True)] = "."
+    name: Annotated[str | None, setting("Its name in reports.", repo=True)] = None
+    command: Annotated[
+        tuple[str, ...], setting("Run in that folder. Default: detected.", repo=True)
+    ] = ()
+    depends_on: Annotated[
+        tuple[str, ...], setting("Other folders whose changes also run it.", repo=True)
+    ] = ()
 
 
 class Tests(Section):
-    pass
+    command: Annotated[
+        tuple[str, ...],
+        setting("The test command, as a list of arguments. Default: detected.", repo=True),
+    ] = ()
+    suites: Annotated[
+        tuple[SuiteSpec, ...], setting("The suites of a monorepo. Default: detected.", repo=True)
+    ] = ()
+    timeout: Annotated[
+        float,
+        setting(
+            "Seconds that a review's tests may take; one test may take half.",
+            "TESTS_TIMEOUT",
+            repo=True,
+            gt=0,
+            le=3600,
+        ),
+    ] = 60
+    linters: Annotated[
+        bool, setting("Run the ruff, mypy, tsc and eslint that the project configures.", repo=True)
+    ] = True
+    sandbox: Annotated[
+        Literal["auto", "bubblewrap", "sandbox-exec", "docker", "podman", "none"],
+        setting("`auto`: a container if `image` is set, else the system's own.", "TESTS_SANDBOX"),
+    ] = "auto"
+    image: Annotated[
+        str | None,
+        setting("A local container image that holds the project's tools.", "TESTS_IMAGE"),
+    ] = None
+    memory_mb: Annotated[int, setting("Memory for all processes of one run.", ge=64)] = 4096
+    processes: Annotated[int, setting("Processes and threads of one run.", ge=16)] = 512
+    unsandboxed: Annotated[
+        tuple[str, ...],
+        setting("Repositories, by id or folder, whose own tests may run where no sandbox works."),
+    ] = ()

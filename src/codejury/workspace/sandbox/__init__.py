@@ -1,0 +1,1 @@
+"""Where code that nobody has vouched for runs."""
