@@ -1,0 +1,2 @@
+(class_specifier body: (_)) @class
+(namespace_definition) @module

@@ -1,0 +1,10 @@
+(function_definition) @function
+(method_declaration) @function
+(class_declaration) @class
+(trait_declaration) @class
+(enum_declaration) @class
+(interface_declaration) @interface
+
+(function_call_expression function: (_) @call)
+(member_call_expression) @invocation
+(scoped_call_expression) @invocation

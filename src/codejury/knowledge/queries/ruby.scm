@@ -1,0 +1,6 @@
+(method) @function
+(singleton_method) @function
+(class) @class
+(module) @class
+
+(call) @invocation

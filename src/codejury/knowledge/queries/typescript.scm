@@ -1,0 +1,9 @@
+(function_signature) @function
+(method_signature) @function
+(abstract_method_signature) @function
+(abstract_class_declaration) @class
+(interface_declaration) @interface
+(type_alias_declaration) @type
+(enum_declaration) @type
+(internal_module) @module
+(public_field_definition) @declarator
