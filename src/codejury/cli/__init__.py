@@ -41,6 +41,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Operate": {
         "runs": ("history:runs", "List past runs, or show one."),
         "costs": ("history:costs", "Show what was spent."),
+        "ci": ("ci:ci", "Handle the event that started a CI job."),
         "mcp": ("mcp:mcp", "Serve tools to a coding agent over stdio."),
     },
 }

@@ -37,6 +37,15 @@ class Remark(Struct, frozen=True):
     round: int = 0
 
 
+class Claim(Struct, frozen=True):
+    """What one seat said, before merging."""
+
+    seat: str
+    title: str
+    severity: Severity
+    confidence: float
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     id: str = ""
     path: str | None = None
@@ -58,6 +67,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     why: str = ""
     unresolved: bool = False  # a person must decide it, which bars ACCEPT
     proof: Proof | None = None
+    claims: tuple[Claim, ...] = ()
     remarks: tuple[Remark, ...] = ()
     history: Literal["new", "open"] | None = None  # against the branch's previous review
 

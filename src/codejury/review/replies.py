@@ -13,7 +13,7 @@ _SEVERITY_WORDS: dict[str, Severity] = {
 _CONFIDENCE_WORDS = {"high": 0.9, "medium": 0.6, "low": 0.3}
 
 
-class Claim(Struct, kw_only=True):
+class JurorFinding(Struct, kw_only=True):
     """A finding as a juror words it."""
 
     path: str | None = None
@@ -44,7 +44,7 @@ class Claim(Struct, kw_only=True):
 
 
 class Findings(Struct):
-    findings: list[Claim]
+    findings: list[JurorFinding]
     cleared: list[str] | None = None  # ids of earlier findings that no longer hold
 
 
