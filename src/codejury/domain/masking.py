@@ -1,0 +1,50 @@
+"""Replacing secrets with masks before text is sent, logged, stored or indexed."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+
+from codejury.domain.secrets import MASK_PREFIX, Secret, find_secrets, is_secret_file
+
+__all__ = ["Masker", "Secret", "find_secrets", "holds_mask", "is_secret_file"]
+
+_MASK = MASK_PREFIX + "[0-9a-f]{8}"
+# Local servers take keys such as "x" or "ollama", which would mask ordinary code.
+_SHORTEST_KNOWN = 8
+
+
+class Masker:
+    """Gives each secret a mask of its own, the same in every run, and can take it off again.
+
+    A mask is a plain word on one line, so masked code parses and keeps its line numbers.
+    `known` are values to mask wherever they appear, such as the user's own keys.
+    """
+
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        lines = {line.strip() for value in known for line in value.splitlines()}
+        long_enough = (line for line in lines if len(line) >= _SHORTEST_KNOWN)
+        self._known = sorted(long_enough, key=lambda value: (-len(value), value))
+        self._secrets: dict[str, str] = {}
+
+    def mask(self, text: str) -> str:
+        for value in self._known:
+            if value in text:
+                text = text.replace(value, self._mask_for(value))
+        pieces, at = [], 0
+        for secret in find_secrets(text):
+            pieces += [text[at : secret.start], self._mask_for(text[secret.start : secret.end])]
+            at = secret.end
+        return "".join(pieces) + text[at:]
+
+    def restore(self, text: str) -> str:
+        """Put back what this masker masked. Masks that it never made stay: see `holds_mask`."""
+        return re.sub(_MASK, lambda mask: self._secrets.get(mask[0], mask[0]), text)
+
+    def _mask_for(self, secret: str) -> str:
+        mask = MASK_PREFIX + hashlib.sha256(secret.encode(errors="replace")).hexdigest()[:8]
+        self._secrets[mask] = secret
+        return mask
+
+
+def holds_mask(text: str) -> bool:
+    return re.search(_MASK, text) is not None

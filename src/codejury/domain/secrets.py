@@ -1,0 +1,233 @@
+"""Recognising credentials in text, and telling real ones from stand-ins."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+MASK_PREFIX = "MASKED_SECRET_"
+PRIVATE_KEY = "private key"
+
+# All three are masked. A certain secret is reported anywhere, a likely one outside tests and
+# documentation, and a doubtful one never.
+Certainty = Literal["certain", "likely", "doubtful"]
+
+
+class Secret(Struct, frozen=True):
+    kind: str
+    start: int
+    end: int  # on the same line as `start`
+    certainty: Certainty
+
+
+# Kind, prefixes, and what follows. A pattern is compiled only for text that holds its prefix.
+_TOKENS: tuple[tuple[str, str, str], ...] = (
+    ("Anthropic API key", "sk-ant-", r"[\w-]{20,}"),
+    ("OpenRouter API key", "sk-or-", r"[\w-]{20,}"),
+    ("OpenAI API key", "sk-proj- sk-svcacct- sk-admin-", r"[\w-]{20,}"),
+    ("API key", "sk-", r"(?:[a-z]{2,8}-)?[A-Za-z0-9]{20}[\w-]*"),
+    ("Groq API key", "gsk_", r"[A-Za-z0-9]{20,}"),
+    ("API key", "xai- pplx- csk- nvapi- tvly- r8_", r"[A-Za-z0-9]{30}[\w-]*"),
+    ("Hugging Face token", "hf_", r"[A-Za-z0-9]{30,}"),
+    ("AWS access key", "AKIA ASIA", r"[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    ("Google API key", "AIza", r"[\w-]{35}(?![\w-])"),
+    ("Google OAuth secret", "GOCSPX- ya29.", r"[\w-]{24,}"),
+    ("GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", r"[A-Za-z0-9]{20,}"),
+    ("GitHub token", "github_pat_", r"[A-Za-z0-9]{20}\w*"),
+    ("GitLab token", "glpat- glrt- gldt- glptt-", r"[\w-]{20,}(?:\.\w\w\.\w{9})?"),
+    ("Slack token", "xoxb- xoxp- xoxa- xoxr- xoxs- xapp-", r"\d[A-Za-z0-9-]{18,}"),
+    ("Slack webhook", "hooks.slack.com/services/", r"T\w+/B\w+/\w{20,}"),
+    ("Discord webhook", "discord.com/api/webhooks/", r"\d+/[\w-]{40,}"),
+    ("Stripe key", "sk_live_ rk_live_ sk_test_ whsec_", r"[A-Za-z0-9]{20,}"),
+    ("SendGrid key", "SG.", r"[\w-]{22}\.[\w-]{43}"),
+    ("npm token", "npm_", r"[A-Za-z0-9]{36}"),
+    ("PyPI token", "pypi-AgE", r"[\w-]{50,}"),
+    ("Docker token", "dckr_pat_", r"[\w-]{27,}"),
+    ("DigitalOcean token", "dop_v1_ doo_v1_", r"[a-f0-9]{64}"),
+    ("Shopify token", "shpat_ shpss_ shpca_", r"[a-fA-F0-9]{32}"),
+    ("Atlassian token", "ATATT3", r"[\w=-]{50,}"),
+    ("Vault token", "hvs.", r"[A-Za-z0-9]{20}[\w-]{4,}"),
+    ("Linear key", "lin_api_", r"[A-Za-z0-9]{40}"),
+    ("age secret key", "AGE-SECRET-KEY-1", r"[A-Z0-9]{58}"),
+)
+# Kind, a sign that the text may hold one, and a pattern whose group is the secret.
+_IN_CONTEXT: tuple[tuple[str, str, str], ...] = (
+    ("JSON web token", "eyJ", r"(eyJ(?<![\w-]eyJ)[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,})"),
+    ("Telegram bot token", ":AA", r":(?<=\d{8}:)(AA[\w-]{32,})"),
+    ("bearer token", "Bearer ", r"Bearer ([\w.~+/-]{20,}=*)"),
+    ("HTTP password", "Basic ", r"Basic ([A-Za-z0-9+/]{16,}=*)"),
+)
+_URL_PASSWORD = r"""://([^\s/:@'"]{0,100}):([^\s/'"`]{3,200})@([\w.-]*)"""
+_NAMES = ("password", "passwd", "passphrase", "pwd", "_pass", "secret", "token", "key")
+_NAME_END = r"""(?:_?(?:base|value|prod|live|\d+))?\\?["']?\]?"""
+_ASSIGNS = r"(?:: ?[\w&]{1,12} ?=|[ \t]{0,40}(?::=|=>|[:=]))[ \t]{0,40}"
+_VALUE = r"""(?:[bru]?\\?(["'`])([^\s"'`\\]{6,500})\\?\1|([^\s"'`\\,;&(){}<>\[\]]{6,500})(?![^\s"';&]))"""  # noqa: E501
+_SECRET_KEY_NAME = r"(?:api|access|secret|private|auth|signing|encryption|master|account)[_.-]?$"
+_STAND_IN_WORDS = (
+    "example|sample|dummy|fake|placeholder|redacted|change[_-]?(?:me|this|it)|replace|your|"
+    "insert|xxxx|notreal|not[_-]a[_-]|foobar"
+)
+_SEQUENCES = ("abcdef", "123456", "qwerty", "a1b2c3", "deadbeef")
+_KEY_HEADER = r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+_BASE64 = "[A-Za-z0-9+/]"
+_LONGEST_KEY = 16_000
+
+_KEY_FILES = (".pem", ".key", ".p12", ".pfx", ".p8", ".jks", ".keystore", ".ppk")
+_CREDENTIAL_FILES = {
+    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
+    *(".netrc", ".pgpass", ".pypirc", ".git-credentials"),
+}
+_NOT_ENV_FILES = {
+    *("example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema", "md"),
+    *("py", "js", "mjs", "cjs", "ts", "sh", "php", "rb", "go"),
+}
+
+
+def is_env_file(path: str) -> bool:
+    """`.env` and its kin, but not a template of one or code that is named like one."""
+    parts = path.rpartition("/")[2].lower().split(".")
+    named = parts[:2] == ["", "env"] or (len(parts) > 1 and parts[-1] == "env")
+    return named and not _NOT_ENV_FILES.intersection(parts)
+
+
+def is_secret_file(path: str) -> bool:
+    """Whether a file is of a kind that is checked locally and never sent anywhere."""
+    name = path.rpartition("/")[2].lower()
+    return is_env_file(path) or name in _CREDENTIAL_FILES or name.endswith(_KEY_FILES)
+
+
+def find_secrets(text: str) -> list[Secret]:
+    """Everything that may be a credential, in order and without overlaps."""
+    found = [*_private_keys(text), *_tokens(text), *_url_passwords(text), *_assignments(text)]
+    found += _key_lines(text)
+    secrets: list[Secret] = []
+    for secret in sorted(found, key=lambda s: s.start):  # stable: the more exact kind wins
+        if MASK_PREFIX in text[secret.start : secret.end]:
+            continue
+        if secrets and secret.start < secrets[-1].end:
+            first = secrets.pop()
+            best = secret if secret.certainty == "certain" != first.certainty else first
+            secret = Secret(best.kind, first.start, max(first.end, secret.end), best.certainty)
+        secrets.append(secret)
+    return secrets
+
+
+def is_stand_in(value: str) -> bool:
+    """Whether a value is plainly there to be replaced, or is filled in from elsewhere."""
+    words = f"{_STAND_IN_WORDS}|{_STAND_IN_WORDS.upper()}|Example|Dummy|Fake|Your|Change"
+    return bool(re.search(words, value)) or _is_reference(value) or len(set(value)) < 5
+
+
+def _is_reference(value: str) -> bool:
+    reference = r"[$%#]?\{.*\}|\$\(|%\(|^%\w+%?$|^\$[A-Za-z_]+$|^\$[A-Z_0-9]+$|^[<\[]|\*\*\*|\.\.\."
+    return re.search(reference, value) is not None
+
+
+def _is_sequence(value: str) -> bool:
+    lowered = value.lower()
+    return any(sequence in lowered for sequence in _SEQUENCES)
+
+
+def _looks_random(value: str) -> bool:
+    """Generated text switches between letters, digits and cases far more often than words do."""
+    switches = len(re.findall(r"[a-z](?=[A-Z0-9])|[A-Z](?=[0-9])|[0-9](?=[A-Za-z])", value))
+    return len(value) >= 16 and switches >= len(value) / 5 and not value.isalpha()
+
+
+def _looks_like_password(value: str) -> bool:
+    """Letters with digits or symbols among them, as opposed to a word, a name or a path."""
+    mixed = re.search(r"[A-Za-z]", value) and re.search(r"[0-9!@#$%^&*]", value)
+    return len(value) >= 8 and bool(mixed) and not re.search(r"^[/~.^]|://|[(\[]", value)
+
+
+def _tokens(text: str) -> Iterator[Secret]:
+    for kind, prefixes, rest in _TOKENS:
+        for prefix in filter(text.__contains__, prefixes.split()):
+            # Not within a word, though it may follow an escape such as \n or %3D.
+            start = re.escape(prefix)
+            edge = rf"(?:(?<![A-Za-z0-9]{start})|(?<=\\[nrt]{start})|(?<=%..{start}))"
+            for match in re.finditer(f"{start}{edge}({rest})", text, re.ASCII):
+                certainty: Certainty = "certain"
+                if is_stand_in(match[1]):
+                    certainty = "doubtful"
+                elif _is_sequence(match[1]) or prefix == "sk_test_":
+                    certainty = "likely"
+                yield Secret(kind, match.start(), match.end(), certainty)
+    for kind, sign, pattern in _IN_CONTEXT:
+        for match in re.finditer(pattern, text, re.ASCII) if sign in text else ():
+            if _looks_random(match[1]):
+                yield Secret(kind, *match.span(1), _unless_stand_in(match[1]))
+
+
+def _url_passwords(text: str) -> Iterator[Secret]:
+    for match in re.finditer(_URL_PASSWORD, text) if "://" in text and "@" in text else ():
+        user, password, host = match.groups()
+        if _is_reference(password):
+            continue
+        reserved = r"(^|\.)(example(\.\w+)?|localhost|test|invalid)$|^127\.|^[^.]*$"
+        usual = password == user or re.fullmatch(r"(?i)(my)?_?(pass(word|wd)?|secret)\d*", password)
+        harmless = usual or (re.search(reserved, host) and not _looks_random(password))
+        certainty = "doubtful" if harmless else _unless_stand_in(password)
+        yield Secret("password in a URL", *match.span(2), certainty)
+
+
+def _assignments(text: str) -> Iterator[Secret]:
+    """Literals given to names such as `api_key` and `DB_PASSWORD`."""
+    # ASCII only, so that offsets hold: lower() can change the length of other text.
+    lowered = text.encode("ascii", "replace").lower().decode()
+    for name in filter(lowered.__contains__, _NAMES):
+        for at in re.finditer(name + _NAME_END + _ASSIGNS, lowered):
+            before = lowered[max(0, at.start() - 20) : at.start()]
+            if name == "key" and not re.search(_SECRET_KEY_NAME, before):
+                continue
+            if not (match := re.compile(_VALUE).match(text, at.end())):
+                continue
+            group = 2 if match[1] else 3
+            value = match[group]
+            # Unquoted, it is a literal only in a shell-style `NAME=value`, or if it is no name.
+            shell_style = text[at.start() : at.end()].isupper() and at[0].endswith("=")
+            is_name = re.fullmatch(r"[*!@$]?[A-Za-z_][A-Za-z_.:-]*\d{0,3}([._][\w.]*)?", value)
+            if _is_reference(value) or (not match[1] and not shell_style and is_name):
+                continue
+            kind = "password" if name.startswith(("p", "_")) else "credential"
+            if _looks_random(value) and "://" not in value:
+                certainty = "doubtful" if _is_sequence(value) else _unless_stand_in(value)
+                yield Secret(kind, *match.span(group), certainty)
+            elif _looks_like_password(value):
+                strong = kind == "password" and not (value.islower() or value.isupper())
+                certainty = _unless_stand_in(value) if strong else "doubtful"
+                yield Secret(kind, *match.span(group), certainty)
+
+
+def _unless_stand_in(value: str) -> Certainty:
+    return "doubtful" if is_stand_in(value) else "likely"
+
+
+def _private_keys(text: str) -> Iterator[Secret]:
+    """Each line of a key's body, whether it stands in a file, a string or a numbered diff."""
+    for header in re.finditer(_KEY_HEADER, text) if "PRIVATE KEY" in text else ():
+        limit = header.end() + _LONGEST_KEY
+        footer = text.find("-----", header.end(), limit)
+        runs = re.compile(rf"\\[nr]|^\+|({_BASE64}+={{0,2}})", re.MULTILINE)
+        reached, in_body = header.end(), False
+        for run in runs.finditer(text, header.end(), footer if footer >= 0 else limit):
+            if run.start() - reached > 200:  # code that only mentions a header
+                break
+            piece = run[1] or ""
+            if len(piece) >= 40 or _looks_random(piece):
+                certainty: Certainty = "doubtful" if in_body or len(set(piece)) < 12 else "certain"
+                yield Secret(PRIVATE_KEY, *run.span(), certainty)
+                reached, in_body = run.end(), in_body or certainty == "certain"
+            elif in_body and len(piece) >= 4 and len(piece) % 4 == 0 and not piece.isdigit():
+                if run.start() - reached < 40:  # the short last line
+                    yield Secret(PRIVATE_KEY, *run.span(), "doubtful")
+
+
+def _key_lines(text: str) -> Iterator[Secret]:
+    """Lines as wide as a key's, for a hunk or quote that shows its body without the header."""
+    line = rf"""[\s"'+-]({_BASE64}{{64}}(?:{_BASE64}{{6}})?)(?=(?:\\n)?["', +\\]*\r?$)"""
+    for match in re.finditer(line, "\n" + text, re.MULTILINE) if len(text) >= 64 else ():
+        body = match[1]
+        if not (body.islower() or body.isupper()) and _looks_random(body):
+            yield Secret(PRIVATE_KEY, match.start(1) - 1, match.end(1) - 1, "doubtful")
