@@ -1,7 +1,65 @@
 """GitHub and GitLab."""
 
-from codejury.settings.schema.base import Section
+from typing import Annotated
+
+from codejury.settings.schema.base import Section, setting
+
+
+class GitHub(Section):
+    token: Annotated[
+        str | None,
+        setting("Default: the `gh` CLI's token.", "GITHUB_TOKEN", "GH_TOKEN", secret=True),
+    ] = None
+    api_url: Annotated[
+        str, setting("On Enterprise Server, `https://HOST/api/v3`.", "GITHUB_API_URL")
+    ] = "https://api.github.com"
+    graphql_url: Annotated[
+        str | None, setting("Default: beside the REST API.", "GITHUB_GRAPHQL_URL")
+    ] = None
+    repository: Annotated[
+        str | None,
+        setting("`owner/name`, for a checkout whose origin doesn't say.", "GITHUB_REPOSITORY"),
+    ] = None
+    login: Annotated[
+        str, setting("Whose comments are ours, when GitHub won't name the token's owner.")
+    ] = "github-actions[bot]"
+    write_interval: Annotated[
+        float,
+        setting(
+            "Seconds between writes, to stay under the rate limit.",
+            "GITHUB_WRITE_INTERVAL",
+            ge=0,
+            le=60,
+        ),
+    ] = 1.0
+
+
+class GitLab(Section):
+    token: Annotated[
+        str | None, setting("An access token with the `api` scope.", "GITLAB_TOKEN", secret=True)
+    ] = None
+    api_url: Annotated[
+        str, setting("Self-hosted: `https://HOST/api/v4`.", "GITLAB_API_URL", "CI_API_V4_URL")
+    ] = "https://gitlab.com/api/v4"
+    repository: Annotated[
+        str | None,
+        setting("`group/name`, for a checkout whose origin doesn't say.", "CI_PROJECT_PATH"),
+    ] = None
 
 
 class Hosts(Section):
-    pass
+    github: GitHub = GitHub()
+    gitlab: GitLab = GitLab()
+    max_inline: Annotated[
+        int, setting("Non-blocking findings that one review posts inline.", repo=True, ge=0, le=50)
+    ] = 5
+    later_nits: Annotated[
+        bool, setting("Later pushes may get new inline comments that don't block.", repo=True)
+    ] = False
+    review_drafts: Annotated[bool, setting("CI and webhooks review drafts too.", repo=True)] = False
+    review_bots: Annotated[
+        bool, setting("CI and webhooks review bots' pull requests too.", repo=True)
+    ] = False
+    request_changes: Annotated[
+        bool, setting("On GitHub, a rejection requests changes until it is mended.", repo=True)
+    ] = False

@@ -1,0 +1,231 @@
+import asyncio
+import os
+import subprocess
+import time
+
+import pytest
+
+from codejury.connectors.host import Address, InlineComment, Topic
+from codejury.connectors.hosting import locate_origin, locate_pull, locate_url, open_host
+from codejury.connectors.http import ServiceError
+from codejury.domain.errors import UserError
+from codejury.settings.schema.hosts import GitHub, GitLab, Hosts
+
+from fakes.forge import PROJECT, TOKEN
+
+
+def call(forge, action, token=TOKEN, **github):
+    settings = Hosts(
+        github=GitHub(token=token, api_url=f"{forge.url}/api/v3", **{"write_interval": 0} | github),
+        gitlab=GitLab(token=token, api_url=f"{forge.url}/api/v4"),
+    )
+
+    async def run():
+        async with open_host(Address(forge.kind, PROJECT), settings, os.environ) as host:
+            result = action(host)
+            return await result if asyncio.iscoroutine(result) else result
+
+    return asyncio.run(run())
+
+
+@pytest.fixture
+def topic(repo):
+    repo.commit({"a.txt": "".join(f"{n}\n" for n in range(1, 41))})
+    repo.git("switch", "-qc", "topic")
+    repo.commit({"a.txt": "".join(f"{n}{'!' * (n in (5, 30))}\n" for n in range(1, 41))})
+    return repo
+
+
+def propose(title="Title", **fields):
+    fields = {"branch": "topic", "base": "main", "title": title, "body": "Body"} | fields
+    return lambda host: host.propose(**fields)
+
+
+def test_a_branch_gets_one_pull_request_however_often_it_is_proposed(forge, topic):
+    forge.adopt(topic)
+    first = call(forge, propose(draft=True))
+    assert first.draft
+    second = call(forge, propose("Better", body="x" * (forge.max_body + 1)))
+    assert (second.number, len(forge.pulls), forge.pulls[0].title) == (first.number, 1, "Better")
+    assert forge.pulls[0].body.endswith("size limit.)")
+
+
+@pytest.mark.parametrize("status, effective", [(502, True), (0, True), (502, False)])
+def test_a_post_that_may_have_landed_is_looked_for_before_it_is_resent(forge, status, effective):
+    issue = forge.open_issue("Bug")
+    forge.fail("POST", "", status, effective=effective)
+    comment = call(forge, lambda host: host.say(Topic("issue", issue.number), "Hello"))
+    assert [(str(note.id), note.body) for note in forge.notes] == [(comment.id, "Hello")]
+
+
+def test_a_plan_without_drafts_gets_the_word_in_the_title(github, topic):
+    github.adopt(topic)
+    github.fail("POST", "/pulls", 422, "Draft pull requests are not supported in this repository.")
+    assert call(github, propose(draft=True)).title == "Draft: Title"
+
+
+def test_lists_are_read_to_their_last_page(forge):
+    forge.page_size = 2
+    for n in range(5):
+        forge.open_issue(f"Bug {n}", labels=("agent",))
+    forge.open_issue("Unlabelled")
+    found = call(forge, lambda host: host.labelled_issues("agent"))
+    assert [issue.title for issue in found] == [f"Bug {n}" for n in range(5)]
+
+
+def test_a_rate_limit_is_waited_out_but_a_missing_permission_is_not(github):
+    issue = github.open_issue("Bug")
+    github.fail("POST", "", 403, "You have exceeded a secondary rate limit", retry_after=1)
+    started = time.monotonic()
+    call(github, lambda host: host.say(Topic("issue", issue.number), "Hello"))
+    assert time.monotonic() - started >= 1
+    github.writers.clear()
+    github.requests.clear()
+    with pytest.raises(ServiceError, match="not accessible"):
+        call(github, lambda host: host.say(Topic("issue", issue.number), "Again"))
+    assert (len(github.notes), len(github.requests)) == (1, 1)
+
+
+def test_a_rate_limit_that_lasts_says_when_to_come_back(github):
+    reset = int(time.time()) + 1800
+    github.fail("GET", "", 403, "Limit", x_ratelimit_remaining=0, x_ratelimit_reset=reset)
+    with pytest.raises(ServiceError, match="Try again in 30 min"):
+        call(github, lambda host: host.project())
+
+
+def test_writes_are_spaced(github):
+    topic = Topic("issue", github.open_issue("Bug").number)
+
+    async def chatter(host):
+        started = time.monotonic()
+        await asyncio.gather(*(host.say(topic, str(n)) for n in range(3)))
+        return time.monotonic() - started
+
+    assert call(github, chatter, write_interval=0.2) >= 0.39
+
+
+def test_a_private_project_without_a_token_names_the_variable(forge):
+    with pytest.raises(ServiceError, match=f"{forge.kind.upper()}_TOKEN"):
+        call(forge, lambda host: host.project(), token=None)
+
+
+def test_the_token_of_gh_is_used_when_none_is_set(github, tmp_path, monkeypatch):
+    gh = tmp_path / "tools" / "gh"
+    gh.parent.mkdir()
+    gh.write_text(f'#!/bin/sh\n[ "$1 $2" = "auth token" ] && echo {TOKEN}\n')
+    gh.chmod(0o755)
+    monkeypatch.setenv("PATH", str(gh.parent))
+    assert call(github, lambda host: host.me(), token=None) == "jury"
+
+
+def test_a_redirect_to_another_origin_is_not_followed(github, gitlab):
+    github.fail("GET", "", 301, location=f"{gitlab.url}/api/v4/user")
+    with pytest.raises(ServiceError, match="301"):
+        call(github, lambda host: host.project())
+    assert not gitlab.requests
+
+
+def test_a_renamed_repository_is_followed(github):
+    github.fail("GET", "/issues/9", 301, location=f"{github.url}/api/v3/repos/{PROJECT}/issues/1")
+    github.open_issue("Moved")
+    assert call(github, lambda host: host.issue(9)).title == "Moved"
+
+
+def test_an_apps_token_is_named_by_graphql_or_else_by_the_setting(github):
+    github.login = "our-app[bot]"
+    github.writers.add(github.login)
+    assert call(github, lambda host: host.me()) == "our-app[bot]"
+    elsewhere = {"graphql_url": f"{github.url}/nothing"}
+    assert call(github, lambda host: host.me(), **elsewhere) == "github-actions[bot]"
+    assert call(github, lambda host: host.me(), login="x[bot]", **elsewhere) == "x[bot]"
+
+
+def test_push_rights_are_known_before_pushing(forge):
+    assert call(forge, lambda host: host.project()).can_push is True
+    forge.writers.remove("jury")
+    assert call(forge, lambda host: host.project()).can_push is False
+
+
+def test_only_the_exact_name_of_a_writer_can_write(forge):
+    names = ("maintainer", "maintain", "guest")
+    assert [call(forge, lambda h, n=n: h.can_write(n)) for n in names] == [True, False, False]
+
+
+def test_git_pushes_with_the_token_in_its_environment(forge, topic):
+    push = ["git", "push", "-q", forge.clone_url, "topic"]
+    env = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
+    assert subprocess.run(push, env=env, capture_output=True).returncode != 0
+    subprocess.run(push, env=env | call(forge, lambda host: host.git_env()), check=True)
+    assert forge.sha("topic") == topic.git("rev-parse", "HEAD")
+
+
+def test_one_bad_place_does_not_lose_the_other_comments(forge, topic):
+    forge.adopt(topic)
+    number = forge.open_pull("topic").number
+    added, unchanged, outside = (
+        InlineComment(path="a.txt", old_path="a.txt", first=n, last=n, old_line=old, body=str(n))
+        for n, old in ((5, None), (31, 31), (18, 18))
+    )
+
+    async def review(host):
+        comments = [added, outside, unchanged]
+        return await host.post_review(await host.pull(number), "Body", comments, blocking=False)
+
+    assert call(forge, review) == [outside]
+    assert [note.line for note in forge.inline] == [5, 31]
+
+
+def test_ci_status_names_failed_jobs_and_ignores_our_own(forge, topic):
+    forge.adopt(topic)
+    sha = forge.sha("main")
+    call(forge, lambda host: host.set_status(sha, "REJECT", "x" * 300, forge.url))
+    seen = []
+    for jobs in ({}, {"a": "success"}, {"a": "pending"}, {"a": "pending", "b": "failure"}):
+        forge.jobs[sha] = jobs
+        seen.append(call(forge, lambda host: host.ci_status("main")))
+    assert [status.state for status in seen] == ["none", "passing", "pending", "failing"]
+    assert seen[-1].failures == ("b",)
+
+
+SELF_HOSTED = Hosts(
+    github=GitHub(api_url="https://git.example.com/api/v3"),
+    gitlab=GitLab(api_url="https://example.org/lab/api/v4"),
+)
+
+
+@pytest.mark.parametrize(
+    "reference, origin, settings, expected",
+    [
+        (" https://GitHub.com/a/b/pull/7/files?w=1#x\n", None, Hosts(), ("github", "a/b")),
+        ("https://gitlab.com/a/b/c/-/merge_requests/7/diffs", None, Hosts(), ("gitlab", "a/b/c")),
+        ("#7", "git@github.com:a/b.git", Hosts(), ("github", "a/b")),
+        ("!7", "ssh://git@gitlab.com:22/a/b/c.git", Hosts(), ("gitlab", "a/b/c")),
+        ("7", "https://me:pw@git.example.com/a/b/", SELF_HOSTED, ("github", "a/b")),
+        ("https://example.org/lab/a/b/-/merge_requests/7", None, SELF_HOSTED, ("gitlab", "a/b")),
+        ("7", "/srv/mirror", Hosts(github=GitHub(repository="a/b")), ("github", "a/b")),
+        ("7", None, Hosts(gitlab=GitLab(repository="a/b")), ("gitlab", "a/b")),
+    ],
+)
+def test_pull_requests_are_located(reference, origin, settings, expected):
+    assert locate_pull(reference, origin, settings) == Address(*expected, Topic("pull", 7))
+
+
+@pytest.mark.parametrize(
+    "reference, settings, remedy",
+    [
+        ("https://elsewhere.example/a/b/pull/7", Hosts(), "GITHUB_API_URL"),
+        ("https://github.com/a/b/pull/7", SELF_HOSTED, "GITHUB_API_URL"),
+        ("https://github.com/a/b/issues/7", Hosts(), "not a pull request"),
+        ("https://github.com/../b/pull/7", Hosts(), "not a pull request"),
+        ("http://[", Hosts(), "not a pull request"),
+        ("7", Hosts(), "Give the pull request's URL"),
+    ],
+)
+def test_a_reference_that_cannot_be_placed_says_what_to_do(reference, settings, remedy):
+    with pytest.raises(UserError, match=remedy):
+        locate_pull(reference, None, settings)
+
+
+def test_other_text_and_other_servers_are_not_taken_for_addresses():
+    assert locate_url("https://github.com/a/b/issues/7 is a duplicate", Hosts()) is None
+    assert locate_origin("git@elsewhere.example:a/b.git", Hosts()) is None

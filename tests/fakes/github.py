@@ -1,0 +1,267 @@
+"""A loopback GitHub Enterprise Server that keeps the real one's rules."""
+
+import pytest
+
+from .forge import PROJECT, TOKEN, Forge, Refusal, route
+
+REPO = f"/api/v3/repos/{PROJECT}"
+
+
+def invalid(*errors):
+    return Refusal(422, {"message": "Unprocessable Entity", "errors": list(errors)})
+
+
+class GitHub(Forge):
+    kind = "github"
+    max_body = 65_536
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.reviews = []
+        self.env = {
+            "GITHUB_API_URL": f"{self.url}/api/v3",
+            "GITHUB_TOKEN": TOKEN,
+            "GITHUB_WRITE_INTERVAL": "0",
+        }
+
+    def link(self, item):
+        return f"{self.url}/{PROJECT}/{'pull' if item.branch else 'issues'}/{item.number}"
+
+    def use_actions_token(self):
+        self.login = "github-actions[bot]"
+        self.writers.add(self.login)
+
+    def comment_event(self, note):
+        """The name and payload of the event that a comment sets off."""
+        item = self.items[note.number]
+        payload = {"action": "created", "comment": self._note(note), "repository": self._repo()}
+        if note.path:
+            return "pull_request_review_comment", payload | {"pull_request": self._pull(item)}
+        return "issue_comment", payload | {"issue": self._issue(item)}
+
+    def push_event(self, item):
+        payload = {"action": "synchronize", "repository": self._repo()}
+        return "pull_request", payload | {"pull_request": self._pull(item)}
+
+    def admit(self, request):
+        if request.headers.get("Authorization") != f"Bearer {TOKEN}":
+            raise Refusal(404, "Not Found")  # a private repository is not admitted to exist
+        if request.method != "GET" and self.login not in self.writers:
+            raise Refusal(403, "Resource not accessible by integration")
+        body = request.body or {}
+        for text in (body, *body.get("comments", ())):
+            if len(text.get("body") or "") > self.max_body:
+                raise invalid("Body is too long (maximum is 65536 characters)")
+
+    def _user(self, name):
+        return {"login": name, "type": "Bot" if name.endswith("[bot]") else "User"}
+
+    def _repo(self):
+        return {"full_name": PROJECT, "clone_url": self.clone_url, "default_branch": "main"}
+
+    def _issue(self, item):
+        return {
+            "number": item.number,
+            "html_url": self.link(item),
+            "title": item.title,
+            "body": item.body or None,
+            "user": self._user(item.author),
+            "state": "open" if item.state == "open" else "closed",
+            "labels": [{"name": label} for label in item.labels],
+        } | ({"pull_request": {}} if item.branch else {})
+
+    def _pull(self, item):
+        head_repo = {"full_name": f"{item.author}/shop"} if item.fork else self._repo()
+        return self._issue(item) | {
+            "draft": item.draft,
+            "merged_at": "2026-01-01T00:00:00Z" if item.state == "merged" else None,
+            "base": {"ref": item.base, "sha": self.sha(item.base), "repo": self._repo()},
+            "head": {"ref": item.branch, "sha": self.sha(item.branch), "repo": head_repo},
+        }
+
+    def _note(self, note):
+        data = {
+            "id": note.id,
+            "html_url": f"{self.link(self.items[note.number])}#comment-{note.id}",
+            "user": self._user(note.author),
+            "body": note.body,
+            "reactions": {"-1": len(note.downvoters)},
+        }
+        if note.path:
+            data |= {"path": note.path, "line": note.line}
+        return data | ({"in_reply_to_id": note.thread} if note.thread != note.id else {})
+
+    @route("GET", "/api/v3/user")
+    def user(self, request):
+        if self.login.endswith("[bot]"):
+            raise Refusal(403, "Resource not accessible by integration")
+        return self._user(self.login)
+
+    @route("GET", REPO)
+    def repository(self, request):
+        person = not self.login.endswith("[bot]")
+        rights = {"pull": person, "push": person and self.login in self.writers}
+        return self._repo() | {"permissions": rights}
+
+    @route("GET", rf"{REPO}/collaborators/([^/]+)/permission")
+    def permission(self, request, name):
+        return {"permission": "write" if name in self.writers else "read"}
+
+    @route("GET", rf"{REPO}/issues")
+    def list_issues(self, request):
+        label = request.query["labels"]
+        found = [i for i in self.items.values() if label in i.labels and i.state == "open"]
+        return self.page(request, [self._issue(item) for item in found])
+
+    @route("GET", rf"{REPO}/issues/(\d+)")
+    def get_issue(self, request, number):
+        return self._issue(self.item(number))
+
+    @route("GET", rf"{REPO}/pulls")
+    def list_pulls(self, request):
+        head = request.query.get("head")
+        found = [p for p in self.pulls if p.state == "open" and head in (None, f"acme:{p.branch}")]
+        return self.page(request, [self._pull(item) for item in found])
+
+    @route("GET", rf"{REPO}/pulls/(\d+)")
+    def get_pull(self, request, number):
+        if not self.item(number).branch:
+            raise Refusal(404, "Not Found")
+        return self._pull(self.item(number))
+
+    @route("POST", rf"{REPO}/pulls")
+    def create_pull(self, request):
+        body = request.body
+        branch = body["head"].rpartition(":")[2]
+        if not self.has_branch(branch):
+            raise invalid({"resource": "PullRequest", "field": "head", "code": "invalid"})
+        if any(p.branch == branch and p.state == "open" for p in self.pulls):
+            raise invalid({"message": f"A pull request already exists for acme:{branch}."})
+        fields = {"base": body["base"], "draft": body.get("draft", False), "author": self.login}
+        return self._pull(self.open_pull(branch, body["title"], body["body"], **fields))
+
+    @route("PATCH", rf"{REPO}/pulls/(\d+)")
+    def edit_pull(self, request, number):
+        item = self.item(number)
+        item.title, item.body = request.body["title"], request.body["body"]
+        return self._pull(item)
+
+    @route("GET", rf"{REPO}/(issues|pulls)/(\d+)/comments")
+    def list_comments(self, request, section, number):
+        found = [n for n in self.notes if n.number == int(number)]
+        found = [n for n in found if bool(n.path) == (section == "pulls")]
+        return self.page(request, [self._note(note) for note in found])
+
+    @route("POST", rf"{REPO}/issues/(\d+)/comments")
+    def create_comment(self, request, number):
+        return self._note(self.write(self.item(number), self.login, request.body["body"]))
+
+    @route("POST", rf"{REPO}/pulls/(\d+)/comments/(\d+)/replies")
+    def reply(self, request, number, id):
+        note = self.write(self.item(number), self.login, request.body["body"], self.note(id))
+        return self._note(note)
+
+    @route("PATCH", rf"{REPO}/(issues|pulls)/comments/(\d+)")
+    def edit_comment(self, request, section, id):
+        note = self.note(id)
+        if bool(note.path) != (section == "pulls"):
+            raise Refusal(404, "Not Found")
+        note.body = request.body["body"]
+        return self._note(note)
+
+    @route("GET", rf"{REPO}/(?:issues|pulls)/comments/(\d+)/reactions")
+    def reactions(self, request, id):
+        votes = [{"content": "-1", "user": self._user(n)} for n in self.note(id).downvoters]
+        return self.page(request, votes)
+
+    def _check_place(self, item, commit, comment):
+        last = comment["line"]
+        first = comment.get("start_line", last)
+        hunks = self.hunks(item, commit, comment["path"])
+        ordered = first < last or "start_line" not in comment
+        if not ordered or not any(first in hunk and last in hunk for hunk in hunks):
+            raise invalid("Line could not be resolved")
+
+    def _write_inline(self, item, comment):
+        place = {"path": comment["path"], "line": comment["line"]}
+        first = comment.get("start_line", comment["line"])
+        return self.write(item, self.login, comment["body"], first_line=first, **place)
+
+    @route("POST", rf"{REPO}/pulls/(\d+)/comments")
+    def create_inline(self, request, number):
+        self._check_place(self.item(number), request.body["commit_id"], request.body)
+        return self._note(self._write_inline(self.item(number), request.body))
+
+    @route("POST", rf"{REPO}/pulls/(\d+)/reviews")
+    def create_review(self, request, number):
+        item, body = self.item(number), request.body
+        event, commit = body.get("event"), body.get("commit_id") or self.sha(item.branch)
+        if event in ("COMMENT", "REQUEST_CHANGES") and not body.get("body"):
+            raise invalid("Body is required")
+        if event in ("APPROVE", "REQUEST_CHANGES") and item.author == self.login:
+            raise invalid("Review Can not request changes on your own pull request")
+        for comment in body.get("comments", ()):
+            self._check_place(item, commit, comment)
+        for comment in body.get("comments", ()) if event else ():
+            self._write_inline(item, comment)
+        states = {"COMMENT": "COMMENTED", "REQUEST_CHANGES": "CHANGES_REQUESTED", None: "PENDING"}
+        review = {"id": next(self._ids), "user": self._user(self.login), "body": body.get("body")}
+        self.reviews.append(review | {"state": states[event], "commit_id": commit, "n": number})
+        return self.reviews[-1]
+
+    @route("GET", rf"{REPO}/pulls/(\d+)/reviews")
+    def list_reviews(self, request, number):
+        return self.page(request, [review for review in self.reviews if review["n"] == number])
+
+    @route("PUT", rf"{REPO}/pulls/\d+/reviews/(\d+)/dismissals")
+    def dismiss_review(self, request, id):
+        review = next(review for review in self.reviews if review["id"] == int(id))
+        review["state"] = "DISMISSED"
+        return review
+
+    @route("POST", rf"{REPO}/statuses/(\w+)")
+    def create_status(self, request, sha):
+        if len(request.body["description"]) > 140:
+            raise invalid("description is too long (maximum is 140 characters)")
+        self.statuses.append(request.body | {"sha": sha})
+        return request.body
+
+    @route("GET", rf"{REPO}/commits/([^/]+)/status")
+    def combined_status(self, request, ref):
+        latest = {s["context"]: s for s in self.statuses if s["sha"] == self.sha(ref)}
+        return {"statuses": self.page(request, list(latest.values()))}
+
+    @route("GET", rf"{REPO}/commits/([^/]+)/check-runs")
+    def check_runs(self, request, ref):
+        runs = [
+            {"name": name, "conclusion": None if state == "pending" else state}
+            for name, state in self.jobs.get(self.sha(ref), {}).items()
+        ]
+        return {"check_runs": self.page(request, runs)}
+
+    @route("POST", "/api/graphql")
+    def graphql(self, request):
+        query, variables = request.body["query"], request.body["variables"]
+        if "viewer" in query:
+            return {"data": {"viewer": {"login": self.login}}}
+        if query.startswith("mutation"):
+            self.note(variables["id"].removeprefix("T_")).resolved = "unresolve" not in query
+            return {"data": {"thread": {"id": variables["id"]}}}
+        roots = [n for n in self.notes if n.number == variables["number"] and n.thread == n.id]
+        roots = [note for note in roots if note.path]
+        start = int(variables["after"] or 0)
+        end = start + self.page_size
+        nodes = [
+            {"id": f"T_{n.id}", "isResolved": n.resolved}
+            | {"comments": {"nodes": [{"databaseId": n.id}]}}
+            for n in roots[start:end]
+        ]
+        more = {"hasNextPage": end < len(roots), "endCursor": str(end)}
+        threads = {"reviewThreads": {"nodes": nodes, "pageInfo": more}}
+        return {"data": {"repository": {"pullRequest": threads}}}
+
+
+@pytest.fixture
+def github(tmp_path, monkeypatch, home):
+    """An empty `acme/shop`, with the variables that reach it already set."""
+    yield from GitHub(tmp_path / "github").serving(monkeypatch)
