@@ -1,0 +1,91 @@
+"""The report in Markdown, whole or in the pieces that a pull request's comments need."""
+
+from collections.abc import Collection
+from pathlib import PurePosixPath
+
+from codejury.domain.findings import Finding
+from codejury.domain.report import Report
+from codejury.report import outline
+from codejury.report.escaping import markdown_block, markdown_code, markdown_line, markdown_text
+from codejury.report.words import Words
+
+_SIGNS = {"ACCEPT": "✅", "REJECT": "❌", "NEEDS_HUMAN": "⚠️"}
+
+
+def report_markdown(report: Report, language: str = "en", *, brief: Collection[str] = ()) -> str:
+    """Findings whose ids are in `brief` get one line each, as they stand in full elsewhere."""
+    say = Words(language)
+    blocks = [
+        f"## {_SIGNS[report.verdict]} CodeJury: {report.verdict}",
+        markdown_line(say.retold(report.reason)),
+        markdown_line(" · ".join(outline.subtitle(report, say))),
+    ]
+    for title, findings in outline.sections(report.findings, say).items():
+        blocks.append(f"### {title} ({len(findings)})")
+        blocks.append("\n".join(f"- {finding_line(f)}" for f in findings if f.id in brief))
+        blocks += [f"#### {_finding(f, say, True)}" for f in findings if f.id not in brief]
+    facts = (f"- **{f.label}:** {markdown_line(f.text)}" for f in outline.facts(report, say))
+    return _joined([*blocks, "---", "\n".join(facts)]) + "\n"
+
+
+def finding_markdown(finding: Finding, language: str = "en", *, code: bool = True) -> str:
+    """One finding. Without `code`, its lines and their replacement are left to the caller."""
+    return _finding(finding, Words(language), code)
+
+
+def finding_line(finding: Finding) -> str:
+    place = outline.place(finding)
+    return _headline(finding) + (f" ({markdown_code(place)})" if place else "")
+
+
+def suggestions_markdown(report: Report, language: str = "en") -> str:
+    """The findings of the mildest severity, which no debate discusses."""
+    say = Words(language)
+    mild = [f for f in report.findings if f.severity == "SUGGESTION" and outline.standing(f)]
+    blocks = [f"## {_finding(finding, say, True)}" for finding in mild]
+    return _joined([f"# {say('Suggestions')}", *(blocks or [say("None.")])]) + "\n"
+
+
+def _headline(finding: Finding) -> str:
+    return f"**{finding.severity}** {markdown_line(finding.title)}"
+
+
+def _finding(finding: Finding, say: Words, code: bool) -> str:
+    place = outline.place(finding)
+    tags = [*map(markdown_line, outline.tags(finding, say)), markdown_code(finding.id)]
+    blocks = [
+        _headline(finding),
+        " · ".join([markdown_code(place), *tags] if place else tags),
+        markdown_text(finding.body),
+        "\n".join(f"- {markdown_line(wording)}" for wording in outline.other_wordings(finding)),
+        _code(finding) if code else "",
+    ]
+    if finding.suggestion and finding.suggestion != finding.replacement:
+        blocks += [f"**{say('Fix')}**", markdown_text(finding.suggestion)]
+    if why := outline.explanation(finding, say):
+        blocks.append(f"**{say('Ruling')}:** {markdown_line(why)}")
+    if (proof := finding.proof) and proof.result != "inconclusive":
+        output = "\n".join(outline.proof_output(proof.output))
+        blocks += [
+            f"<details><summary>{outline.proof_heading(finding, say)}</summary>",
+            markdown_block(proof.test, _language(proof.path)),
+            markdown_block(output) if output else "",
+            "</details>",
+        ]
+    return _joined(blocks)
+
+
+def _code(finding: Finding) -> str:
+    code = outline.code_of(finding)
+    if finding.replacement is None and not finding.removed:
+        return markdown_block("\n".join(code), _language(finding.path)) if code else ""
+    added = finding.replacement.removesuffix("\n").split("\n") if finding.replacement else []
+    return markdown_block("\n".join([f"-{x}" for x in code] + [f"+{x}" for x in added]), "diff")
+
+
+def _language(path: str | None) -> str:
+    return PurePosixPath(path or "").suffix.removeprefix(".")
+
+
+def _joined(blocks: list[str]) -> str:
+    return "\n\n".join(filter(None, blocks))

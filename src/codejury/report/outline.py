@@ -1,0 +1,185 @@
+"""What a report says and in what order, apart from how a format draws it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from codejury.domain.findings import Finding
+from codejury.domain.report import FileReport, Report
+from codejury.domain.usage import Usage
+from codejury.report.words import Words
+
+Tone = Literal["plain", "good", "warning", "bad"]
+_NAMED = 8  # files named for each reason; the JSON has them all
+_PROOF_LINES = 12
+
+
+class Fact(Struct, frozen=True):
+    """One line of the report's closing table."""
+
+    label: str
+    text: str
+    tone: Tone = "plain"
+
+
+def standing(finding: Finding) -> bool:
+    """Whether it asks for anyone's attention."""
+    return finding.status != "dismissed" or finding.unresolved
+
+
+def sections(findings: Sequence[Finding], say: Words) -> dict[str, list[Finding]]:
+    grouped = defaultdict(list)
+    for finding in filter(standing, findings):
+        if finding.status == "blocking":
+            grouped[say("Blocking")].append(finding)
+        else:
+            grouped[say("For a person to decide" if finding.unresolved else "Advisory")].append(
+                finding
+            )
+    return grouped
+
+
+def place(finding: Finding) -> str:
+    if not finding.path or not finding.line:
+        return finding.path or ""
+    last = finding.end_line or finding.line
+    return f"{finding.path}:{finding.line}" + (f"-{last}" if last > finding.line else "")
+
+
+def code_of(finding: Finding) -> Sequence[str]:
+    return finding.code or (finding.quote.split("\n") if finding.quote else ())
+
+
+def tags(finding: Finding, say: Words) -> list[str]:
+    """How well founded it is, who reported it, and whether it was there last time."""
+    history = {"new": say("new"), "open": say("still open"), None: ""}[finding.history]
+    removed = say("removed code") if finding.removed else ""
+    return [
+        t for t in (say(finding.evidence), ", ".join(finding.reported_by), removed, history) if t
+    ]
+
+
+def explanation(finding: Finding, say: Words) -> str:
+    """Why it ended as it did, where its severity and tags don't already say so."""
+    return say.retold(finding.why) if finding.unresolved or finding.remarks else ""
+
+
+def other_wordings(finding: Finding) -> list[str]:
+    return [f"{c.seat}: {c.title}" for c in finding.claims if c.title != finding.title]
+
+
+def proof_heading(finding: Finding, say: Words) -> str:
+    headings = {
+        "proved": "Proof: this test fails on the change",
+        "not_reproduced": "Not reproduced: this test passes on the change",
+        "inconclusive": "A test was tried, and settled nothing",
+    }
+    return say(headings[finding.proof.result]) if finding.proof else ""
+
+
+def proof_output(output: str) -> list[str]:
+    """Runners end with what failed."""
+    lines = output.strip().split("\n") if output.strip() else []
+    return lines if len(lines) <= _PROOF_LINES else ["…", *lines[-_PROOF_LINES:]]
+
+
+def subtitle(report: Report, say: Words) -> list[str]:
+    parts = [say.retold(report.change), report.mode]
+    histories = [f.history for f in report.findings if standing(f)]
+    if report.fixed or any(histories):
+        counts = histories.count("new"), histories.count("open"), len(report.fixed)
+        parts.append(say("{} new, {} still open, {} fixed", *counts))
+    return [part for part in parts if part]
+
+
+def facts(report: Report, say: Words) -> list[Fact]:
+    return [
+        *(Fact(say("Fixed"), _brief(f), "good") for f in report.fixed),
+        *_set_aside(report, say),
+        *_seats(report, say),
+        *coverage(report.files, say, say("Read")),
+        *_tests(report, say),
+        *(Fact(say("Note"), say.retold(note), "warning") for note in report.notes),
+        *([Fact(say("Cost"), cost(report.usage, say))] if report.mode != "merge" else []),
+    ]
+
+
+def coverage(files: Sequence[FileReport], say: Words, label: str) -> Iterator[Fact]:
+    if not files:
+        return
+    read = [f for f in files if f.reviewed]
+    lines = f"+{sum(f.added for f in read):,} -{sum(f.removed for f in read):,}"
+    yield Fact(label, f"{say('{1} of {0} file(s)', len(files), len(read))} ({lines})")
+    by_reason = defaultdict(list)
+    for file in files:
+        if not file.reviewed:
+            by_reason[file.skipped or ""].append(file.path)
+    for reason, paths in by_reason.items():
+        more = [say("{} more", len(paths) - _NAMED)] if len(paths) > _NAMED else []
+        names = ", ".join(paths[:_NAMED] + more)
+        yield Fact(
+            say("Left out"), f"{names}: {say.retold(reason)}" if reason else names, "warning"
+        )
+
+
+def cost(usage: Usage, say: Words) -> str:
+    if not usage.calls:
+        return say("no model calls")
+    tokens = say("{} tokens in, {} out", f"{usage.input_tokens:,}", f"{usage.output_tokens:,}")
+    parts = [dollars(usage.cost_usd, say), say("{} call(s)", usage.calls), tokens]
+    if usage.cached_tokens:
+        parts.append(say("{} cached", f"{usage.cached_tokens:,}"))
+    return " · ".join(parts) + (f" ({say('estimated')})" if usage.estimated else "")
+
+
+def dollars(amount: float | None, say: Words | None = None) -> str:
+    """Neither an unknown amount nor a tiny one looks like nothing."""
+    if amount is None:
+        return say("price unknown") if say else "unknown"
+    if 0 < amount < 0.0001:
+        return "<$0.0001"
+    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:,.2f}"
+
+
+def _brief(finding: Finding) -> str:
+    return f"{finding.title} ({place(finding)})" if finding.path else finding.title
+
+
+def _set_aside(report: Report, say: Words) -> Iterator[Fact]:
+    unlisted = 0
+    for finding in report.findings:
+        if standing(finding):
+            continue
+        text = f"{_brief(finding)}: {say.retold(finding.why)}"
+        if finding.source == "check":
+            yield Fact(say("Waived"), text)
+        elif report.mode == "merge":
+            yield Fact(say("Dismissed"), text)
+        else:
+            unlisted += 1
+    if unlisted:
+        where = say("{} finding(s); `codejury runs {}` says why", unlisted, report.run)
+        yield Fact(say("Dismissed"), where)
+
+
+def _seats(report: Report, say: Words) -> Iterator[Fact]:
+    names = {seat: f"{seat.id} ({seat.model})" if seat.model else seat.id for seat in report.seats}
+    if answered := [name for seat, name in names.items() if seat.outcome == "answered"]:
+        yield Fact(say("Answered"), ", ".join(answered))
+    for seat, name in names.items():
+        if seat.outcome == "forfeited":
+            yield Fact(say("Forfeited"), f"{name}: {say.retold(seat.error or '')}", "bad")
+
+
+def _tests(report: Report, say: Words) -> Iterator[Fact]:
+    signals: dict[str, tuple[str, Tone]] = {
+        "green": ("no new failures", "good"),
+        "red": ("new failures", "bad"),
+        "no_signal": ("no signal", "warning"),
+    }
+    for suite in report.tests:
+        signal, tone = signals[suite.signal]
+        detail = f" ({say.retold(suite.detail)})" if suite.detail else ""
+        yield Fact(say("Tests"), f"{suite.name}: {say(signal)}{detail}", tone)

@@ -1,0 +1,124 @@
+"""The report as a person reads it in a terminal."""
+
+from collections.abc import Sequence
+
+from codejury.domain.findings import Finding, Verdict
+from codejury.domain.report import Forecast, Report
+from codejury.report import outline
+from codejury.report.page import Page
+from codejury.report.words import Words
+
+_VERDICT_STYLES = {"ACCEPT": "good", "REJECT": "bad", "NEEDS_HUMAN": "warning"}
+_SEVERITY_STYLES = {"WARNING": "warning", "SUGGESTION": "accent"}
+_CODE_LINES = 30
+_CODE_COLUMNS = 400  # a minified line would fill the screen
+_INDENT = "  "
+
+
+def draw_report(page: Page, report: Report, say: Words) -> None:
+    draw_verdict(page, report.verdict, say.retold(report.reason))
+    page.prose(" · ".join(outline.subtitle(report, say)), "dim")
+    sections = outline.sections(report.findings, say)
+    for title, findings in sections.items():
+        page.heading(f"{title} ({len(findings)})")
+        for finding in findings:
+            draw_finding(page, finding, say)
+    if sections:
+        page.heading(say("Summary"))
+    page.gap()
+    page.labelled([(fact.label, fact.text, fact.tone) for fact in outline.facts(report, say)])
+    if sections:
+        page.gap()
+        # By now the first line has scrolled away.
+        draw_verdict(page, report.verdict, say.retold(report.reason))
+        if report.mode != "merge":
+            page.prose(_next_steps(report, say), "dim")
+
+
+def draw_verdict(page: Page, verdict: Verdict, reason: str) -> None:
+    page.prose(reason, "bold", lead=f"{verdict}  ", lead_style=f"bold {_VERDICT_STYLES[verdict]}")
+
+
+def draw_finding(page: Page, finding: Finding, say: Words) -> None:
+    draw_title(page, finding, say)
+    if finding.body:
+        page.gap()
+        page.prose(finding.body, lead=_INDENT)
+    for wording in outline.other_wordings(finding):
+        page.prose(wording, "dim", lead=_INDENT)
+    page.gap()
+    draw_code(page, finding)
+    if finding.suggestion and finding.suggestion != finding.replacement:
+        page.gap()
+        page.prose(finding.suggestion, lead=f"{_INDENT}{say('Fix')}: ", lead_style="good")
+    if why := outline.explanation(finding, say):
+        page.gap()
+        page.prose(why, lead=f"{_INDENT}{say('Ruling')}: ", lead_style="warning")
+    if finding.proof:
+        page.gap()
+        page.prose(outline.proof_heading(finding, say), "accent", lead=_INDENT)
+        if finding.proof.result != "inconclusive":
+            _quote(page, _clipped(finding.proof.test.strip("\n").split("\n")), "│", "")
+            _quote(page, outline.proof_output(finding.proof.output), "┆", "dim")
+
+
+def draw_title(page: Page, finding: Finding, say: Words) -> None:
+    page.gap()
+    style = f"bold {_SEVERITY_STYLES.get(finding.severity, 'bad')}"
+    title = " ".join(finding.title.split())
+    page.prose(title, "bold", lead=f"● {finding.severity}  ", lead_style=style)
+    place = outline.place(finding)
+    tags = " · ".join([*outline.tags(finding, say), finding.id])
+    page.spans((_INDENT + place, "accent"), ((" · " if place else "") + tags, "dim"))
+
+
+def draw_code(page: Page, finding: Finding, *, whole: bool = False) -> None:
+    """The finding's lines, as a diff when it has a fix."""
+    code = outline.code_of(finding)
+    first = None if finding.removed else finding.line
+    digits = len(str(first + len(code))) if first else 0
+    going = finding.replacement is not None or finding.removed
+    for offset, line in enumerate(code if whole else _clipped(code)):
+        number = f"{first + offset:>{digits}}" if first else ""
+        sign = ("- " + line, "bad") if going else (line, "")
+        page.spans((f"{_INDENT}{number} │ ", "dim"), sign)
+    if finding.replacement:
+        lines = finding.replacement.replace("\r\n", "\n").removesuffix("\n").split("\n")
+        for line in lines if whole else _clipped(lines):
+            page.spans((f"{_INDENT}{' ' * digits} │ ", "dim"), ("+ " + line, "good"))
+
+
+def draw_forecast(page: Page, forecast: Forecast, say: Words) -> None:
+    page.prose(say("Dry run: no model was called."), "bold")
+    page.prose(f"{say.retold(forecast.change)} · {forecast.mode}", "dim")
+    page.gap()
+    if forecast.seats:
+        rows = [(s.id, s.model, s.requests, f"{s.prompt_bytes:,}") for s in forecast.seats]
+        page.table([say(h) for h in ("Seat", "Model", "Requests", "Prompt bytes")], rows, left=2)
+        page.gap()
+    facts = list(outline.coverage(forecast.files, say, say("To read")))
+    facts += [outline.Fact(say("Note"), say.retold(note), "warning") for note in forecast.notes]
+    if forecast.wait_seconds >= 1:
+        wait = say("about {} s, for rate limits", round(forecast.wait_seconds))
+        facts.append(outline.Fact(say("Waiting"), wait, "warning"))
+    price = outline.dollars(forecast.cost_usd, say)
+    estimate = f"{say('{} request(s)', forecast.requests)} · {price} ({say('estimated')})"
+    facts.append(outline.Fact(say("Cost"), estimate))
+    page.labelled([(fact.label, fact.text, fact.tone) for fact in facts])
+
+
+def _next_steps(report: Report, say: Words) -> str:
+    steps = [say("`codejury feedback ID --wrong` quiets a false alarm.")]
+    if fixes := sum(f.replacement is not None and outline.standing(f) for f in report.findings):
+        steps.insert(0, say("`codejury fix` applies {} suggestion(s).", fixes))
+    return " ".join(steps)
+
+
+def _quote(page: Page, lines: Sequence[str], bar: str, style: str) -> None:
+    for line in lines:
+        page.spans((f"{_INDENT}{bar} ", "dim"), (line[:_CODE_COLUMNS], style))
+
+
+def _clipped(lines: Sequence[str]) -> list[str]:
+    shown = [x if len(x) <= _CODE_COLUMNS else x[:_CODE_COLUMNS] + "…" for x in lines[:_CODE_LINES]]
+    return shown + ["…"] * (len(lines) > _CODE_LINES)

@@ -1,0 +1,36 @@
+"""The report's own words. English is written in place; `korean.json` translates it."""
+
+import re
+from importlib.resources import files
+
+from msgspec import json
+
+
+class Words:
+    """Any language but Korean gets English here, around findings in that language."""
+
+    def __init__(self, language: str = "en") -> None:
+        self._table: dict[str, str] = {}
+        if re.split("[-_]", language.lower())[0] == "ko":
+            source = files("codejury.report").joinpath("korean.json").read_bytes()
+            self._table = json.decode(source, type=dict[str, str])
+
+    def __call__(self, phrase: str, *values: object) -> str:
+        """A phrase with its `{}` filled in. `(s)` is plural unless the first value is 1."""
+        plural = "" if values[:1] == (1,) else "s"
+        return self._table.get(phrase, phrase).replace("(s)", plural).format(*values)
+
+    def retold(self, text: str) -> str:
+        """Translate sentences that the engine wrote in English. Unknown ones stay as they are."""
+        if not self._table:
+            return text
+        return " ".join(self._sentence(part) for part in re.split(r"(?<=\.) (?=[A-Z\d])", text))
+
+    def _sentence(self, text: str) -> str:
+        for phrase in sorted(self._table, key=len, reverse=True):
+            start = phrase.partition("{}")[0].partition("(s)")[0]
+            if text.startswith(start) and len(text) < 500:
+                pattern = re.escape(phrase).replace(r"\{\}", "(.+?)").replace(r"\(s\)", "s?")
+                if match := re.fullmatch(pattern, text):
+                    return self._table[phrase].format(*match.groups())
+        return text
