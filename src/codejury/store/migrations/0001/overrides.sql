@@ -1,0 +1,5 @@
+CREATE TABLE overrides (
+    name TEXT PRIMARY KEY,
+    value BLOB NOT NULL,
+    encrypted INTEGER NOT NULL
+);

@@ -1,0 +1,179 @@
+"""Every review, delivery and tick: its state, result and progress."""
+
+import builtins
+import os
+import time
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from codejury.domain.errors import NotFound, UserError
+from codejury.domain.events import Emit, Event, Progress
+from codejury.domain.report import Report
+from codejury.store.database import Database
+
+T = TypeVar("T")
+_RESULT = "result"
+_PROGRESS_INTERVAL = 0.25
+
+
+class Run(Struct, frozen=True):
+    number: int  # grows with time; the cursor for paging
+    id: str
+    kind: str
+    title: str
+    repository: str | None
+    branch: str | None
+    parent: str | None
+    status: str  # "running", then whatever its owner says
+    verdict: str | None  # of a run whose result is a report
+    started: float
+    finished: float | None
+
+
+class StoredEvent(Struct, frozen=True):
+    number: int
+    at: float
+    event: Event
+
+
+_SELECT = f"SELECT {', '.join(Run.__struct_fields__)} FROM runs"
+
+
+class Runs:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def start(
+        self,
+        kind: str,
+        title: str,
+        repository: str | None = None,
+        branch: str | None = None,
+        parent: str | None = None,
+        id: str | None = None,
+    ) -> str:
+        """Record a new run. Given the id of an old one, mark that as running again."""
+        id = id or os.urandom(6).hex()
+        self._db.execute(
+            "INSERT INTO runs (id, kind, title, repository, branch, parent, status, started) "
+            "VALUES (?, ?, ?, ?, ?, ?, 'running', ?) "
+            "ON CONFLICT (id) DO UPDATE SET status = 'running', finished = NULL",
+            (id, kind, title, repository, branch, parent, time.time()),
+        )
+        return id
+
+    def set_status(self, id: str, status: str) -> None:
+        """Change the state of a run that has not ended."""
+        self._db.execute("UPDATE runs SET status = ?, finished = NULL WHERE id = ?", (status, id))
+
+    def finish(self, id: str, status: str, result: object = None) -> None:
+        verdict = result.verdict if isinstance(result, Report) else None
+        with self._db.transaction():
+            self._db.execute(
+                "UPDATE runs SET status = ?, verdict = ?, finished = ? WHERE id = ?",
+                (status, verdict, time.time(), id),
+            )
+            if result is not None:
+                self.attach(id, _RESULT, msgspec.json.encode(result))
+
+    def get(self, id: str) -> Run:
+        """The run with this id, or the only one whose id begins so."""
+        rows = self._db.query(f"{_SELECT} WHERE id = ?", (id,)) or self._db.query(
+            f"{_SELECT} WHERE substr(id, 1, ?) = ? LIMIT 2", (len(id), id)
+        )
+        if not rows or not id:
+            raise NotFound(f"There is no run {id!r}. `codejury runs` lists them.")
+        if len(rows) > 1:
+            raise UserError(f"Several runs begin with {id!r}. Give more of the id.")
+        return Run(*rows[0])
+
+    def list(
+        self,
+        *,
+        kind: str | None = None,
+        repository: str | None = None,
+        branch: str | None = None,
+        parent: str | None = None,
+        status: str | None = None,
+        limit: int = 50,
+        before: int | None = None,
+    ) -> builtins.list[Run]:
+        """Newest first. For the next page, pass the last run's `number` as `before`."""
+        filters = {
+            "kind = ?": kind,
+            "repository = ?": repository,
+            "branch = ?": branch,
+            "parent = ?": parent,
+            "status = ?": status,
+            "number < ?": before,
+        }
+        return self._newest({test: v for test, v in filters.items() if v is not None}, limit)
+
+    def latest(self, kind: str, repository: str | None, branch: str | None = None) -> Run | None:
+        """The newest run that has a result: on that branch, if one is named."""
+        filters: dict[str, Any] = {
+            "kind = ?": kind,
+            "EXISTS (SELECT 1 FROM run_attachments WHERE run = runs.id AND name = ?)": _RESULT,
+        }
+        if repository is None:
+            filters["COALESCE(repository, '') = ?"] = ""
+        else:
+            filters["repository = ?"] = repository
+        if branch is not None:
+            filters["branch = ?"] = branch
+        return next(iter(self._newest(filters, 1)), None)
+
+    def result(self, id: str, type: type[T]) -> T | None:
+        content = self.attachment(id, _RESULT)
+        return None if content is None else msgspec.json.decode(content, type=type)
+
+    def attach(self, id: str, name: str, content: bytes) -> None:
+        """Keep something large, such as the diff, with a run."""
+        self._db.execute(
+            "INSERT INTO run_attachments VALUES (?, ?, ?) "
+            "ON CONFLICT (run, name) DO UPDATE SET content = excluded.content",
+            (id, name, content),
+        )
+
+    def attachment(self, id: str, name: str) -> bytes | None:
+        rows = self._db.query(
+            "SELECT content FROM run_attachments WHERE run = ? AND name = ?", (id, name)
+        )
+        return rows[0][0] if rows else None
+
+    def recorder(self, id: str) -> Emit:
+        """A listener that stores a run's events. Of rapid progress it keeps a sample."""
+        next_sample: dict[str, float] = {}
+
+        def record(event: Event) -> None:
+            now = time.time()
+            if isinstance(event, Progress) and event.done < event.total:
+                if now < next_sample.get(event.name, 0):
+                    return
+                next_sample[event.name] = now + _PROGRESS_INTERVAL
+            # The lock makes numbers appear in order, so that a follower skips none.
+            with self._db.transaction(lock=f"events:{id}"):
+                self._db.execute(
+                    "INSERT INTO run_events (run, at, event) VALUES (?, ?, ?)",
+                    (id, now, msgspec.json.encode(event)),
+                )
+
+        return record
+
+    def events(self, id: str, after: int = 0) -> builtins.list[StoredEvent]:
+        """In order. To follow a run, pass the last event's `number` as `after`."""
+        rows = self._db.query(
+            "SELECT number, at, event FROM run_events WHERE run = ? AND number > ? ORDER BY number",
+            (id, after),
+        )
+        decoder = msgspec.json.Decoder(Event)
+        return [StoredEvent(number, at, decoder.decode(event)) for number, at, event in rows]
+
+    def _newest(self, filters: dict[str, Any], limit: int) -> builtins.list[Run]:
+        where = " AND ".join(filters) or "1 = 1"
+        rows = self._db.query(
+            f"{_SELECT} WHERE {where} ORDER BY number DESC LIMIT ?", (*filters.values(), limit)
+        )
+        return [Run(*row) for row in rows]
