@@ -1,0 +1,53 @@
+"""What a repository's own file may not do."""
+
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
+from typing import Any
+
+from codejury.domain.errors import UserError
+from codejury.settings.fields import Field, members
+from codejury.settings.schema.base import Section
+
+
+def check_allowed(field: Field, where: str = "") -> None:
+    if not field.repo:
+        raise UserError(
+            f"a repository's file may not set {where or field.name}. Remove it there, and set it "
+            f"for yourself with `codejury config-set --user {field.name} VALUE`."
+        )
+
+
+def check_contents(value: Any, field: Field, where: str) -> None:
+    """Look inside an allowed value for keys that are not, and for paths that lead out."""
+    for place, item in _items(value, where):
+        if isinstance(item, Section):
+            for member in members(type(item)).values():
+                inner, name = getattr(item, member.key), f"{place}.{member.name}"
+                if inner:
+                    check_allowed(member, name)
+                    check_contents(inner, member, name)
+        elif field.repo == "path" and isinstance(item, str) and _leads_outside(item):
+            raise UserError(
+                f"{place} names a URL or a path outside the repository. "
+                "Give a path from the repository's root."
+            )
+
+
+def raises_ceiling(field: Field, value: Any, ceiling: Any) -> bool:
+    return field.repo == "lower" and ceiling is not None and (value is None or value > ceiling)
+
+
+def _items(value: Any, where: str) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _items(item, f"{where}.{key}")
+    elif isinstance(value, tuple | list):
+        for index, item in enumerate(value):
+            yield from _items(item, f"{where}[{index}]")
+    else:
+        yield where, value
+
+
+def _leads_outside(text: str) -> bool:
+    path = PureWindowsPath(text.strip())  # reads both kinds of slash, and drive letters
+    return bool(path.anchor) or ".." in path.parts or str(path).startswith("~") or "://" in text
