@@ -1,0 +1,1 @@
+"""Agent CLIs and command templates as backends."""

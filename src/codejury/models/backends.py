@@ -1,0 +1,175 @@
+"""What a provider's name stands for: an HTTP endpoint or a command."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import PurePath
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from codejury.domain.errors import UserError
+from codejury.domain.providers import PROVIDERS, SPELLINGS, Format, Provider
+from codejury.models.agents.presets import PRESETS
+from codejury.settings.schema.models import HttpBackend, Llm
+
+PATHS: dict[Format, str] = {
+    "openai": "/chat/completions",
+    "responses": "/responses",
+    "anthropic": "/messages",
+    "ollama": "/api/chat",
+}
+
+
+class Endpoint(Struct, frozen=True, kw_only=True):
+    name: str
+    base: str  # without the protocol's own path
+    query: str
+    format: Format
+    key: str
+    headers: dict[str, str]
+    provider: Provider
+    missing: str | None  # why it cannot be used
+
+    def url(self, path: str) -> str:
+        return self.base + path + (f"?{self.query}" if self.query else "")
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base).netloc.rpartition("@")[2]
+
+    @property
+    def is_ollama(self) -> bool:
+        return self.format == "ollama" or "ollama" in self.name + self.host or ":11434" in self.host
+
+    @property
+    def local(self) -> bool:
+        return self.format == "ollama" and not self.key
+
+
+class Command(Struct, frozen=True, kw_only=True):
+    name: str
+    template: tuple[str, ...]
+    preset: str | None  # the known CLI that the template runs
+    own: bool  # the user wrote the template
+    missing: str | None
+    local: bool = True
+
+
+Backend = Endpoint | Command
+
+
+def canonical(name: str, llm: Llm) -> str | None:
+    """The backend that a name means, however it is spelt."""
+    name = name.strip()
+    if name not in llm.backends:
+        name = SPELLINGS.get(name.lower(), name.lower())
+    return name if name in llm.backends or name in PROVIDERS or name in PRESETS else None
+
+
+def unknown_backend(name: str, llm: Llm) -> UserError:
+    from difflib import get_close_matches
+
+    known = [*llm.backends, *PROVIDERS, *PRESETS]
+    near = get_close_matches(name.lower(), known, 1)
+    hint = f"Did you mean `{near[0]}`?" if near else f"Use one of: {', '.join(known)}."
+    return UserError(f"`{name}` is not a provider, an agent CLI or one of `llm.backends`. {hint}")
+
+
+def resolve(name: str, llm: Llm, env: Mapping[str, str]) -> Backend:
+    own = llm.backends.get(name)
+    if isinstance(own, HttpBackend):
+        provider = Provider(own.http, own.api_key_env, format=own.format, lacks=_lacks(own))
+        return _endpoint(name, provider, provider.url, own.headers, llm, env)
+    if own is not None:
+        return _command(name, own, env, own=True)
+    if name in PRESETS:
+        return _command(name, PRESETS[name].command, env, own=False)
+    if name not in PROVIDERS:
+        raise unknown_backend(name, llm)
+    url = getattr(llm.base_urls, name) or PROVIDERS[name].url
+    return _endpoint(name, PROVIDERS[name], url, {}, llm, env)
+
+
+def _lacks(backend: HttpBackend) -> frozenset[str]:
+    same_host = (p for p in PROVIDERS.values() if p.url and backend.http.startswith(p.url))
+    return next(same_host, PROVIDERS["custom"]).lacks
+
+
+def _command(name: str, template: tuple[str, ...], env: Mapping[str, str], *, own: bool) -> Command:
+    if not template:
+        raise UserError(f"`llm.backends.{name}` is empty. Give the program and its arguments.")
+    program = PurePath(template[0]).stem
+    preset = next((key for key, known in PRESETS.items() if known.command[0] == program), None)
+    path = shutil.which(template[0], path=env.get("PATH", ""))
+    return Command(
+        name=name,
+        template=(os.path.abspath(path), *template[1:]) if path else template,
+        preset=preset,
+        own=own,
+        missing=None if path else f"`{template[0]}` is not installed, or not on PATH",
+    )
+
+
+def _endpoint(
+    name: str,
+    provider: Provider,
+    url: str,
+    extra_headers: Mapping[str, str],
+    llm: Llm,
+    env: Mapping[str, str],
+) -> Endpoint:
+    address, _, query = url.strip().partition("?")
+    base, format = _split_path(address.rstrip("/"), provider.format)
+    if base == PROVIDERS["openai"].url:
+        # Its newer models take tools, or work at all, only there. Look-alikes rarely have it.
+        format = "responses"
+    key = env.get(provider.key_env or "", "").strip()
+    headers = {"anthropic-version": llm.anthropic_version} if format == "anthropic" else {}
+    if key:
+        headers |= (
+            {"x-api-key": key} if format == "anthropic" else {"authorization": f"Bearer {key}"}
+        )
+    for header, value in {**llm.headers.get(name, {}), **extra_headers}.items():
+        headers[header.lower()] = re.sub(r"\$\{env:(\w+)\}", lambda m: env.get(m[1], ""), value)
+
+    missing = None
+    if not url:
+        missing = "CUSTOM_BASE_URL is not set"
+    elif not _is_web_address(base):
+        missing = f"the address of `{name}` must look like https://host/v1"
+    elif provider.key_env and not key and url == provider.url:
+        missing = f"{provider.key_env} is not set"
+    elif not all(value.isascii() and value.isprintable() for value in headers.values()):
+        missing = f"the key or a header of `{name}` holds a stray character; paste it again"
+    return Endpoint(
+        name=name,
+        base=base,
+        query=query,
+        format=format,
+        key=key,
+        headers=headers,
+        provider=provider,
+        missing=missing,
+    )
+
+
+def _split_path(address: str, format: Format) -> tuple[str, Format]:
+    """People give an endpoint with or without its last part, which also tells its protocol."""
+    for spoken, path in PATHS.items():
+        if address.endswith(path):
+            return address.removesuffix(path), spoken if format == "openai" else format
+    if format == "anthropic":
+        return address.removesuffix("/v1") + "/v1", format
+    if format == "ollama":
+        return address.removesuffix("/v1").removesuffix("/api"), format
+    return address, format
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,42 @@
+"""The reasoning and context controls that each kind of route takes."""
+
+from collections.abc import Mapping
+
+from codejury.models.backends import Backend, Command
+
+Value = str | int | float
+
+THINKING_TOKENS = {"low": 4000, "medium": 10_000, "high": 24_000, "max": 32_000}
+LONG_CONTEXT = 1_000_000
+
+_THREE = ("low", "medium", "high")
+_OPENAI = ("minimal", *_THREE)
+_CLAUDE = (*_THREE, "xhigh", "max")
+_TEMPERATURES = tuple(tenths / 10 for tenths in range(21))
+
+
+def choices(backend: Backend, model: str) -> dict[str, tuple[Value, ...]]:
+    """Each param that a route takes, with its valid values."""
+    if isinstance(backend, Command):
+        if backend.preset == "claude":
+            windows = (200_000,) if "haiku" in model else (200_000, LONG_CONTEXT)
+            return {"effort": _CLAUDE, "context": windows}
+        return {"effort": _OPENAI} if backend.preset == "codex" and not backend.own else {}
+    if backend.format == "anthropic":
+        windows = (200_000, LONG_CONTEXT) if "sonnet" in model else (200_000,)
+        return {"effort": _CLAUDE, "thinking": tuple(THINKING_TOKENS), "context": windows}
+    if backend.is_ollama:
+        powers = tuple(2**power for power in range(14, 21))
+        return {"effort": _THREE, "context": powers, "temperature": _TEMPERATURES}
+    return {"effort": _THREE if backend.name == "groq" else _OPENAI, "temperature": _TEMPERATURES}
+
+
+def valid(params: Mapping[str, Value], backend: Backend, model: str) -> dict[str, Value]:
+    """Those of the params that the route takes, as it spells them."""
+    offered = choices(backend, model)
+    return {
+        name: option
+        for name, value in params.items()
+        for option in offered.get(name, ())
+        if option == value or str(option) == str(value).lower()
+    }

@@ -1,0 +1,42 @@
+"""What callers hand to a model, and what they get back."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from codejury.domain.seats import Route
+
+T = TypeVar("T")
+
+
+class Prompt(Struct, frozen=True):
+    system: str
+    shared: str  # the same for every seat, so that providers can cache it
+    brief: str = ""  # this seat's own; it goes last
+
+    @property
+    def size(self) -> int:
+        """In bytes, the unit of `Models.budget`."""
+        return sum(
+            len(part.encode(errors="replace")) for part in (self.system, self.shared, self.brief)
+        )
+
+
+class Tool(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON Schema of an object
+    call: Callable[[dict[str, Any]], Awaitable[str]]
+
+
+class Answer(Struct, Generic[T], frozen=True):
+    value: T
+    route: Route  # the seat's own, or the fallback that answered
+    replayed: bool = False
+
+
+class Forfeit(Struct, frozen=True):
+    reason: str
+    fits: int | None = None  # prompt bytes that would fit, when the request was too large
+    partial: Any = None  # a reply holding the whole items of one that was cut off

@@ -1,0 +1,1 @@
+"""The HTTP protocols, each turned into one request type and one completion type."""
