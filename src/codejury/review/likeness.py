@@ -32,7 +32,8 @@ _KINDS = {
     r"|boundary|(upper|lower|loop) bound|(last|final|first) (element|item)|one too",
     "injection": r"\w*inject\w*|(un)?sanitis\w*|(un)?sanitiz\w*|unescaped|parameteri[sz]\w*|xss"
     r"|arbitrary (code|sql|commands?)|(code|command) execution|rce|untrusted",
-    "secret": r"secrets?|credentials?|(api|access|private) (key|token)|hard.?coded (key|token|pass\w+)",
+    "secret": r"secrets?|credentials?|(api|access|private) (key|token)"
+    r"|hard.?coded (key|token|pass\w+)",
     "race": r"race|racy|concurren\w*|thread.?safe\w*|unsynchroni[sz]ed|(non.?)?atomic\w*",
     "leak": r"leak\w*|unclosed|(never|not) (closed|released|freed)",
     "zero": r"(divi\w+|divide) by zero|zero ?division\w*",
@@ -53,13 +54,13 @@ def vectors(findings: Sequence[Finding]) -> list[Vector]:
     return [_unit({term: n * rarity[term] for term, n in terms.items()}) for terms in counts]
 
 
-def cosine(one: Vector, other: Vector) -> float:
+def likeness(one: Vector, other: Vector) -> float:
     return math.fsum([one[term] * other[term] for term in one.keys() & other.keys()])
 
 
 def _terms(finding: Finding, filler: frozenset[str], kinds: re.Pattern[str]) -> Vector:
     # Any two remarks on a line name its variables, which says little about their being one fault.
-    quoted = set(_words(finding.quote[:_READ], filler))
+    quoted = set(_words(" ".join((finding.quote, *finding.code))[:_READ], filler))
     terms: Vector = {}
     for text, weight in ((finding.body[:_READ], 1.0), (finding.title[:_READ], _TITLE_WEIGHT)):
         for word in _words(text, filler):

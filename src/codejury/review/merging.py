@@ -10,10 +10,10 @@ from msgspec import json
 from msgspec.structs import replace
 
 from codejury.domain.findings import Claim, Finding, Opinion, finding_id, gravity
-from codejury.review.likeness import Vector, cosine, vectors
+from codejury.review.likeness import Vector, likeness, vectors
 
 # The likeness of text that makes two findings one, by how their places compare.
-SAME_LINES = 0.12
+_SAME_LINES = 0.12
 _NO_PLACE = 0.2
 _NEARBY = 0.35
 _NEARBY_LINES = 15
@@ -52,12 +52,12 @@ def inherit_ids(findings: Sequence[Finding], stored: Sequence[Finding]) -> list[
             by_code[finding.path, line].append(old)
     matches = []
     for new, finding in enumerate(fresh):
-        lines = code_lines(finding)
-        for old in {old for line in lines or [""] for old in by_code[finding.path, line]}:
-            likeness = cosine(texts[new], texts[len(fresh) + old])
-            if likeness >= (SAME_LINES if lines else _NEARBY):
+        lines = code_lines(finding) or [""]
+        for old in {old for line in lines for old in by_code[finding.path, line]}:
+            alike = likeness(texts[new], texts[len(fresh) + old])
+            if alike >= _likeness_over_time(finding):
                 distance = abs((finding.line or 0) - (gone[old].line or 0))
-                matches.append((-likeness, distance, finding.id, gone[old].id))
+                matches.append((-alike, distance, finding.id, gone[old].id))
     heirs: dict[str, str] = {}
     taken = set()
     for _, _, new_id, old_id in sorted(matches):
@@ -67,10 +67,22 @@ def inherit_ids(findings: Sequence[Finding], stored: Sequence[Finding]) -> list[
     return [replace(f, id=heirs.get(f.id, f.id)) for f in findings]
 
 
+def restates(finding: Finding, earlier: Finding) -> bool:
+    """Whether two findings about the same code are about the same fault."""
+    return likeness(*vectors([finding, earlier])) >= _likeness_over_time(finding)
+
+
 def code_lines(finding: Finding) -> list[str]:
     """The code that a finding is about, without blank lines or differences of spacing."""
-    lines = finding.code or finding.quote.split("\n")
-    return [" ".join(line.split()) for line in lines if line.strip()]
+    return [tidy(line) for line in finding.code or finding.quote.split("\n") if line.strip()]
+
+
+def tidy(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _likeness_over_time(finding: Finding) -> float:
+    return _SAME_LINES if finding.code or finding.quote else _NEARBY
 
 
 def _in_order(findings: Iterable[Finding]) -> list[Finding]:
@@ -96,7 +108,7 @@ def _groups(said: Sequence[Finding], texts: Sequence[Vector]) -> list[list[int]]
                 needed = _likeness_needed(said[i], said[j])
                 if needed is None:
                     return 0.0
-                total += cosine(texts[i], texts[j]) / needed
+                total += likeness(texts[i], texts[j]) / needed
         return total / (len(groups[one]) * len(groups[other]))
 
     queue = [(-c, i, j) for i, j in _candidates(said, texts) if (c := closeness(i, j)) >= 1]
@@ -150,7 +162,7 @@ def _likeness_needed(one: Finding, other: Finding) -> float | None:
     gap = max(one.line - (other.end_line or other.line), other.line - (one.end_line or one.line))
     if gap > _NEARBY_LINES:
         return None
-    return SAME_LINES if gap <= 0 else _NEARBY
+    return _SAME_LINES if gap <= 0 else _NEARBY
 
 
 def _standing(finding: Finding) -> tuple[bool, bool]:
@@ -166,7 +178,7 @@ def _join(members: Sequence[Finding], texts: Sequence[Vector], min_confidence: f
 
     def fitness(i: int) -> tuple[object, ...]:
         f = members[i]
-        centrality = round(math.fsum(cosine(texts[i], text) for text in texts), 9)
+        centrality = round(math.fsum(likeness(texts[i], text) for text in texts), 9)
         return f.source == "check", f.proved, bool(f.line), weight(f), centrality, len(f.title)
 
     speaker = members[max(range(len(members)), key=fitness)]

@@ -1,0 +1,118 @@
+"""The findings that reviews have reported, and what people thought of them."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct, json
+
+from codejury.domain.lessons import Lesson
+from codejury.store.database import Database
+
+
+class Reported(Struct, frozen=True, kw_only=True):
+    lesson: Lesson  # what there would be to learn, if someone marked it
+    upheld: bool
+    proved: bool
+    secret: bool
+
+
+class Mark(Struct, frozen=True):
+    lesson: Lesson
+    wrong: bool
+    given: float
+    proved: bool
+
+
+class JurorRecord(Struct, frozen=True):
+    """A finding counts once, however many reviews repeated it."""
+
+    seat: str
+    model: str
+    reported: int = 0
+    upheld: int = 0
+    proved: int = 0
+    marked_right: int = 0
+    marked_wrong: int = 0
+    cost_usd: float | None = 0.0
+
+
+class Feedback:
+    """One repository's. Patches reviewed outside any repository share one."""
+
+    def __init__(self, db: Database, repository: str | None) -> None:
+        self._db, self._repository = db, repository or ""
+
+    def remember(
+        self, findings: Sequence[Reported], reporters: Iterable[tuple[str, str, str]]
+    ) -> None:
+        """`reporters` are triples of a finding's id, a juror's seat and its model."""
+        where, now = self._repository, time.time()
+        rows = [
+            (where, f.lesson.id, json.encode(f.lesson), int(f.upheld), int(f.proved), int(f.secret))
+            for f in findings
+        ]
+        with self._db.transaction(lock=f"findings:{where}"):
+            # A proof holds for as long as the code does, though a later review may not run it.
+            self._db.execute_many(
+                "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (repository, id) "
+                "DO UPDATE SET upheld = excluded.upheld, secret = excluded.secret, "
+                "proved = CASE WHEN findings.proved = 1 THEN 1 ELSE excluded.proved END, "
+                "lesson = excluded.lesson",
+                rows,
+            )
+            self._db.execute_many(
+                "INSERT INTO finding_reporters VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                [(where, *reporter, now) for reporter in reporters],
+            )
+
+    def find(self, prefix: str) -> list[Reported]:
+        """At most two of the findings whose ids begin so."""
+        rows = self._db.query(
+            "SELECT lesson, upheld, proved, secret FROM findings "
+            "WHERE repository = ? AND substr(id, 1, ?) = ? LIMIT 2",
+            (self._repository, len(prefix), prefix),
+        )
+        return [
+            Reported(lesson=_lesson(lesson), upheld=bool(up), proved=bool(proved), secret=bool(sec))
+            for lesson, up, proved, sec in rows
+        ]
+
+    def mark(self, lesson: Lesson, *, wrong: bool) -> None:
+        self._db.execute(
+            "INSERT INTO feedback VALUES (?, ?, ?, ?, ?) ON CONFLICT (repository, finding) DO "
+            "UPDATE SET wrong = excluded.wrong, lesson = excluded.lesson, given = excluded.given",
+            (self._repository, lesson.id, int(wrong), json.encode(lesson), time.time()),
+        )
+
+    def unmark(self, finding: str) -> None:
+        self._db.execute(
+            "DELETE FROM feedback WHERE repository = ? AND finding = ?", (self._repository, finding)
+        )
+
+    def marks(self) -> list[Mark]:
+        """Newest first."""
+        rows = self._db.query(
+            "SELECT m.lesson, m.wrong, m.given, f.proved FROM feedback m "
+            "LEFT JOIN findings f ON f.repository = m.repository AND f.id = m.finding "
+            "WHERE m.repository = ? ORDER BY m.given DESC, m.finding",
+            (self._repository,),
+        )
+        return [
+            Mark(_lesson(text), bool(wrong), at, bool(proved)) for text, wrong, at, proved in rows
+        ]
+
+
+def juror_records(db: Database, since: float = 0) -> list[JurorRecord]:
+    rows = db.query(
+        "SELECT r.seat, r.model, COUNT(*), SUM(f.upheld), SUM(f.proved), "
+        "COALESCE(SUM(1 - m.wrong), 0), COALESCE(SUM(m.wrong), 0) FROM finding_reporters r "
+        "JOIN findings f ON f.repository = r.repository AND f.id = r.finding "
+        "LEFT JOIN feedback m ON m.repository = r.repository AND m.finding = r.finding "
+        "WHERE r.first_reported >= ? GROUP BY r.seat, r.model",
+        (since,),
+    )
+    return [JurorRecord(seat, model, *map(int, counts)) for seat, model, *counts in rows]
+
+
+def _lesson(content: bytes) -> Lesson:
+    return json.decode(content, type=Lesson)
