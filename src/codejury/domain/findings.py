@@ -9,6 +9,7 @@ Severity = Literal["HARSHLY_CRITICAL", "CRITICAL", "WARNING", "SUGGESTION"]
 SEVERITIES: tuple[Severity, ...] = ("HARSHLY_CRITICAL", "CRITICAL", "WARNING", "SUGGESTION")
 Status = Literal["blocking", "advisory", "dismissed"]
 Verdict = Literal["ACCEPT", "REJECT", "NEEDS_HUMAN"]
+Role = Literal["supporter", "devils_advocate", "moderator", "head", "foreperson"]
 Position = Literal["agree", "disagree", "unsure", "uphold", "dismiss", "escalate"]
 
 
@@ -31,7 +32,7 @@ class Remark(Struct, frozen=True):
     """One thing said about a finding in deliberation."""
 
     seat: str
-    role: Literal["supporter", "devils_advocate", "moderator", "head", "foreperson"]
+    role: Role
     position: Position
     reason: str
     round: int = 0

@@ -28,6 +28,7 @@ class SeatReport(Struct, frozen=True, kw_only=True):
     model: str
     outcome: Literal["answered", "forfeited"]
     error: str | None = None
+    provider: str = ""
     role: str = "juror"
 
 

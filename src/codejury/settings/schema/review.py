@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal
 
+from msgspec import Meta
+
 from codejury.domain.findings import Severity
 from codejury.domain.report import Mode
 from codejury.settings.schema.base import Section, setting
@@ -13,10 +15,14 @@ class SeatSpec(Section):
     provider: Annotated[str | None, setting("Default: the Review stage's.", repo=True)] = None
     model: Annotated[str | None, setting("Default: the provider's own.", repo=True)] = None
     enabled: Annotated[bool, setting("A disabled seat is never asked.", repo=True)] = True
-    timeout: Annotated[float | None, setting("Seconds for one call.", repo=True)] = None
-    context: Annotated[int | None, setting("The model's window in tokens.", repo=True)] = None
+    timeout: Annotated[
+        Annotated[float, Meta(gt=0)] | None, setting("Seconds for one call.", repo=True)
+    ] = None
+    context: Annotated[
+        Annotated[int, Meta(ge=1024)] | None, setting("The model's window in tokens.", repo=True)
+    ] = None
     persona: Annotated[
-        str | None, setting("`builtin:NAME`, or a Markdown file in the repository.", repo=True)
+        str | None, setting("`builtin:NAME`, or a Markdown file in the repository.", repo="path")
     ] = None
     brief: Annotated[
         str | None, setting("What to look for: added to the persona, or alone.", repo=True)
@@ -76,7 +82,7 @@ class Review(Section):
     max_cost: Annotated[
         float,
         setting(
-            "Dollars that one review may spend. A repository may only lower it.", repo=True, ge=0
+            "Dollars that one review may spend. A repository may only lower it.", repo="lower", ge=0
         ),
     ] = 5.0
     prove: Annotated[
@@ -95,7 +101,7 @@ class Supporters(Section):
         SeatSpec | None, setting("Argues against the jurors, then the majority.", repo=True)
     ] = None
     persona_pool: Annotated[
-        tuple[str, ...], setting("Personas to give the supporters.", repo=True)
+        tuple[str, ...], setting("Personas to give the supporters.", repo="path")
     ] = ()
     persona_assignment: Annotated[
         Literal["random", "round-robin"], setting("How personas are dealt.", repo=True)
@@ -130,7 +136,7 @@ class ReviewContext(Section):
         bool, setting("Review `dist/` and minified files too.", repo=True)
     ] = False
     path_rules: Annotated[
-        dict[str, str], setting("A persona for the files that each glob matches.", repo=True)
+        dict[str, str], setting("A persona for the files that each glob matches.", repo="path")
     ] = {}
     verify_suggestions: Annotated[
         bool, setting("Drop a suggested fix that does not apply or parse.", repo=True)
