@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from codejury.domain.secrets import MASK_PREFIX, Secret, find_secrets, is_secret_file
 
-__all__ = ["Masker", "Secret", "find_secrets", "holds_mask", "is_secret_file"]
+__all__ = ["Masker", "Secret", "find_secrets", "has_mask", "is_secret_file"]
 
 _MASK = MASK_PREFIX + "[0-9a-f]{8}"
 # Local servers take keys such as "x" or "ollama", which would mask ordinary code.
@@ -37,7 +37,7 @@ class Masker:
         return "".join(pieces) + text[at:]
 
     def restore(self, text: str) -> str:
-        """Put back what this masker masked. Masks that it never made stay: see `holds_mask`."""
+        """Put back what this masker masked. Masks that it never made stay: see `has_mask`."""
         return re.sub(_MASK, lambda mask: self._secrets.get(mask[0], mask[0]), text)
 
     def _mask_for(self, secret: str) -> str:
@@ -46,5 +46,5 @@ class Masker:
         return mask
 
 
-def holds_mask(text: str) -> bool:
+def has_mask(text: str) -> bool:
     return re.search(_MASK, text) is not None

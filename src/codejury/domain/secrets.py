@@ -219,8 +219,8 @@ def _private_keys(text: str) -> Iterator[Secret]:
                 certainty: Certainty = "doubtful" if in_body or len(set(piece)) < 12 else "certain"
                 yield Secret(PRIVATE_KEY, *run.span(), certainty)
                 reached, in_body = run.end(), in_body or certainty == "certain"
-            elif in_body and len(piece) >= 4 and len(piece) % 4 == 0 and not piece.isdigit():
-                if run.start() - reached < 40:  # the short last line
+            elif in_body and run.start() - reached < 40 and piece and len(piece) % 4 == 0:
+                if not piece.isdigit():  # the short last line, rather than its number
                     yield Secret(PRIVATE_KEY, *run.span(), "doubtful")
 
 

@@ -31,7 +31,7 @@ class GitTree:
         self.root, self.id, self.env = root, id, env
         self._blobs: dict[str, str] | None = None
         self._links: dict[str, str] = {}
-        self._executables: set[str] = set()
+        self.executables: set[str] = set()  # known once `blobs` has been called
         self._listing = asyncio.Lock()
 
     async def blobs(self) -> Mapping[str, str]:
@@ -46,7 +46,7 @@ class GitTree:
 
     async def export(self, folder: Path) -> None:
         async for batch in self.batches(await self.blobs()):
-            modes = dict.fromkeys(batch.keys() & self._executables, EXECUTABLE)
+            modes = dict.fromkeys(batch.keys() & self.executables, EXECUTABLE)
             files = {path: File(data, modes.get(path, REGULAR)) for path, data in batch.items()}
             await asyncio.to_thread(_write, folder, files)
         links = await self._contents(self._links)
@@ -80,7 +80,7 @@ class GitTree:
             elif mode != SUBMODULE:
                 blobs[path] = blob
             if mode == EXECUTABLE:
-                self._executables.add(path)
+                self.executables.add(path)
         return blobs
 
     async def _contents(self, blobs: Mapping[str, str]) -> dict[str, bytes]:

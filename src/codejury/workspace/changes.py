@@ -1,0 +1,278 @@
+"""From what the user asked to have reviewed, to a `Change`."""
+
+import contextlib
+import posixpath
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from codejury.domain.change import Change, FileChange, Repository
+from codejury.domain.errors import UserError
+from codejury.domain.globs import matcher
+from codejury.workspace.applying import Placed, place, recognise
+from codejury.workspace.diffing import changed_files, diff
+from codejury.workspace.edits import Edit
+from codejury.workspace.git import (
+    ask_git,
+    current_branch,
+    default_branch,
+    find_commit,
+    find_repository,
+    git,
+    resolve_commit,
+)
+from codejury.workspace.patch import read_patch
+from codejury.workspace.trees import GitTree, commit_tree, staged_tree, working_tree
+
+_MOST_MESSAGES = 50
+
+
+class Selection(Struct, frozen=True):
+    """At most one source; with none, all that differs from the default branch."""
+
+    patch: bytes | None = None
+    staged: bool = False
+    base: str | None = None
+    commit: str | None = None  # or a range
+    paths: tuple[str, ...] = ()
+
+
+class _Scope(Struct, frozen=True):
+    """The `--path` globs, and the folder of the repository in which they were typed."""
+
+    globs: Sequence[str] = ()
+    folder: str = ""
+    root: str = ""
+
+    def narrow(self, files: Sequence[FileChange]) -> tuple[tuple[FileChange, ...], tuple[str, ...]]:
+        """The files that match, and a note on the rest."""
+        if not self.globs or not files:
+            return tuple(files), ()
+        chosen = set()
+        for glob in self.globs:
+            chosen |= self._matching(self._from_folder(glob), files) or self._matching(glob, files)
+        asked = " ".join(f"--path {glob}" for glob in self.globs)
+        if not chosen:
+            some = ", ".join(file.path for file in files[:5]) + (", …" if files[5:] else "")
+            raise UserError(f"{asked} matches none of the changed files ({some}).")
+        kept = tuple(file for file in files if file.path in chosen)
+        left = len(files) - len(kept)
+        note = f"{asked} left out {left} of the {len(files)} changed files."
+        return kept, (note,) if left else ()
+
+    def _from_folder(self, glob: str) -> str:
+        if self.root and Path(glob).is_relative_to(self.root):
+            return "/" + Path(glob).relative_to(self.root).as_posix()
+        anywhere = "/" not in glob.rstrip("/") and "*" in glob
+        joined = posixpath.normpath(posixpath.join("/", self.folder, "**" * anywhere, glob))
+        return "*" if joined == "/" else joined
+
+    def _matching(self, glob: str, files: Sequence[FileChange]) -> set[str]:
+        matches = matcher(glob, source="--path")
+        plain = glob.strip("/") + "/"  # a name such as `app/[id].tsx` is also itself
+        return {
+            file.path
+            for file in files
+            if any(matches(p) or f"{p}/".startswith(plain) for p in (file.path, file.base_path))
+        }
+
+
+@contextlib.asynccontextmanager
+async def open_change(cwd: Path, selection: Selection) -> AsyncIterator[Change]:
+    """The change's trees can be read until the block ends."""
+    sources = (selection.patch, selection.staged or None, selection.base, selection.commit)
+    if sum(source is not None for source in sources) > 1:
+        raise UserError("Give only one of a patch, --staged, --base and --commit.")
+    repository = await find_repository(cwd)
+    scope = _Scope(selection.paths)
+    if repository and cwd.resolve().is_relative_to(repository.root):
+        folder = "/".join(cwd.resolve().relative_to(repository.root).parts)
+        scope = _Scope(selection.paths, folder, str(repository.root))
+    async with contextlib.AsyncExitStack() as stack:
+        if selection.patch is not None:
+            yield await _patch(stack, repository, selection.patch, scope)
+        elif repository is None:
+            raise UserError(
+                f"{cwd} is not in a git repository. Run this inside one, or give a patch: "
+                "codejury review FILE"
+            )
+        elif selection.commit is not None:
+            yield await _commits(repository, selection.commit, scope)
+        elif selection.staged:
+            yield await _staged(stack, repository, scope)
+        else:
+            yield await _branch(stack, repository, selection.base, scope)
+
+
+@contextlib.asynccontextmanager
+async def between(
+    repository: Repository,
+    base_ref: str,
+    head_ref: str,
+    *,
+    merge_base: bool = True,
+    paths: Sequence[str] = (),
+) -> AsyncIterator[Change]:
+    """What `head_ref` changes since it left `base_ref`, or how the two differ."""
+    yield await _range(repository, base_ref, head_ref, _Scope(paths), merge_base)
+
+
+async def _branch(
+    stack: contextlib.AsyncExitStack, repository: Repository, ref: str | None, scope: _Scope
+) -> Change:
+    root = repository.root
+    tip = await find_commit(root, "HEAD")
+    if ref is None and tip:
+        ref = await default_branch(root)
+    start = tip
+    if ref is not None:
+        named = await resolve_commit(root, ref)
+        start = await _merge_base(root, ref, named, tip) if tip else named
+    head = await stack.enter_async_context(working_tree(repository))
+    label = f"changes since {ref}" if ref else "uncommitted changes"
+    change = await _compare(repository, start, head, label, scope)
+    if ref is None and tip:
+        missing = "There is no default branch (origin/HEAD, main or master)"
+        if not change.files:
+            raise UserError(f"{missing} and nothing is uncommitted. Name one with --base REF.")
+        note = f"{missing}, so only uncommitted changes were read. Name one with --base REF."
+        change = replace(change, notes=(*change.notes, note))
+    committed = start != tip and tip and (await commit_tree(repository, tip)).id == head.id
+    return replace(
+        change,
+        branch=await current_branch(root),
+        head_commit=tip if committed else None,
+        description=await _messages(root, start, tip) if tip else "",
+    )
+
+
+async def _staged(
+    stack: contextlib.AsyncExitStack, repository: Repository, scope: _Scope
+) -> Change:
+    head = await stack.enter_async_context(staged_tree(repository))
+    tip = await find_commit(repository.root, "HEAD")
+    change = await _compare(repository, tip, head, "staged changes", scope)
+    return replace(change, branch=await current_branch(repository.root))
+
+
+async def _commits(repository: Repository, spec: str, scope: _Scope) -> Change:
+    root = repository.root
+    first, dots, last = spec.replace("...", "..", 1).partition("..")
+    if dots:
+        change = await _range(repository, first or "HEAD", last or "HEAD", scope)
+        if change.base_commit == change.head_commit:
+            raise UserError(f"The range {spec} holds no commit. Write it as OLDER..NEWER.")
+        return replace(change, label=spec)
+    commit = await resolve_commit(root, spec.removesuffix("^!"))
+    # Asked for the parents of a shallow clone's oldest commit, git says that it has none.
+    header = (await git(root, "cat-file", "commit", commit)).partition(b"\n\n")[0]
+    parents = [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+    parent = parents[0] if parents else None
+    if parent and not await find_commit(root, parent):
+        raise UserError(
+            f"This shallow clone lacks the parent of {spec}. Run `git fetch --deepen=1` "
+            "(in GitHub Actions, check out with `fetch-depth: 0`)."
+        )
+    head = await commit_tree(repository, commit)
+    change = await _compare(repository, parent, head, f"commit {commit[:10]}", scope)
+    merge = ("This merge was compared with its first parent.",) if parents[1:] else ()
+    description = await _messages(root, parent, commit)
+    return replace(change, head_commit=commit, description=description, notes=change.notes + merge)
+
+
+async def _range(
+    repository: Repository, base_ref: str, head_ref: str, scope: _Scope, merge_base: bool = True
+) -> Change:
+    root = repository.root
+    start, tip = await resolve_commit(root, base_ref), await resolve_commit(root, head_ref)
+    if merge_base:
+        start = await _merge_base(root, base_ref, start, tip)
+    label = f"{base_ref}{'...' if merge_base else '..'}{head_ref}"
+    change = await _compare(repository, start, await commit_tree(repository, tip), label, scope)
+    return replace(change, head_commit=tip, description=await _messages(root, start, tip))
+
+
+async def _compare(
+    repository: Repository, start: str | None, head: GitTree, label: str, scope: _Scope
+) -> Change:
+    base = await commit_tree(repository, start)
+    only, notes = scope.narrow(await changed_files(base, head)) if scope.globs else (None, ())
+    files = await diff(base, head, only)
+    return Change(files, label, base, head, repository, base_commit=start, notes=notes)
+
+
+async def _merge_base(root: Path, name: str, commit: str, tip: str) -> str:
+    if shared := commit if commit == tip else await ask_git(root, "merge-base", commit, tip):
+        return shared
+    if await ask_git(root, "rev-parse", "--is-shallow-repository") == "true":
+        raise UserError(
+            f"This shallow clone doesn't reach back to where the change left {name}. Run "
+            "`git fetch --unshallow` (in GitHub Actions, check out with `fetch-depth: 0`)."
+        )
+    raise UserError(
+        f"The change shares no history with {name}. Name another base with --base REF, "
+        "or a commit with --commit REF."
+    )
+
+
+async def _messages(root: Path, start: str | None, tip: str) -> str:
+    if start == tip:
+        return ""
+    commits = f"{start}..{tip}" if start else tip
+    shape = ("--format=%B", "--reverse", f"--max-count={_MOST_MESSAGES}")
+    return await ask_git(root, "log", *shape, commits, "--") or ""
+
+
+async def _patch(
+    stack: contextlib.AsyncExitStack, repository: Repository | None, data: bytes, scope: _Scope
+) -> Change:
+    patch = read_patch(data)
+    change = Change((), "patch", repository=repository, description=patch.description)
+    edits, how = patch.edits, "The patch was given outside a repository"
+    if repository:
+        tip = await find_commit(repository.root, "HEAD")
+        committed = await commit_tree(repository, tip)
+        how = "The patch neither applies to HEAD nor is already applied"
+        if placed := await _place(stack, repository, committed, edits, scope.folder):
+            edits = placed.edits
+            change = replace(
+                change,
+                label="patch" if placed.base is committed else "patch, already applied",
+                base=placed.base,
+                head=placed.head,
+                base_commit=tip if placed.base is committed else None,
+                head_commit=tip if placed.head is committed else None,
+            )
+    files, notes = scope.narrow([edit.numbered() for edit in edits])
+    if change.head is None:
+        notes += (f"{how}, so it was read from its own text: no surrounding code, no test run.",)
+    elif any(edit.binary and edit.status != "deleted" for edit in edits):
+        notes += ("The patch's changes to binary files were not applied.",)
+    return replace(change, files=files, notes=notes)
+
+
+async def _place(
+    stack: contextlib.AsyncExitStack,
+    repository: Repository,
+    committed: GitTree,
+    edits: list[Edit],
+    folder: str,
+) -> Placed | None:
+    readings = [edits]
+    if folder:  # `git diff --relative` and `diff -u` name files from where they were run
+        readings.append([_under(folder, edit) for edit in edits])
+    for reading in readings:
+        if placed := await place(reading, committed):
+            return placed
+    on_disk = await stack.enter_async_context(working_tree(repository))
+    for reading in readings:
+        if placed := await recognise(reading, on_disk):
+            return placed
+    return None
+
+
+def _under(folder: str, edit: Edit) -> Edit:
+    old_path = edit.old_path and f"{folder}/{edit.old_path}"
+    return replace(edit, path=f"{folder}/{edit.path}", old_path=old_path)

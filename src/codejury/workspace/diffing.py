@@ -1,0 +1,90 @@
+"""What differs between two of git's trees. No attribute or setting can hide a line."""
+
+from collections.abc import Sequence
+
+from codejury.domain.change import FileChange
+from codejury.domain.errors import UserError
+from codejury.workspace.git import GitError, decode_path, try_git
+from codejury.workspace.patch import MAX_PATCH_BYTES, TOO_LARGE, parse_patch
+from codejury.workspace.trees import GitTree
+
+_FILES_PER_COMMAND = 100  # Windows allows a command line 32,000 characters
+_PROBE_BYTES = 8000
+
+
+async def changed_files(base: GitTree, head: GitTree) -> list[FileChange]:
+    """The files that differ, without their hunks."""
+    listed = decode_path(await _diff_tree(base, head, ["--name-status", "-z"]))
+    fields = iter(listed.split("\0")[:-1])
+    files = []
+    for status in fields:
+        path = next(fields)
+        renamed = status.startswith("R")
+        files.append(
+            FileChange(next(fields), "renamed", path) if renamed else FileChange(path, "modified")
+        )
+    return files
+
+
+async def diff(
+    base: GitTree, head: GitTree, only: Sequence[FileChange] | None = None
+) -> tuple[FileChange, ...]:
+    files = await _patch(base, head, only)
+    # Git calls a file binary for a `-diff` attribute, or for one NUL in a comment.
+    binary = [file for file in files if file.binary]
+    texts = await _texts(head, [file.path for file in binary if file.status != "deleted"])
+    texts |= await _texts(base, [file.path for file in binary if file.status == "deleted"])
+    hidden = [file for file in binary if file.path in texts]
+    shown = {file.path: file for file in await _patch(base, head, hidden, "--text")}
+    return tuple(shown.get(file.path, file) for file in files)
+
+
+async def _patch(
+    base: GitTree, head: GitTree, only: Sequence[FileChange] | None, *options: str
+) -> tuple[FileChange, ...]:
+    shape = ["-p", "-U3", "--no-ext-diff", "--no-textconv", *options]
+    if only is None:
+        text = await _diff_tree(base, head, shape)
+    else:
+        text = b""
+        for start in range(0, len(only), _FILES_PER_COMMAND):
+            files = only[start : start + _FILES_PER_COMMAND]
+            paths = {path for file in files for path in (file.path, file.base_path)}
+            text += await _diff_tree(base, head, shape, sorted(paths))
+            if len(text) > MAX_PATCH_BYTES:
+                raise UserError(TOO_LARGE)
+    return parse_patch(text) if text else ()
+
+
+async def _diff_tree(
+    base: GitTree, head: GitTree, options: Sequence[str], paths: Sequence[str] = ()
+) -> bytes:
+    done = await try_git(
+        head.root,
+        *("--literal-pathspecs", "diff-tree", "-r", "-M", "-l1000", "--ignore-submodules=none"),
+        *(*options, base.id, head.id, "--", *paths),
+        env=head.env or base.env,
+        max_output=MAX_PATCH_BYTES,
+    )
+    if done.truncated:
+        raise UserError(TOO_LARGE)
+    if done.code:
+        raise GitError("diff-tree", done)
+    return done.stdout
+
+
+async def _texts(tree: GitTree, paths: Sequence[str]) -> set[str]:
+    texts: set[str] = set()
+    if paths:
+        async for batch in tree.batches(paths, largest=MAX_PATCH_BYTES):
+            texts.update(path for path, content in batch.items() if _is_text(content))
+    return texts
+
+
+def _is_text(content: bytes) -> bool:
+    """Whether nearly all of the file's start is characters that people type."""
+    start = content[:_PROBE_BYTES]
+    typed = start.decode(errors="replace").translate(
+        dict.fromkeys([*range(9), *range(14, 27), 0xFFFD])
+    )
+    return len(typed) >= 0.95 * len(start.decode(errors="replace"))

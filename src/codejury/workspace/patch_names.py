@@ -1,0 +1,72 @@
+"""Which file a patch's headers mean, under each tool's quoting and prefixes."""
+
+import codecs
+import re
+from os.path import commonprefix
+
+from codejury.domain.errors import UserError
+from codejury.workspace.git import decode_path
+from codejury.workspace.trees import is_inside
+
+NO_FILE = "/dev/null"
+_QUOTED = rb'"((?:[^"\\]|\\[0-3][0-7]{2}|\\[abfnrtv"\\])*)"'
+_LONGEST_PATH, _LONGEST_NAME = 4096, 255
+
+
+def unquote(name: bytes) -> str:
+    if quoted := re.fullmatch(_QUOTED, name):
+        name = codecs.decode(quoted[1], "unicode_escape").encode("latin-1")
+    return decode_path(name)
+
+
+def name_and_stamp(header: bytes) -> tuple[str, bytes]:
+    """The two halves of what follows `--- ` or `+++ `."""
+    name, *stamp = re.split(rb"\t| (?=\d{4}-\d\d-\d\d \d\d:\d\d)", header, maxsplit=1)
+    return unquote(name.rstrip(b" ") if b"\t" not in header else name), b"".join(stamp)
+
+
+def split_pair(names: bytes, between: bytes = b" ") -> tuple[str, str]:
+    """Two names on one line, either of which may itself hold the separator."""
+    _refuse_long(names, 2 * _LONGEST_PATH)
+    pairs = [
+        (unquote(names[: gap.start()]), unquote(names[gap.end() :]))
+        for gap in re.finditer(between, names)
+    ]
+    if not pairs:
+        raise UserError(f"The patch has a damaged file header: {decode_path(names)!r}.")
+    return max(pairs, key=lambda pair: (len(_shared_tail(*pair)), pair[1].startswith("b/")))
+
+
+def common_path(old: str, new: str) -> str:
+    """The path that two names of one file share: without `a/`, `i/`, `shop-1.0/` or `.orig`."""
+    if old == NO_FILE:
+        return checked(new.removeprefix("b/"))
+    if new == NO_FILE:
+        return checked(old.removeprefix("a/"))
+    if old == new or (old.startswith("/") and not new.startswith("/")):
+        return checked(new)
+    unprefixed = new.removeprefix("b/") if old.startswith("a/") else new
+    return checked(_shared_tail(old, new) or unprefixed)
+
+
+def checked(path: str) -> str:
+    """The path as a project would name it. An absolute one loses its root, as in git's diffs."""
+    _refuse_long(path.encode(), _LONGEST_PATH)
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    for part in parts:
+        _refuse_long(part.encode(), _LONGEST_NAME)
+    if not parts or not is_inside("/".join(parts)):
+        raise UserError(
+            f"The patch names {path!r}, which is outside the project's files. "
+            "Make it again from the project's root."
+        )
+    return "/".join(parts)
+
+
+def _shared_tail(old: str, new: str) -> str:
+    return "/".join(commonprefix([old.split("/")[::-1], new.split("/")[::-1]])[::-1])
+
+
+def _refuse_long(name: bytes, limit: int) -> None:
+    if len(name) > limit:
+        raise UserError(f"The patch has a file name of over {limit} bytes: {name[:60]!r}…")
