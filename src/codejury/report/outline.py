@@ -95,9 +95,12 @@ def subtitle(report: Report, say: Words) -> list[str]:
 
 
 def facts(report: Report, say: Words) -> list[Fact]:
+    return [*_set_aside(report, say), *circumstances(report, say)]
+
+
+def circumstances(report: Report, say: Words) -> list[Fact]:
     return [
         *(Fact(say("Fixed"), _brief(f), "good") for f in report.fixed),
-        *_set_aside(report, say),
         *_seats(report, say),
         *coverage(report.files, say, say("Read")),
         *_tests(report, say),

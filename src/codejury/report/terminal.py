@@ -39,19 +39,20 @@ def draw_verdict(page: Page, verdict: Verdict, reason: str) -> None:
     page.prose(reason, "bold", lead=f"{verdict}  ", lead_style=f"bold {_VERDICT_STYLES[verdict]}")
 
 
-def draw_finding(page: Page, finding: Finding, say: Words) -> None:
+def draw_finding(page: Page, finding: Finding, say: Words, *, summarise: bool = True) -> None:
+    """Without `summarise`, what the seats said of it is left to the caller."""
     draw_title(page, finding, say)
     if finding.body:
         page.gap()
         page.prose(finding.body, lead=_INDENT)
-    for wording in outline.other_wordings(finding):
+    for wording in outline.other_wordings(finding) if summarise else ():
         page.prose(wording, "dim", lead=_INDENT)
     page.gap()
     draw_code(page, finding)
     if finding.suggestion and finding.suggestion != finding.replacement:
         page.gap()
         page.prose(finding.suggestion, lead=f"{_INDENT}{say('Fix')}: ", lead_style="good")
-    if why := outline.explanation(finding, say):
+    if summarise and (why := outline.explanation(finding, say)):
         page.gap()
         page.prose(why, lead=f"{_INDENT}{say('Ruling')}: ", lead_style="warning")
     if finding.proof:

@@ -91,10 +91,11 @@ async def remember(report: Report, source: Source, court: Court) -> None:
     models = {seat.id: seat.model for seat in report.seats if seat.role == "juror"}
     findings = [
         Reported(
-            lesson=_lesson(finding, source.lines(finding.path)),
+            lesson=lesson_of(finding, source.lines(finding.path)),
             upheld=finding.status != "dismissed",
             proved=finding.proved,
             secret=concerns_secret(finding),
+            unique=len(occurrences(finding.code, [*source.lines(finding.path).values()])) == 1,
         )
         for finding in report.findings
     ]
@@ -117,12 +118,19 @@ def concerns_secret(finding: Finding) -> bool:
     return any(map(has_mask, texts)) or is_secret_file(finding.path or "")
 
 
+def occurrences(code: Sequence[str], lines: list[str]) -> list[int]:
+    """Each index at which `code` begins among `lines`."""
+    wanted = list(code)
+    starts = (i for i, line in enumerate(lines) if wanted and line == wanted[0])
+    return [i for i in starts if lines[i : i + len(wanted)] == wanted]
+
+
 def _feedback(source: Source, court: Court) -> Feedback:
     repository = source.change.repository
     return Feedback(court.db, repository.id if repository else None)
 
 
-def _lesson(finding: Finding, lines: Mapping[int, str]) -> Lesson:
+def lesson_of(finding: Finding, lines: Mapping[int, str]) -> Lesson:
     return Lesson(
         id=finding.id,
         path=finding.path,
@@ -136,9 +144,8 @@ def _lesson(finding: Finding, lines: Mapping[int, str]) -> Lesson:
 def _places(lesson: Lesson, lines: Mapping[int, str]) -> list[tuple[int, int]]:
     """Where a lesson's code stands whole, inside the same blocks as before."""
     numbers = [number for number, text in lines.items() if text.strip()]
-    texts, size = tuple(tidy(lines[number]) for number in numbers), len(lesson.code)
-    starts = (i for i in range(len(texts)) if texts[i : i + size] == lesson.code)
-    spans = ((numbers[i], numbers[i + size - 1]) for i in starts)
+    starts = occurrences(lesson.code, [tidy(lines[number]) for number in numbers])
+    spans = ((numbers[i], numbers[i + len(lesson.code) - 1]) for i in starts)
     return [span for span in spans if _blocks_around(lines, span[0]) == lesson.within]
 
 

@@ -4,16 +4,18 @@ import time
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, json
+from msgspec.structs import astuple
 
 from codejury.domain.lessons import Lesson
 from codejury.store.database import Database
 
 
-class Reported(Struct, frozen=True, kw_only=True):
+class Reported(Struct, frozen=True):
     lesson: Lesson  # what there would be to learn, if someone marked it
     upheld: bool
     proved: bool
     secret: bool
+    unique: bool  # no other place in its file had the same code
 
 
 class Mark(Struct, frozen=True):
@@ -48,16 +50,15 @@ class Feedback:
         """`reporters` are triples of a finding's id, a juror's seat and its model."""
         where, now = self._repository, time.time()
         rows = [
-            (where, f.lesson.id, json.encode(f.lesson), int(f.upheld), int(f.proved), int(f.secret))
-            for f in findings
+            (where, f.lesson.id, json.encode(f.lesson), *map(int, astuple(f)[1:])) for f in findings
         ]
         with self._db.transaction(lock=f"findings:{where}"):
             # A proof holds for as long as the code does, though a later review may not run it.
             self._db.execute_many(
-                "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (repository, id) "
+                "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (repository, id) "
                 "DO UPDATE SET upheld = excluded.upheld, secret = excluded.secret, "
                 "proved = CASE WHEN findings.proved = 1 THEN 1 ELSE excluded.proved END, "
-                "lesson = excluded.lesson",
+                "lesson = excluded.lesson, is_unique = excluded.is_unique",
                 rows,
             )
             self._db.execute_many(
@@ -68,14 +69,11 @@ class Feedback:
     def find(self, prefix: str) -> list[Reported]:
         """At most two of the findings whose ids begin so."""
         rows = self._db.query(
-            "SELECT lesson, upheld, proved, secret FROM findings "
+            "SELECT lesson, upheld, proved, secret, is_unique FROM findings "
             "WHERE repository = ? AND substr(id, 1, ?) = ? LIMIT 2",
             (self._repository, len(prefix), prefix),
         )
-        return [
-            Reported(lesson=_lesson(lesson), upheld=bool(up), proved=bool(proved), secret=bool(sec))
-            for lesson, up, proved, sec in rows
-        ]
+        return [Reported(_lesson(lesson), *map(bool, truths)) for lesson, *truths in rows]
 
     def mark(self, lesson: Lesson, *, wrong: bool) -> None:
         self._db.execute(

@@ -6,6 +6,7 @@ CREATE TABLE findings (
     upheld INTEGER NOT NULL,
     proved INTEGER NOT NULL,
     secret INTEGER NOT NULL,
+    is_unique INTEGER NOT NULL,
     PRIMARY KEY (repository, id)
 );
 

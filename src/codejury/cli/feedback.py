@@ -1,0 +1,78 @@
+"""`codejury feedback`."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from codejury.app.context import open_context
+from codejury.app.feedback import Judgement, give_feedback, list_feedback, undo_feedback
+from codejury.cli.shell import env_file_option, format_option, show
+from codejury.domain.lessons import LESSONS_FILE
+from codejury.report.page import Page
+
+
+@click.command()
+@click.argument("finding", required=False, metavar="[FINDING_ID]")
+@click.option("--right", is_flag=True, help="It was a real fault.")
+@click.option("--wrong", is_flag=True, help="A false alarm: quiet while its code is unchanged.")
+@click.option("--reason", default="", help="Why. Jurors are shown this.")
+@click.option("--share", is_flag=True, help=f"Also write it to {LESSONS_FILE}, for the team.")
+@click.option("--undo", is_flag=True, help="Forget what was said of this finding.")
+@click.option("--list", "listing", is_flag=True, help="Show this repository's feedback.")
+@format_option
+@env_file_option
+def feedback(
+    finding: str | None,
+    right: bool,
+    wrong: bool,
+    reason: str,
+    share: bool,
+    undo: bool,
+    listing: bool,
+    format: str,
+    env_file: Path | None,
+) -> None:
+    """Say whether a finding was right. It is remembered for this repository."""
+    actions = right + wrong + undo
+    if (actions != 1 or listing) if finding else actions:
+        raise click.UsageError(
+            "Give a finding's id with one of --right, --wrong or --undo; or --list."
+        )
+    if (share or reason) and not (right or wrong):
+        raise click.UsageError("--share and --reason go with --wrong or --right.")
+    with asyncio.run(open_context(Path.cwd(), env_file=env_file)) as context:
+        if not finding:
+            judgements = list_feedback(context)
+            show({"feedback": judgements}, format, lambda: _table(judgements))
+        elif undo:
+            undone = undo_feedback(context, finding)
+            edited = f" Commit the edit to {LESSONS_FILE}." if undone.shared else ""
+            show(
+                {"undone": undone}, format, f"Forgot that {undone.id} was {undone.verdict}.{edited}"
+            )
+        else:
+            given = give_feedback(context, finding, wrong=wrong, reason=reason, share=share)
+            show(given, format, _receipt(given))
+
+
+def _receipt(given: Judgement) -> str:
+    lines = [f"Marked {given.id} {given.verdict}: {given.title}"]
+    if given.verdict == "wrong":
+        lines.append(given.note or "It won't be raised again while its code is unchanged.")
+    if given.shared:
+        lines.append(f"Wrote it to {LESSONS_FILE}; once that is merged, it holds for everyone.")
+    return "\n".join(lines)
+
+
+def _table(judgements: Sequence[Judgement]) -> str:
+    if not judgements:
+        return "No feedback yet. `codejury feedback FINDING_ID --wrong` quiets a false alarm."
+    rows = [
+        (j.id, j.verdict, "yes" if j.shared else "", j.path or "", j.title, j.reason)
+        for j in judgements
+    ]
+    page = Page()
+    page.table(("Finding", "Marked", "Shared", "File", "Title", "Reason"), rows, left=6)
+    return str(page).rstrip()
