@@ -1,0 +1,150 @@
+"""Apply a model's edits to a tree's files. Nothing here touches a disk, so nothing can escape."""
+
+import posixpath
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from codejury.delivery.matching import NoMatch, in_style_of, replace_once
+from codejury.domain.change import Tree
+from codejury.domain.masking import Masker, is_secret_file
+from codejury.review.checks.syntax import syntax_error
+
+
+class Edit(Struct, kw_only=True):
+    path: str
+    old: str | None = None
+    new: str | None = None
+    append: str | None = None
+    content: str | None = None
+    move_to: str | None = None
+    delete: bool | None = None
+
+
+class Edited(Struct, frozen=True):
+    files: dict[str, bytes | None]  # None: deleted
+    moved: dict[str, str]  # from the new path to the old
+    problems: list[str]
+
+
+class _Refused(Exception):
+    pass
+
+
+async def apply_edits(edits: Sequence[Edit], tree: Tree, masker: Masker) -> Edited:
+    """All the edits of one file land, or none of them does."""
+    names = {_tidy(name) for edit in edits for name in (edit.path, edit.move_to) if name}
+    stored = await tree.read(name for name in names if _objection(name) is None)
+    folders = {folder for path in await tree.blobs() for folder in _folders(path)}
+    desk = _Desk(stored, set(await tree.blobs()), folders, masker)
+    problems: dict[str, str] = {}
+    for edit in edits:
+        path = _tidy(edit.path)
+        try:
+            desk.apply(path, edit)
+        except (_Refused, NoMatch) as refusal:
+            problems.setdefault(path, masker.mask(str(refusal)))
+    for path, content in desk.files.items():
+        before = stored.get(desk.moved.get(path, path))
+        fault = syntax_error(path, content) if content is not None else None
+        if fault and not (before and syntax_error(path, before)):
+            problems.setdefault(path, masker.mask(f"the result does not parse: {fault}"))
+    dropped = set(problems)
+    for pair in desk.moved.items():
+        dropped |= set(pair) if dropped & set(pair) else set()
+    return Edited(
+        {p: data for p, data in desk.files.items() if p not in dropped and data != stored.get(p)},
+        {new: old for new, old in desk.moved.items() if new not in dropped},
+        [f"No edit of {path} was applied: {why}" for path, why in problems.items()],
+    )
+
+
+class _Desk:
+    """The files as the edits so far have left them."""
+
+    def __init__(
+        self, stored: dict[str, bytes], paths: set[str], folders: set[str], masker: Masker
+    ) -> None:
+        self.files: dict[str, bytes | None] = dict(stored)
+        self.moved: dict[str, str] = {}
+        self._paths, self._folders, self._masker = paths, folders, masker
+
+    def apply(self, path: str, edit: Edit) -> None:
+        if objection := _objection(path):
+            raise _Refused(objection)
+        if edit.delete:
+            self._text(path)
+            self.files[path] = None
+        elif edit.move_to:
+            self._move(path, _tidy(edit.move_to))
+        elif edit.old:
+            if edit.new is None:
+                raise _Refused('`old` needs `new`; give "" to remove the text.')
+            text = self._text(path)
+            self._write(path, replace_once(text, self._plain(edit.old), self._plain(edit.new)))
+        elif edit.append:
+            text = "" if self.files.get(path) is None else self._text(path)
+            gap = "\n" if text and not text.endswith("\n") else ""
+            self._write(path, text + in_style_of(text, gap + self._plain(edit.append)))
+        elif edit.content is not None:
+            text = "" if self.files.get(path) is None else self._text(path)
+            self._write(path, in_style_of(text, self._plain(edit.content)))
+        elif edit.new and self.files.get(path) is None:
+            self._write(path, self._plain(edit.new))
+        else:
+            raise _Refused("give `old` and `new`, `append`, `content`, `move_to` or `delete`.")
+
+    def _text(self, path: str) -> str:
+        if (content := self.files.get(path)) is None:
+            raise _Refused("there is no such file. Create one with `content`.")
+        text = content.decode(errors="surrogateescape")
+        self._masker.mask(content.decode(errors="replace"))  # so that its masks can be restored
+        return text
+
+    def _plain(self, text: str) -> str:
+        return self._masker.restore(text)
+
+    def _write(self, path: str, text: str) -> None:
+        self._make_room(path)
+        try:
+            self.files[path] = text.encode(errors="surrogateescape")
+        except UnicodeEncodeError:
+            raise _Refused("the text is not valid Unicode.") from None
+
+    def _move(self, path: str, to: str) -> None:
+        if objection := _objection(to):
+            raise _Refused(objection)
+        if self.files.get(to) is not None:
+            raise _Refused(f"{to} exists already.")
+        self._write(to, self._text(path))
+        self.files[path] = None
+        self.moved[to] = self.moved.pop(path, path)
+
+    def _make_room(self, path: str) -> None:
+        if path in self._folders:
+            raise _Refused(f"{path} is a folder.")
+        for folder in _folders(path):
+            if self.files.get(folder, folder in self._paths or None) is not None:
+                raise _Refused(f"{folder} is a file, not a folder.")
+        self._folders.update(_folders(path))
+
+
+def _tidy(path: str) -> str:
+    return posixpath.normpath(path.strip().replace("\\", "/"))
+
+
+def _folders(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[:end]) for end in range(1, len(parts))]
+
+
+def _objection(path: str) -> str | None:
+    parts = path.split("/")
+    if parts[0] in ("", ".", "..", "~") or parts[0].endswith(":") or not path.isprintable():
+        return "a path must lie inside the repository, relative to its root."
+    # Windows drops trailing dots and spaces, and knows the folder by its short name too.
+    if any(part.lower().split(":")[0].rstrip(". ") in (".git", "git~1") for part in parts):
+        return "git's own files cannot be edited."
+    if is_secret_file(path):
+        return "files that hold secrets cannot be edited."
+    return None

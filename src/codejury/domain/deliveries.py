@@ -1,0 +1,127 @@
+"""One request against one repository: one branch, one plan, one pull request."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from codejury.domain.findings import Finding
+from codejury.domain.report import SuiteReport
+from codejury.domain.tickets import Lane, Plan, Ticket
+
+Status = Literal["running", "waiting", "dry_run", "shipped", "gave_up", "cancelled"]
+_LANES: dict[str, Lane] = {"gate": "qa", "review": "review", "ship": "review", "note": "review"}
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    """Where the code comes from and goes back to."""
+
+    repository: str
+    checkout: str | None = None  # the user's folder, which other machines do not have
+    origin: str | None = None  # without credentials
+    branch: str  # what the pull request is opened against
+
+
+class Turn(Struct, frozen=True):
+    speaker: Literal["user", "pm"]
+    text: str
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    """One workflow: the stretch between two moments at which a person decides."""
+
+    number: int
+    kind: Literal["scope", "build", "ship"]
+
+
+class Judgement(Struct, frozen=True, kw_only=True):
+    """What QA and the jury made of one commit."""
+
+    commit: str
+    outcome: Literal["accepted", "fast_path", "rejected", "inconclusive"]
+    reason: str
+    findings: tuple[Finding, ...] = ()  # those that stand
+    review: str | None = None  # the jury's own run
+
+
+class Delivery(Struct, frozen=True, kw_only=True):
+    """All that is known of a delivery. With its bundles, any machine can continue from it."""
+
+    id: str
+    request: str
+    issue: str | None = None  # the URL that the request was read from
+    source: Source
+    base: str
+    requester: str
+    preapproved: bool = False
+    builds_on_approval: bool = True
+    max_cost: float | None = None  # in place of the setting
+    repairs: tuple[Finding, ...] = ()  # proved findings, whose tests must go from red to green
+
+    job: Job
+    status: Status = "running"
+    stage: str = ""
+    message: str = ""
+    bad_input: bool = False  # it gave up over something that the user must mend
+    notes: tuple[str, ...] = ()
+    approval: str | None = None  # what it waits for in the inbox
+
+    conversation: tuple[Turn, ...] = ()
+    questions: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    tickets: tuple[Ticket, ...] = ()
+    instructions: tuple[str, ...] = ()  # given with `revise`
+    plan: Plan | None = None
+
+    head: str | None = None  # the branch's tip
+    draft: str | None = None  # Dev's unfinished commit
+    summary: str = ""  # Dev's
+    feedback: str = ""  # what Dev must answer next
+    setback: str = ""  # what went wrong in Dev's own last round
+    manifests: str | None = None  # a commit whose dependencies may be installed, besides the base
+    tests: tuple[SuiteReport, ...] = ()
+    judgement: Judgement | None = None
+    warned: bool = False  # warnings go back to Dev only once
+    pushed: str | None = None
+    pr_url: str | None = None
+    merged: bool = False
+
+    @property
+    def branch(self) -> str:
+        return f"agent/scope-{self.id}"
+
+    @property
+    def approved(self) -> tuple[Ticket, ...]:
+        return tuple(ticket for ticket in self.tickets if ticket.approved_by)
+
+    @property
+    def criteria(self) -> list[str]:
+        return [criterion for ticket in self.approved for criterion in ticket.acceptance]
+
+    @property
+    def title(self) -> str:
+        titles = [ticket.title for ticket in self.approved or self.tickets]
+        first = " ".join((titles[0] if titles else self.request.split("\n")[0]).split())[:120]
+        return f"{first} (and {len(titles) - 1} more)" if len(titles) > 1 else first
+
+    @property
+    def started(self) -> bool:
+        """Whether building has begun, after which the tickets are fixed."""
+        return self.job.kind != "scope"
+
+    @property
+    def cleared(self) -> bool:
+        """Whether the branch's tip itself passed review."""
+        judged = self.judgement
+        passed = judged is not None and judged.outcome in ("accepted", "fast_path")
+        return passed and judged is not None and judged.commit == self.head
+
+    def lane(self, ticket: Ticket) -> Lane:
+        if not ticket.approved_by:
+            return "backlog" if self.started or self.status == "cancelled" else "scoped"
+        if self.merged:
+            return "done"
+        if self.status in ("dry_run", "shipped"):
+            return "pr"
+        if self.status == "running":
+            return _LANES.get(self.stage, "in_dev")
+        return "approved" if self.status == "waiting" and not self.started else "blocked"

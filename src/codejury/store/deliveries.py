@@ -1,0 +1,100 @@
+"""Deliveries. A person's decision starts a job, and only that job writes until it ends."""
+
+import builtins
+from collections.abc import Callable
+
+import msgspec
+
+from codejury.domain.deliveries import Delivery, Status
+from codejury.domain.errors import NotFound
+from codejury.store.database import Database
+from codejury.store.runs import Runs
+from codejury.store.tickets import Tickets
+
+RUN_KIND = "delivery"
+
+
+class Deliveries:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def add(self, delivery: Delivery) -> None:
+        repository = delivery.source.repository
+        with self._db.transaction():
+            Runs(self._db).start(
+                RUN_KIND, delivery.title, repository, delivery.branch, id=delivery.id
+            )
+            self._db.execute(
+                "INSERT INTO deliveries (id, repository, issue, status, job, content) "
+                "VALUES (?, ?, ?, ?, ?, ?)",
+                (delivery.id, repository, delivery.issue, *_columns(delivery)),
+            )
+
+    def get(self, name: str) -> Delivery:
+        """By its id, the beginning of its id, or the key of one of its tickets."""
+        name = name.strip()
+        id = Tickets(self._db).delivery_of(name) or Runs(self._db).get(name.lower()).id
+        if found := self._select({"id": id}, 1):
+            return found[0]
+        raise NotFound(f"Run {id} is not a delivery. `codejury runs` lists them.")
+
+    def list(
+        self,
+        *,
+        repository: str | None = None,
+        status: Status | None = None,
+        issue: str | None = None,
+        limit: int = 100,
+    ) -> builtins.list[Delivery]:
+        """Newest first."""
+        filters = {"repository": repository, "status": status, "issue": issue}
+        return self._select({k: v for k, v in filters.items() if v is not None}, limit)
+
+    def change(self, id: str, how: Callable[[Delivery], Delivery]) -> Delivery:
+        """Read, change and write as one step. `how` may refuse by raising."""
+        with self._db.transaction(lock=f"delivery:{id}"):
+            before = self.get(id)
+            after = how(before)
+            self._db.execute(
+                "UPDATE deliveries SET status = ?, job = ?, content = ? WHERE id = ?",
+                (*_columns(after), id),
+            )
+            if after.job != before.job:
+                self.assign(id, None)
+            if after.status in ("running", "waiting"):
+                Runs(self._db).set_status(id, after.status)
+            elif after.status != before.status:
+                Runs(self._db).finish(id, after.status)
+            return after
+
+    def record(self, progress: Delivery) -> Delivery:
+        """Keep a job's progress, unless the job has been cancelled meanwhile."""
+        return self.change(progress.id, lambda now: progress if self.is_due(progress) else now)
+
+    def is_due(self, delivery: Delivery) -> bool:
+        """Whether its job is still the one that should be running."""
+        return bool(
+            self._db.query(
+                "SELECT 1 FROM deliveries WHERE id = ? AND job = ? AND status = 'running'",
+                (delivery.id, delivery.job.number),
+            )
+        )
+
+    def executor(self, id: str) -> str | None:
+        rows = self._db.query("SELECT executor FROM deliveries WHERE id = ?", (id,))
+        return rows[0][0] if rows else None
+
+    def assign(self, id: str, executor: str | None) -> None:
+        self._db.execute("UPDATE deliveries SET executor = ? WHERE id = ?", (executor, id))
+
+    def _select(self, filters: dict[str, str], limit: int) -> builtins.list[Delivery]:
+        where = " AND ".join(f"{column} = ?" for column in filters) or "1 = 1"
+        rows = self._db.query(
+            f"SELECT content FROM deliveries WHERE {where} ORDER BY number DESC LIMIT ?",
+            (*filters.values(), limit),
+        )
+        return [msgspec.json.decode(content, type=Delivery) for (content,) in rows]
+
+
+def _columns(delivery: Delivery) -> tuple[str, int, bytes]:
+    return delivery.status, delivery.job.number, msgspec.json.encode(delivery)
