@@ -75,6 +75,7 @@ class Change(Struct, frozen=True):
     base_commit: str | None = None
     head_commit: str | None = None  # None unless the head tree is exactly a commit's
     description: str = ""  # commit messages, or a pull request's title and text
+    narrowed: bool = False  # `--path` left some changed files out
     foreign: bool = False  # someone else's pull request: no untracked files, no waivers
     notes: tuple[str, ...] = ()  # what the report must say about how it was read
 

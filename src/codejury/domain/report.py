@@ -54,6 +54,8 @@ class Report(Struct, frozen=True, kw_only=True):
     tests: tuple[SuiteReport, ...] = ()
     notes: tuple[str, ...] = ()
     usage: Usage = Usage()
+    unseated: bool = False  # the mode calls for models, and none could be seated
+    language: str = "en"
     seconds: float = 0.0
     read: tuple[str, ...] = ()  # a key for each seat's reading of each hunk
 
@@ -77,4 +79,6 @@ class Forecast(Struct, frozen=True, kw_only=True):
     requests: int
     cost_usd: float | None
     wait_seconds: float  # spent queueing for rate limits
+    unseated: bool = False  # the mode calls for models, and none could be seated
+    language: str = "en"
     notes: tuple[str, ...] = ()

@@ -51,6 +51,10 @@ class Roster(Struct, frozen=True, kw_only=True):
     notes: Sequence[str] = ()
 
     @property
+    def unseated(self) -> bool:
+        return self.mode != "checks" and not self.jurors
+
+    @property
     def voters(self) -> list[Seat]:
         return [*self.supporters, *filter(None, [self.advocate])]
 
@@ -110,7 +114,7 @@ class _Usher:
         return seats
 
     async def with_path_rules(self, roster: Roster, files: Mapping[str, FileChange]) -> Roster:
-        """A panel or debate gains a specialist for those files. A pair stays a pair, and is told."""
+        """A panel or debate gains a specialist for those files. A pair is only told."""
         briefs = []
         paths: dict[tuple[str, str], frozenset[str]] = {}
         for glob, persona in self._settings.review_context.path_rules.items():

@@ -1,0 +1,59 @@
+"""Everything known about a change before anyone judges it."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from msgspec import Struct
+
+from codejury.domain.change import Change
+from codejury.review.checks.rules import load_rules
+from codejury.review.court import Court, Extras
+from codejury.review.exclusions import exclusions
+from codejury.review.grounding import Grounder
+from codejury.review.guidance import Guidance, load_guidance
+from codejury.review.learning import Lessons, load_lessons
+from codejury.review.related import Related, open_related
+from codejury.review.roster import Roster, seat_jury
+from codejury.review.source import Source
+from codejury.review.units import Unit, split_units
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    change: Change
+    court: Court
+    extras: Extras
+    roster: Roster
+    source: Source
+    units: list[Unit]
+    guidance: Guidance
+    lessons: Lessons
+    related: Related
+    grounder: Grounder
+
+
+@asynccontextmanager
+async def open_case(change: Change, court: Court, extras: Extras) -> AsyncIterator[Case]:
+    """Every file that users write is read here, so a mistake in one costs no model call."""
+    settings, trusted = court.settings, court.trusted
+    excluded = await exclusions(change, trusted, settings)
+    source = Source(change, excluded, court.models.masker)
+    await source.load()
+    roster = await seat_jury(court, source.files, extras.avoid_vendor)
+    rules = await load_rules(trusted)
+    guidance = await load_guidance(
+        trusted, source.files, rules, settings.review_context, roster.path_briefs
+    )
+    lessons = await load_lessons(source, court)
+    async with open_related(change, court) as related:
+        yield Case(
+            change=change,
+            court=court,
+            extras=extras,
+            roster=roster,
+            source=source,
+            units=split_units(source, related.uses) if roster.jurors else [],
+            guidance=guidance,
+            lessons=lessons,
+            related=related,
+            grounder=Grounder(source),
+        )

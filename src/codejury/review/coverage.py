@@ -1,0 +1,67 @@
+"""Who read what: quorum for each hunk, and the files that went unread."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from codejury.domain.report import FileReport, SeatReport
+from codejury.review.case import Case
+from codejury.review.recall import Record
+from codejury.review.verdict import counted
+
+_NAMED_FILES = 5
+
+
+def unread_files(case: Case, records: Sequence[Record]) -> dict[str, str]:
+    """The files with a hunk that had no quorum, each with the reason."""
+    pool = [record for record in records if not record.juror.specialist]
+    forfeits = Counter(unit for record in pool for unit in record.unread)
+    threshold = case.court.settings.error_handling.forfeit_threshold
+    absent: dict[str, set[str]] = {}
+    for record in records:
+        # Debaters share one brief, so some may be missing. Every other seat has its own.
+        dispensable = case.roster.mode == "debate" and not record.juror.specialist
+        for unit in record.unread:
+            if not dispensable or forfeits[unit] / len(pool) >= threshold:
+                absent.setdefault(unit.file.path, set()).add(record.juror.seat.id)
+    return {path: f"not read in full by {', '.join(sorted(ids))}" for path, ids in absent.items()}
+
+
+def doubts(case: Case, unread: dict[str, str]) -> list[str]:
+    if case.roster.unseated:
+        return ["No model sat, so only the built-in checks read this change."]
+    if not unread:
+        return []
+    names = sorted(unread)
+    more = f" and {len(names) - _NAMED_FILES} more" if len(names) > _NAMED_FILES else ""
+    return [f"No quorum on {counted(len(names), 'file')}: {', '.join(names[:_NAMED_FILES])}{more}."]
+
+
+def file_reports(case: Case, unread: dict[str, str]) -> tuple[FileReport, ...]:
+    skipped = {**case.source.excluded, **unread}
+    return tuple(
+        FileReport(
+            path=file.path,
+            old_path=file.old_path,
+            status=file.status,
+            binary=file.binary,
+            reviewed=file.path not in skipped,
+            skipped=skipped.get(file.path),
+            added=sum(1 for _ in file.added()),
+            removed=sum(1 for _ in file.removed()),
+        )
+        for file in case.change.files
+    )
+
+
+def seat_reports(records: Sequence[Record]) -> list[SeatReport]:
+    return [
+        SeatReport(
+            id=record.juror.seat.id,
+            model=record.juror.seat.route.model,
+            provider=record.juror.seat.route.provider,
+            outcome="forfeited" if record.unread else "answered",
+            error="; ".join(sorted(set(record.errors))[:3]) or None,
+        )
+        for record in records
+        if record.keys
+    ]
