@@ -22,6 +22,7 @@ class Court(Struct, frozen=True, kw_only=True):
     run: str
     emit: Emit
     trusted: Tree  # where rules, personas and lessons are read from
+    environment: Path | None = None  # a test environment built for it, in place of the user's
 
 
 class Extras(Struct, frozen=True, kw_only=True):

@@ -40,7 +40,7 @@ def draw(
             families[listing.family],
         )
 
-    drawn = []
+    drawn: list[Route] = []
     while roomy and len(seated) + len(drawn) < declared.count:
         best = min(roomy, key=misfit)
         drawn.append(best.route)

@@ -79,7 +79,7 @@ class Grounder:
         else:
             id = finding_id(finding.path, finding.quote, 0, finding.title)
             return replace(finding, id=id, grounded=False, replacement=None)
-        line = min(match.line, next(reversed(self._source.lines(path).keys() or [1])))
+        line = min(match.line, self._source.last_line(path))
         fixable = finding.suggestion and not match.removed and len(fragments) == 1
         return replace(
             finding,

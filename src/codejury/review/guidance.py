@@ -52,8 +52,8 @@ async def load_guidance(
 
     beneath: dict[str, set[str]] = {}
     for path in paths:
-        for folder in PurePosixPath(path).parents:
-            beneath.setdefault(f"{folder}/" if folder.name else "", set()).add(path)
+        for parent in PurePosixPath(path).parents:
+            beneath.setdefault(f"{parent}/" if parent.name else "", set()).add(path)
     folders = {folder + name: folder for folder in sorted(beneath) for name in AI_RULE_FILES}
     for path in await trusted.blobs():
         folder, found, _ = path.partition(_CURSOR_RULES)

@@ -44,6 +44,9 @@ class Source:
         """A file's new lines in order; only those of the diff, for a patch with no tree."""
         return self._lines.get(path or "", {})
 
+    def last_line(self, path: str) -> int:
+        return next(reversed(self._lines.get(path, {})), 1)
+
     def _hidden(self, content: bytes) -> dict[int, str]:
         """The lines that masking alters. Only the whole file shows a hunk to lie inside a key."""
         plain = split_lines(content)

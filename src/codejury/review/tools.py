@@ -19,7 +19,7 @@ def on_changed_lines(opinions: Sequence[Opinion], source: Source) -> list[Opinio
             if finding.path not in added or not finding.line:
                 continue
             lines = source.lines(finding.path)
-            last = min(finding.end_line or finding.line, next(reversed(lines.keys() or [0])))
+            last = min(finding.end_line or finding.line, source.last_line(finding.path))
             span = range(finding.line, last + 1)
             if not added[finding.path].isdisjoint(span):
                 code = tuple(lines.get(number, "") for number in span)
