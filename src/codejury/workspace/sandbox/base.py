@@ -23,7 +23,7 @@ class Job(Struct, frozen=True, kw_only=True):
     scratch: Path  # its home, temporary files and results; nothing else is writable
     cwd: str = ""  # within `copy`
     readable: tuple[Path, ...] = ()  # tools and libraries, shown where they are
-    stands_in_for: Path | None = None  # a folder in whose place `copy` also appears, read-only
+    hidden: tuple[Path, ...] = ()  # out of sight even where they lie in a system folder
     installer: bool = False  # has the network, and sees `copy` at its real path
 
 

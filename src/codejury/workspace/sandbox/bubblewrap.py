@@ -63,20 +63,19 @@ class Bubblewrap:
                 yield from ("--ro-bind-try", path, path)
         for name in ETC + (ETC_FOR_NETWORK if job.installer else ()):
             yield from ("--ro-bind-try", f"/etc/{name}", f"/etc/{name}")
-        yield from ["--share-net"] if job.installer else ["--ro-bind", own / "hosts", "/etc/hosts"]
+        if job.installer:
+            yield "--share-net"
+        else:
+            yield from ("--ro-bind", own / "hosts", "/etc/hosts")
         yield from ("--proc", "/proc", "--dev", "/dev", "--bind", own / "shm", "/dev/shm")
         yield from ("--bind", own / "tmp", "/tmp", "--bind", job.scratch, FIXED_VIEW.scratch)
 
-        hidden = [p for p in self._private if _in_system(p) and p.is_dir()]
+        hidden = sorted({p for p in (*self._private, *job.hidden) if _in_system(p) and p.is_dir()})
         for path in hidden:
             yield from ("--tmpfs", path)
-        covered = list(hidden)
-        if job.stands_in_for:
-            covered.append(job.stands_in_for)
-            yield from ("--ro-bind", job.copy, job.stands_in_for)
         shown: list[Path] = []
         for path in sorted(set(job.readable)):
-            visible = _in_system(path) and not any(map(path.is_relative_to, covered))
+            visible = _in_system(path) and not any(map(path.is_relative_to, hidden))
             if visible or any(map(path.is_relative_to, shown)):
                 continue
             shown.append(path)

@@ -52,8 +52,6 @@ class Container:
         inside = job.copy if job.installer else FIXED_VIEW.copy
         yield from (_mount(job.copy, inside), _mount(job.scratch, FIXED_VIEW.scratch))
         yield f"--workdir={(inside / job.cwd).as_posix()}"
-        if job.stands_in_for:
-            yield _mount(job.copy, job.stands_in_for, "readonly")
         yield from (_mount(p, p, "readonly") for p in sorted(set(job.readable)) if p.exists())
         yield from (f"--env={name}={value}" for name, value in job.env.items() if name != "PATH")
 

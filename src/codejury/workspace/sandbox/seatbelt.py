@@ -54,8 +54,10 @@ class Seatbelt:
 
 def profile(job: Job) -> str:
     rules = [
-        _allow("file-read*", [*map(Path, SYSTEM), *job.readable]),
-        _allow("file-read* file-write*", [job.copy, job.scratch, Path("/dev/null")]),
+        _rule("allow file-read*", map(Path, SYSTEM)),
+        *(_rule("deny file-read-data", [path]) for path in job.hidden),
+        _rule("allow file-read-data file-read*", [job.copy, job.scratch, *job.readable]),
+        _rule("allow file-write*", [job.copy, job.scratch, Path("/dev/null")]),
     ]
     if job.installer:
         rules.append('(allow network-outbound (remote ip) (literal "/var/run/mDNSResponder"))')
@@ -63,16 +65,15 @@ def profile(job: Job) -> str:
     return RULES + "\n".join(rules)
 
 
-def _allow(operations: str, paths: Iterable[Path]) -> str:
+def _rule(action: str, paths: Iterable[Path]) -> str:
     quoted = (json.dumps(str(path.resolve()), ensure_ascii=False) for path in paths)
-    return f"(allow {operations} {' '.join(f'(subpath {text})' for text in quoted)})"
+    return f"({action} {' '.join(f'(subpath {text})' for text in quoted)})"
 
 
 async def _measure(leader: Path) -> Load | None:
     if not (leader.exists() and (group := leader.read_bytes().strip())):
         return None
     listed = await process.run(["/bin/ps", "-A", "-o", "pgid=", "-o", "rss="], env={})
-    sizes = [
-        int(rss) for pgid, rss in map(bytes.split, listed.stdout.splitlines()) if pgid == group
-    ]
+    rows = map(bytes.split, listed.stdout.splitlines())
+    sizes = [int(rss) for pgid, rss in rows if pgid == group]
     return Load(-int(group), len(sizes), sum(sizes))

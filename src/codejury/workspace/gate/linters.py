@@ -1,0 +1,249 @@
+"""The project's own linters and type checkers, and the complaints that a change adds."""
+
+import asyncio
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from codejury.domain.change import Change, Tree
+from codejury.domain.report import SuiteReport
+from codejury.workspace.gate.bench import Bench, open_copy
+from codejury.workspace.gate.layout import Language, language_of, relative, upwards, within
+from codejury.workspace.gate.packages import Package, Packages
+from codejury.workspace.gate.plan import changed_paths
+from codejury.workspace.gate.runners.printed import printed
+from codejury.workspace.gate.summary import cause
+from codejury.workspace.gate.toolchains.base import Toolchain
+from codejury.workspace.gate.toolchains.find import toolchain
+
+MAX_FILES = 500  # named on a command line; past this the whole folder is checked
+MAX_DIAGNOSTICS = 20_000
+
+
+class Diagnostic(Struct, frozen=True):
+    linter: str
+    path: str
+    line: int
+    code: str
+    message: str
+
+
+Row = tuple[str, int | str, str, str]  # path, line, code, message
+
+
+class Linter(Struct, frozen=True, kw_only=True):
+    name: str
+    language: Language
+    files: str  # a pattern for the names of its own settings files
+    sections: dict[str, str] = {}  # what a shared file holds, if it configures this one
+    argv: tuple[str, ...]
+    takes_files: bool = True
+    read: Callable[[str], Iterator[Row]]
+
+
+class _EslintMessage(Struct, rename="camel"):
+    message: str
+    line: int = 1
+    rule_id: str | None = None
+
+
+class _EslintFile(Struct, rename="camel"):
+    file_path: str
+    messages: list[_EslintMessage]
+
+
+def _eslint_rows(text: str) -> Iterator[Row]:
+    try:
+        files = msgspec.json.decode(text, type=list[_EslintFile])
+    except (ValueError, RecursionError):
+        return
+    for file in files:
+        for said in file.messages:
+            if not said.message.startswith("File ignored"):
+                yield file.file_path, said.line, said.rule_id or "syntax", said.message
+
+
+def _rows(pattern: str) -> Callable[[str], Iterator[Row]]:
+    def read(text: str) -> Iterator[Row]:
+        for line in text.splitlines():
+            if found := re.fullmatch(pattern, line[:2000]):
+                yield found["path"], found["line"], found["code"] or "error", found["message"]
+
+    return read
+
+
+LINTERS = (
+    Linter(
+        name="ruff",
+        language="python",
+        files=r"\.?ruff\.toml",
+        sections={"pyproject.toml": "[tool.ruff"},
+        argv=(
+            "ruff",
+            "check",
+            "--no-fix",
+            "--no-cache",
+            "--force-exclude",
+            "--output-format=concise",
+        ),
+        read=_rows(
+            r"(?P<path>[^:]+):(?P<line>\d{1,9}):\d+: (?P<code>[\w-]+):? (?:\[\*\] )?(?P<message>.*)"
+        ),
+    ),
+    Linter(
+        name="mypy",
+        language="python",
+        files=r"\.?mypy\.ini",
+        sections={"pyproject.toml": "[tool.mypy", "setup.cfg": "[mypy"},
+        argv=(
+            "mypy",
+            "--no-pretty",
+            "--no-color-output",
+            "--show-error-codes",
+            "--cache-dir=/dev/null",
+        ),
+        read=_rows(
+            r"(?P<path>[^:]+):(?P<line>\d{1,9})[:\d]* error: "
+            r"(?P<message>.*?)(?:  \[(?P<code>[\w-]+)\])?"
+        ),
+    ),
+    Linter(
+        name="tsc",
+        language="node",
+        files=r"tsconfig\.json",
+        argv=("tsc", "--noEmit", "--pretty", "false"),
+        takes_files=False,
+        read=_rows(
+            r"(?P<path>[^(]+)\((?P<line>\d{1,9}),\d+\): error (?P<code>TS\d+): (?P<message>.*)"
+        ),
+    ),
+    Linter(
+        name="eslint",
+        language="node",
+        files=r"eslint\.config\.[cm]?[jt]s|\.eslintrc(\.\w+)?",
+        sections={"package.json": '"eslintConfig"'},
+        argv=("eslint", "--format=json"),
+        read=_eslint_rows,
+    ),
+)
+
+
+class Check(Struct, frozen=True):
+    """One linter, in the folder that configures it."""
+
+    linter: Linter
+    folder: str
+    package: Package
+    files: tuple[str, ...]  # none: its settings say what to check
+
+    @property
+    def name(self) -> str:
+        return f"{self.folder} ({self.linter.name})" if self.folder else self.linter.name
+
+
+def find_checks(change: Change, packages: Packages) -> list[Check]:
+    changed = sorted(path for path in changed_paths(change) if language_of(path))
+    names: dict[str, list[str]] = {
+        up: [] for path in changed for up in upwards(posixpath.dirname(path))
+    }
+    for path in packages.paths if changed else ():
+        folder, _, name = path.rpartition("/")
+        names.get(folder, []).append(name)
+    found: dict[tuple[str, str], tuple[Linter, Package, list[str]]] = {}
+    for linter in LINTERS:
+        settings = {folder: _settings(linter, folder, names[folder], packages) for folder in names}
+        for path in (path for path in changed if language_of(path) == linter.language):
+            folder = posixpath.dirname(path)
+            place = next((up for up in upwards(folder) if settings[up] is not None), None)
+            owner = next(iter(packages.enclosing(folder, linter.language)), None)
+            if place is not None and owner and (within(place, owner.path) or not owner.sample):
+                lists_files = re.search(r"(?m)^(files|packages) *=", settings[place] or "")
+                files = found.setdefault((linter.name, place), (linter, owner, []))[2]
+                files += [path] if linter.takes_files and not lists_files else []
+    return [Check(linter, place, p, tuple(f)) for (_, place), (linter, p, f) in found.items()]
+
+
+def _settings(linter: Linter, folder: str, names: Sequence[str], packages: Packages) -> str | None:
+    """The linter's section of a manifest; empty for a file of its own; None if it has neither."""
+    if any(re.fullmatch(linter.files, name) for name in names):
+        return ""
+    for package in packages.enclosing(folder, linter.language)[:1]:
+        for name, marker in linter.sections.items():
+            if package.path == folder and marker in (text := package.manifests.get(name, "")):
+                return text.partition(marker)[2].partition("\n[")[0]
+    return None
+
+
+async def lint(
+    change: Change, bench: Bench, packages: Packages, check: Check
+) -> tuple[SuiteReport, list[Diagnostic]] | None:
+    """None where the linter is not installed."""
+    linter, base, head = check.linter, change.base, change.head
+    used = [check.package, *check.package.uses]
+    found = await toolchain(bench.host, linter.language, check.package.path, used, packages)
+    tools = _with_program(bench, found, linter)
+    if not (tools and base and head):
+        return None
+    renames = {f.path: f.base_path for f in change.files if f.status == "renamed"}
+    after = await _run(bench, head, tools, check, check.files)
+    before: list[Diagnostic] | str = []
+    if after and not isinstance(after, str):
+        before = await _run(bench, base, tools, check, [renames.get(f, f) for f in check.files])
+    if isinstance(after, str) or isinstance(before, str):
+        detail = after if isinstance(after, str) else f"on the base, {before}"
+        return SuiteReport(name=check.name, signal="no_signal", detail=detail), []
+
+    def kind(diagnostic: Diagnostic, path: str) -> tuple[str, ...]:
+        return path, diagnostic.code, re.sub(r"\d+", "", diagnostic.message)
+
+    # Lines move, so complaints are counted by kind; those on added lines are the new ones.
+    added = {(file.path, line.new) for file in change.files for line in file.added()}
+    old, new = Counter(kind(d, d.path) for d in before), []
+    for diagnostic in sorted(after, key=lambda d: (d.path, d.line) in added):
+        old[key := kind(diagnostic, renames.get(diagnostic.path, diagnostic.path))] -= 1
+        if old[key] < 0 and diagnostic.path in packages.paths:
+            new.append(diagnostic)
+    detail = f"{len(new)} new" if new else "nothing new"
+    return SuiteReport(name=check.name, signal="red" if new else "green", detail=detail), new
+
+
+def _with_program(bench: Bench, tools: Toolchain, linter: Linter) -> Toolchain | None:
+    if linter.language == "node":
+        installed = any((modules / ".bin" / linter.name).exists() for modules in tools.modules)
+        return tools if installed else None
+    if not bench.host.tools or any(Path(folder, linter.name).is_file() for folder in tools.path):
+        # mypy would take the snapshot's own code on the search path for an untyped library.
+        return tools | Toolchain(env={"MYPYPATH": tools.env["PYTHONPATH"], "PYTHONPATH": ""})
+    return None
+
+
+async def _run(
+    bench: Bench, tree: Tree, tools: Toolchain, check: Check, files: Sequence[str]
+) -> list[Diagnostic] | str:
+    """The diagnostics, or why there are none to be had."""
+    linter, paths = check.linter, await tree.blobs()
+    present = [f"./{relative(file, check.folder)}" for file in files if file in paths]
+    if (files and not present) or not any(within(path, check.folder) for path in paths):
+        return []
+    argv = [*linter.argv, *(present if len(present) <= MAX_FILES else ["."])]
+    async with open_copy(bench, tree, tools) as copy:
+        with copy.scratch() as (scratch, view):
+            done = await copy.run(
+                argv, tools, scratch, cwd=check.folder, timeout=bench.tests.timeout
+            )
+    if done.timed_out or done.truncated:
+        return "it timed out" if done.timed_out else "it printed too much to compare"
+    rows = await asyncio.to_thread(list, linter.read(done.stdout.decode(errors="replace")))
+    if done.code and not rows:
+        return f"it could not run: {cause(printed(done))}"
+    found = []
+    for path, line, code, message in rows[:MAX_DIAGNOSTICS]:
+        path = posixpath.relpath(view.copy / check.folder / path, view.copy)
+        message = message.replace(f"{view.copy}/", "")[:500]
+        found.append(Diagnostic(linter.name, path, max(int(line), 1), code[:80], message))
+    return found

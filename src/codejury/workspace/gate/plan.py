@@ -1,0 +1,49 @@
+"""What a change calls for: suites with their tools, and the tests to begin with."""
+
+import posixpath
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+
+from msgspec import Struct
+
+from codejury.domain.change import Change
+from codejury.workspace.gate.bench import Bench
+from codejury.workspace.gate.layout import is_test_file
+from codejury.workspace.gate.packages import Packages
+from codejury.workspace.gate.suites import Suite
+from codejury.workspace.gate.toolchains.base import Toolchain
+from codejury.workspace.gate.toolchains.find import equip
+
+_NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib", "main")
+
+
+class Equipped(Struct, frozen=True):
+    suites: list[tuple[Suite, Toolchain]]
+    tools: Toolchain  # all of theirs, for a copy that they share
+
+
+def changed_paths(change: Change) -> set[str]:
+    return {path for file in change.files for path in (file.path, file.base_path)}
+
+
+async def equip_all(bench: Bench, suites: Sequence[Suite], packages: Packages) -> Equipped:
+    ready = [await equip(bench.host, suite, packages) for suite in suites]
+    return Equipped(ready, reduce(or_, (tools for _, tools in ready), Toolchain()))
+
+
+def covering(suite: Suite, change: Change, first: Sequence[str] = ()) -> tuple[str, ...]:
+    """The suite's files that the change edits, is named after, or is known to reach."""
+    changed = [file.path for file in change.files]
+    subjects = {_subject(path) for path in changed if not is_test_file(path)}
+    folders = {posixpath.dirname(path) for path in changed if path.endswith(".go")}
+    named = (t for t in suite.tests if _subject(t) in subjects or posixpath.dirname(t) in folders)
+    own = set(suite.tests)
+    return tuple(path for path in dict.fromkeys([*changed, *named, *first]) if path in own)
+
+
+def _subject(path: str) -> str:
+    folder, name = posixpath.split(path)
+    stem = name.partition(".")[0]
+    stem = posixpath.basename(folder) if stem in _NAMED_BY_FOLDER else stem
+    return stem.removeprefix("test").removesuffix("_test").lstrip("_-0123456789")

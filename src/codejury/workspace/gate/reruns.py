@@ -1,0 +1,195 @@
+"""Telling a regression from a flaky test, an old failure and a suite that is merely slow."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+
+from msgspec import Struct, field, structs
+
+from codejury.store.base_results import BaseVerdict
+from codejury.workspace.gate.results import WHOLE, Result, Run, Selection, TestId
+from codejury.workspace.gate.running import Stand
+
+ROUNDS = 5
+MIN_ROUNDS = 2  # enough, once the time for reruns is spent
+MIN_RERUN_SECONDS = 30
+QUICK_SECONDS = 1.5  # tests this quick are rerun among their neighbours, on which they may depend
+BATCH_SECONDS = 3
+BATCH_TESTS = 200
+MAX_HANGS = 3
+
+
+class Settled(Struct):
+    """What became of the tests that failed or did not finish on the change."""
+
+    regressions: dict[TestId, Result] = field(default_factory=dict)
+    added: set[TestId] = field(default_factory=set)  # of those, the ones that the base lacks
+    old: list[TestId] = field(default_factory=list)  # they fail on the base too
+    flaky: list[TestId] = field(default_factory=list)
+    hanging: list[TestId] = field(default_factory=list)  # they finish on the base only
+    unsettled: list[TestId] = field(default_factory=list)  # time ran out before both sides spoke
+
+
+class Reruns:
+    def __init__(
+        self,
+        head: Stand,
+        base: Callable[[], Awaitable[Stand]],
+        run: Run,
+        *,
+        order: Selection,
+        renames: Mapping[str, str],
+        known: dict[str, BaseVerdict],
+        budget: float,
+    ) -> None:
+        """`known` holds the base's results by `key`, and is added to."""
+        self._head, self._base, self._run, self._order = head, base, run, order
+        self._renames, self._known, self._stall = renames, known, budget / 2
+        self._allowance = max(budget, MIN_RERUN_SECONDS)
+        self.found = Settled()
+
+    async def settle(self) -> Settled:
+        unfinished = [test for test in self._run.having("unfinished") if test != WHOLE]
+        stuck = self._run.results.get(WHOLE)
+        if stuck and stuck.outcome == "unfinished" and stuck.seconds >= self._stall / 2:
+            unfinished = unfinished or [WHOLE]
+        for test in unfinished[:MAX_HANGS]:
+            if not self.found.hanging:
+                await self._settle_hang(test)
+
+        failed = self._run.having("failed")
+        self.found.old = [test for test in failed if self._known.get(_key(test)) == "fails"]
+        deadline = time.monotonic() + self._allowance
+        for batch in self._batches([t for t in failed if self._known.get(_key(t)) != "fails"]):
+            if self.found.regressions:
+                break
+            if time.monotonic() < deadline:
+                await self._settle_failures(batch, deadline)
+            else:
+                self.found.unsettled += batch
+        return self.found
+
+    async def _settle_hang(self, test: TestId) -> None:
+        if self._known.get(_key(test)) == "hangs":
+            return
+        selection = self._alone([test])
+        base = await self._on_base(selection, self._stall)
+        before = base.of(self._as_on_base(test))
+        if before and before.outcome == "unfinished":
+            self._known[_key(test)] = "hangs"
+        elif before or (test == WHOLE and base.results):
+            enough = max(self._stall, 2 * base.seconds + 1)
+            if self._run.results[test].seconds < enough:  # the budget's end cut it short
+                again = await self._head.run(selection, enough)
+                self._run.results |= {t: r for t, r in again.results.items() if t != WHOLE}
+                if not again.having("unfinished"):
+                    return
+            self.found.hanging.append(test)
+
+    async def _settle_failures(self, suspects: list[TestId], deadline: float) -> None:
+        """The run that raised the suspicion is the first of the change's five."""
+        selection, found = self._scope(suspects), self.found
+        folder = (await self._base()).copy.folder
+        new_files = {t for t in suspects if not (folder / self._as_on_base(t).file).exists()}
+        found.added |= new_files
+        for round in range(1, ROUNDS + 1):
+            unasked = [t for t in suspects if t not in found.added]
+            unasked = [t for t in unasked if self._known.get(_key(t)) != "sound"]
+            base, head = await self._both(selection, base=bool(unasked), head=round > 1)
+            cleared = {t for t in unasked if self._cleared_by_base(t, base)}
+            if round > 1:
+                cleared |= {
+                    t for t in suspects if t not in cleared and self._cleared_by_head(t, head)
+                }
+            if cleared:
+                suspects = [test for test in suspects if test not in cleared]
+                selection = self._scope(suspects)
+            if not suspects or (round >= MIN_ROUNDS and time.monotonic() > deadline):
+                break
+        for test in suspects:
+            if test == WHOLE and test in found.added:  # it may never have been able to start
+                found.old.append(test)
+                continue
+            found.regressions[test] = self._run.results[test]
+            if round == ROUNDS and test not in found.added:
+                self._known[_key(test)] = "sound"
+
+    def _cleared_by_base(self, test: TestId, base: Run) -> bool:
+        result = base.of(self._as_on_base(test))
+        if result is None:
+            if test.name or not base.results:
+                self.found.added.add(test)
+        elif result.outcome == "failed":
+            self.found.old.append(test)
+            self._known[_key(test)] = "fails"
+        elif result.outcome == "unfinished":
+            self.found.unsettled.append(test)
+        return result is not None and result.outcome in ("failed", "unfinished")
+
+    def _cleared_by_head(self, test: TestId, head: Run) -> bool:
+        result = head.of(test)
+        if result and result.outcome == "failed":
+            return False
+        unfinished = result and result.outcome == "unfinished"
+        (self.found.unsettled if unfinished else self.found.flaky).append(test)
+        return True
+
+    async def _both(self, selection: Selection, *, base: bool, head: bool) -> Sequence[Run]:
+        async def on_base() -> Run:
+            return await self._on_base(selection, self._allowance) if base else Run()
+
+        async def on_head() -> Run:
+            return await self._head.run(selection, self._allowance) if head else Run()
+
+        if self._head.copy.bench.sandbox.private_loopback:
+            return await asyncio.gather(on_base(), on_head())
+        return [await on_head(), await on_base()]
+
+    async def _on_base(self, selection: Selection, timeout: float) -> Run:
+        renamed = structs.replace(
+            selection,
+            files=tuple(self._renames.get(file, file) for file in selection.files),
+            tests=tuple(map(self._as_on_base, selection.tests)),
+        )
+        return await (await self._base()).run(renamed, timeout)
+
+    def _as_on_base(self, test: TestId) -> TestId:
+        return test._replace(file=self._renames.get(test.file, test.file))
+
+    def _batches(self, suspects: list[TestId]) -> Iterator[list[TestId]]:
+        """The quickest first: one regression is enough to reject."""
+        batch: list[TestId] = []
+        seconds = 0.0
+        for test in sorted(suspects, key=self._cost):
+            if batch and (seconds + self._cost(test) > BATCH_SECONDS or len(batch) >= BATCH_TESTS):
+                yield batch
+                batch, seconds = [], 0
+            batch.append(test)
+            seconds += self._cost(test)
+        yield from [batch] if batch else []
+
+    def _cost(self, test: TestId) -> float:
+        # A file that no longer loads takes no time on the change, and an unknown one on the base.
+        return self._run.results[test].seconds if test.name else BATCH_SECONDS / 5
+
+    def _scope(self, suspects: list[TestId]) -> Selection:
+        """The widest selection that is quick, since a failure can depend on what ran before."""
+        results, files = self._run.results, {test.file for test in suspects}
+        if not all(test.name and test.file for test in suspects):
+            return self._alone(suspects)
+        if self._run.seconds < QUICK_SECONDS and not self._run.having("unfinished"):
+            return self._order
+        near = [result for test, result in results.items() if test.file in files]
+        if sum(result.seconds for result in near) < QUICK_SECONDS and self._head.runner.by_file:
+            return structs.replace(self._order, files=tuple(sorted(files)))
+        return self._alone(suspects)
+
+    def _alone(self, tests: list[TestId]) -> Selection:
+        """Whether the runner starts at all shows on any one file."""
+        some_file = next(iter(self._order.first or self._head.suite.tests), "")
+        return Selection.of(TestId(some_file) if test == WHOLE else test for test in tests)
+
+
+def _key(test: TestId) -> str:
+    return hashlib.sha256(repr(tuple(test)).encode()).hexdigest()[:32]

@@ -1,0 +1,60 @@
+"""One suite's signal, and the line that explains it."""
+
+import re
+from collections.abc import Sequence
+
+from codejury.workspace.gate.reruns import Settled
+from codejury.workspace.gate.results import WHOLE, Run, Signal, TestId
+from codejury.workspace.gate.runners.printed import WHOLE_COMMAND
+
+_NAMED = 3
+
+
+def summarise(
+    run: Run,
+    settled: Settled,
+    broken: Sequence[TestId],
+    excuses: Sequence[str],
+    covering: Sequence[str],
+    budget: float,
+) -> tuple[Signal, str]:
+    """Green takes a run that ended, in which something that bears on the change passed."""
+    passed, whole = run.passes(), run.results.get(WHOLE)
+    by_exit_code = [test.name for test in passed] == [WHOLE_COMMAND]
+    facts = (
+        ["passed, by its exit code" if by_exit_code else f"{len(passed)} passed"] if passed else []
+    )
+    if settled.old and not whole:
+        facts.append(f"failing on the base too: {listed(settled.old)}")
+    if settled.flaky:
+        facts.append(f"flaky: {listed(settled.flaky)}")
+    if broken:
+        return "red", "; ".join([f"broken by the change: {listed(broken)}", *facts])
+
+    gaps = list(excuses)
+    if unfinished := [test for test in run.having("unfinished") if test != WHOLE]:
+        gaps.append(f"timed out in {listed(unfinished)} (tests.timeout is {budget:g} s)")
+    elif whole and whole.outcome == "unfinished":
+        gaps.append(f"timed out (tests.timeout is {budget:g} s)")
+    elif whole:
+        gaps.append(f"the runner could not start or did not finish: {cause(whole.output)}")
+    if settled.unsettled:
+        gaps.append(f"not compared with the base in time: {listed(settled.unsettled)}")
+    failing = [test for test in settled.old if test.file in covering or not passed]
+    if not gaps and failing and not any(test.file in covering for test in passed):
+        gaps.append(f"no test of the change can pass here: {cause(run.results[failing[0]].output)}")
+    elif not (gaps or passed):
+        gaps.append("no test ran to a pass")
+    return "no_signal" if gaps else "green", "; ".join([*gaps, *facts])
+
+
+def listed(tests: Sequence[TestId]) -> str:
+    more = f" and {len(tests) - _NAMED} more" if len(tests) > _NAMED else ""
+    return ", ".join(str(test)[:200] for test in tests[:_NAMED]) + more
+
+
+def cause(output: str) -> str:
+    """The line of a failure's output that most likely says why."""
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    errors = [line for line in lines if re.match(r"E  |[\w.]*(?i:error)\b.{0,20}:", line)]
+    return (errors or lines[::-1] or ["it printed nothing"])[0].removeprefix("E ").strip()[:200]

@@ -1,0 +1,1 @@
+"""The project's installed tools, found without running any of its code."""

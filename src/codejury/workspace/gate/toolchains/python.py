@@ -1,0 +1,204 @@
+"""The project's interpreter, set up so that the snapshot is what it imports."""
+
+import os
+import posixpath
+import re
+import sys
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from pathlib import Path
+
+from codejury.workspace.gate.layout import upwards
+from codejury.workspace.gate.packages import Package
+from codejury.workspace.gate.toolchains.base import COPY, OWN, Host, Toolchain
+
+_INTERPRETER = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
+_SITES = ("lib/{}/site-packages", "lib/{}/dist-packages", "local/lib/{}/dist-packages")
+# How setuptools and `editables` write down where an editable package lies.
+_REDIRECT = r"""["'](\w+)["'] ?[:,] ?["']([^"'\n]+)["']"""
+_SOURCE_ROOTS = (
+    r"""(?m)(?:\b(?:where|from|python-source|module-root)|""|^\s+) ?[=:] ?\[? ?["']?([\w/-]+)"""
+)
+_GENERATED = ("_version.py", "version.py", "__version__.py")
+
+
+async def python_toolchain(
+    host: Host,
+    folder: str,
+    packages: Sequence[Package],
+    tracked: Collection[str],
+    *,
+    named: str | None = None,
+    needing: str | None = None,
+) -> Toolchain:
+    """`named` is an interpreter that a command asks for; `needing`, a module that it must have."""
+    roots = [root for package in packages for root in _source_roots(package, tracked)]
+    roots = [folder, posixpath.join(folder, "src"), *roots, "", "src"]
+    python = await _choose(host, folder, tracked, named, needing)
+    if not python:
+        return Toolchain(env={"PYTHONPATH": _search_path(roots, [])})
+
+    sites = _sites(python, host)
+    readable = [*host.installation(python), *sites]
+    if base := _venv_setting(python, "home"):  # a venv made of copies has no link to follow
+        readable += host.installation(Path(base, "python3"))
+    given = [Path(entry) for entry in host.env.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    given = [(host.project or Path("/")) / entry for entry in given]
+    outside = []
+    for entry in [*given, *_path_files(sites)]:
+        if entry.name in ("site-packages", "dist-packages"):
+            sites.append(entry)
+            readable.append(entry)
+        elif (inner := host.inward(entry)) is not None:
+            roots.append(inner)
+            continue
+        elif not any(map(entry.is_relative_to, sites)):
+            readable += _importable(entry)
+        outside += [str(entry)] if entry in given else []
+    links: dict[str, Path | str] = {}
+    for name, target in _redirects(sites):
+        if (inner := host.inward(target)) is None:
+            readable += [target] if (target / "__init__.py").is_file() else []
+        elif f"{inner}.py" in tracked or inner in tracked:
+            links[f"{OWN}/modules/{name}.py"] = inner.removesuffix(".py") + ".py"
+        else:
+            links[f"{OWN}/modules/{name}"] = inner
+    return Toolchain(
+        programs=dict.fromkeys(["python", "python3", *([named] if named else [])], str(python)),
+        path=(str(python.parent),),
+        readable=host.showable(readable),
+        env={
+            "PYTHONPATH": _search_path([*roots, f"{OWN}/modules"], outside),
+            "PYTHONUSERBASE": str(_user_base(host)),
+        },
+        links=links,
+        carried=_version_files(host, packages, tracked),
+        modules=tuple(sites),
+    )
+
+
+def has_module(sites: Sequence[Path], name: str) -> bool:
+    return any((site / name).is_dir() for site in sites)
+
+
+async def _choose(
+    host: Host, folder: str, tracked: Collection[str], named: str | None, needing: str | None
+) -> Path | None:
+    fallback = None
+    async for python in _interpreters(host, folder, tracked, named):
+        sites = _sites(python, host)
+        given = map(Path, host.env.get("PYTHONPATH", "").split(os.pathsep))
+        if not needing or has_module([*sites, *_path_files(sites), *given], needing):
+            return python
+        fallback = fallback or python
+    return fallback
+
+
+async def _interpreters(
+    host: Host, folder: str, tracked: Collection[str], named: str | None
+) -> AsyncIterator[Path]:
+    if not host.tools:
+        return
+    if named and os.path.isabs(named) and (real := await _real(host, Path(named))):
+        yield real
+    places = [
+        posixpath.join(above, name) for above in upwards(folder) for name in (".venv", "venv")
+    ]
+    if named and named.endswith(f"/{_INTERPRETER}") and ".." not in named:
+        places.insert(0, posixpath.join(folder, named.removesuffix(f"/{_INTERPRETER}")))
+    active = host.env.get("VIRTUAL_ENV")
+    for venv in [*(host.installed(place, tracked) for place in places), active and Path(active)]:
+        if venv and (venv / _INTERPRETER).is_file():
+            yield venv / _INTERPRETER
+    for name in dict.fromkeys([posixpath.basename(named or "python"), "python", "python3"]):
+        if (found := host.which(name)) and (real := await _real(host, found)):
+            yield real
+    if pytest := host.which("pytest"):  # perhaps in an environment of its own, as pipx makes
+        with pytest.open("rb") as script:
+            found_in = re.search(
+                rb"""(?:#!|exec' ['"]?)(/[^\n'"]*/python[\d.]*)""", script.read(512)
+            )
+        if found_in and (python := Path(os.fsdecode(found_in[1]))).is_file():
+            yield python
+
+
+async def _real(host: Host, python: Path) -> Path | None:
+    if not python.is_file():
+        return None
+    return await host.behind_shim(python, "-I", "-S", "-c", "import sys; print(sys.executable)")
+
+
+def _venv_setting(python: Path, name: str) -> str | None:
+    config = python.parent.parent / "pyvenv.cfg"
+    text = config.read_text("utf-8", "replace") if config.is_file() else ""
+    return next(iter(re.findall(rf"(?m)^{name} *= *(.+?)\s*$", text)), None)
+
+
+def _user_base(host: Host) -> Path:
+    return Path(host.env.get("PYTHONUSERBASE") or host.home / ".local")
+
+
+def _sites(python: Path, host: Host) -> list[Path]:
+    real = python.resolve()
+    prefixes = [python.parent.parent] if _venv_setting(python, "home") else []
+    if not prefixes or _venv_setting(python, "include-system-site-packages") == "true":
+        prefixes += [_user_base(host), real.parent.parent, real.parent]
+    versions = (real.name if "." in real.name else "python3.*", "python3")
+    patterns = ["Lib/site-packages", *(site.format(v) for site in _SITES for v in versions)]
+    return [site for prefix in prefixes for pattern in patterns for site in prefix.glob(pattern)]
+
+
+def _path_files(sites: Sequence[Path]) -> list[Path]:
+    """The folders that `.pth` files add, as most editable installs do."""
+    found = []
+    for file in [file for site in sites for file in sorted(site.glob("*.pth")) if file.is_file()]:
+        for line in file.read_text("utf-8-sig", "replace").splitlines():
+            added = re.search(r"""addsitedir\(r?["']([^"']+)""", line)
+            entry = added[1] if added else line.strip()
+            if entry and os.path.isdir(folder := os.path.normpath(file.parent / entry)):
+                found.append(Path(folder))
+    return found
+
+
+def _redirects(sites: Sequence[Path]) -> Iterator[tuple[str, Path]]:
+    """Editable installs that work by an import hook."""
+    for file in [file for site in sites for file in site.glob("_*editable*.py")]:
+        for name, target in re.findall(_REDIRECT, file.read_text("utf-8", "replace")):
+            if os.path.isabs(target):
+                yield name, Path(target.removesuffix("__init__.py"))
+
+
+def _importable(folder: Path) -> list[Path]:
+    """Of another checkout, only the code: the rest may hold its secrets."""
+    return [*(init.parent for init in folder.glob("*/__init__.py")), *folder.glob("*.py")]
+
+
+def _source_roots(package: Package, tracked: Collection[str]) -> list[str]:
+    if package.language != "python":
+        return []
+    declared = re.findall(_SOURCE_ROOTS, "\n".join(package.manifests.values()))
+    folders = [posixpath.join(package.path, name) for name in ("src", *declared, "lib")]
+    holding = (f for f in folders if any(path.startswith(f"{f}/") for path in package.files))
+    roots = [f for f in holding if f"{f}/__init__.py" not in tracked or f.endswith("src")]
+    return [package.path, *roots]
+
+
+def _search_path(roots: Sequence[str], outside: Sequence[str]) -> str:
+    inside = (posixpath.join(COPY, root).rstrip("/") for root in roots)
+    return os.pathsep.join(dict.fromkeys([*inside, *outside]))
+
+
+def _version_files(
+    host: Host, packages: Sequence[Package], tracked: Collection[str]
+) -> dict[str, Path]:
+    """Build back ends write these into the checkout, and the package won't import without."""
+    if not host.project or host.foreign:
+        return {}
+    inits = (path for p in packages for path in p.files if path.endswith("/__init__.py"))
+    tops = {posixpath.dirname(path) for path in inits if path.count("/") <= 4}
+    names = (f"{top}/{name}" for top in tops for name in _GENERATED)
+    found = {name: host.project / name for name in names if name not in tracked}
+    return {n: f for n, f in found.items() if f.is_file() and not f.is_symlink() and _generated(f)}
+
+
+def _generated(file: Path) -> bool:
+    return b"generated" in file.read_bytes()[:500].lower()
