@@ -210,18 +210,18 @@ def _private_keys(text: str) -> Iterator[Secret]:
         limit = header.end() + _LONGEST_KEY
         footer = text.find("-----", header.end(), limit)
         runs = re.compile(rf"\\[nr]|^\+|({_BASE64}+={{0,2}})", re.MULTILINE)
-        reached, in_body = header.end(), False
+        reached = header.end()
         for run in runs.finditer(text, header.end(), footer if footer >= 0 else limit):
-            if run.start() - reached > 200:  # code that only mentions a header
+            piece, gap = run[1] or "", run.start() - reached
+            if gap > 200:  # code that only mentions a header
                 break
-            piece = run[1] or ""
+            is_last_line = reached > header.end() and gap < 40 and len(piece) % 4 == 0
             if len(piece) >= 40 or _looks_random(piece):
-                certainty: Certainty = "doubtful" if in_body or len(set(piece)) < 12 else "certain"
-                yield Secret(PRIVATE_KEY, *run.span(), certainty)
-                reached, in_body = run.end(), in_body or certainty == "certain"
-            elif in_body and run.start() - reached < 40 and piece and len(piece) % 4 == 0:
-                if not piece.isdigit():  # the short last line, rather than its number
-                    yield Secret(PRIVATE_KEY, *run.span(), "doubtful")
+                real = len(piece) >= 40 and len(set(piece)) >= 12
+                yield Secret(PRIVATE_KEY, *run.span(), "certain" if real else "doubtful")
+                reached = run.end()
+            elif is_last_line and piece and not piece.isdigit():
+                yield Secret(PRIVATE_KEY, *run.span(), "doubtful")
 
 
 def _key_lines(text: str) -> Iterator[Secret]:

@@ -6,6 +6,7 @@ from codejury.domain.masking import is_secret_file
 from codejury.settings.schema import Settings
 from codejury.workspace.trust import IGNORE_FILE
 
+IGNORED = f"matches {IGNORE_FILE}"
 _LOCK_FILES = ("package-lock.json", "pnpm-lock.yaml", "yarn.lock")
 
 
@@ -15,10 +16,10 @@ async def exclusions(change: Change, trusted: Tree, settings: Settings) -> dict[
     ignored = matcher(*globs, source=IGNORE_FILE) if globs else None
     reasons = {}
     for file in change.files:
-        if reason := _built_in_reason(file, settings.review_context.bundled_outputs):
+        if ignored and ignored(file.path):
+            reasons[file.path] = IGNORED
+        elif reason := _built_in_reason(file, settings.review_context.bundled_outputs):
             reasons[file.path] = reason
-        elif ignored and ignored(file.path):
-            reasons[file.path] = f"matches {IGNORE_FILE}"
     return reasons
 
 

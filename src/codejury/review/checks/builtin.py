@@ -1,0 +1,147 @@
+"""Runs every check that needs no model, and turns what they hit into findings."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from codejury.domain.change import Change, FileChange, split_lines
+from codejury.domain.findings import Finding, finding_id
+from codejury.domain.masking import Masker, is_secret_file
+from codejury.domain.secrets import MASK_PREFIX
+from codejury.review.checks.markers import check_conflicts, check_direction, show_controls
+from codejury.review.checks.rules import Rules
+from codejury.review.checks.secrets import check_secrets
+from codejury.review.checks.subject import Hit, Subject
+from codejury.review.checks.syntax import can_parse, check_syntax
+from codejury.review.checks.waivers import Waivers
+from codejury.review.checks.weakened_tests import check_tests
+from codejury.review.exclusions import IGNORED
+from codejury.workspace.trees import SUBMODULE, SYMLINK
+
+CHECKS_SEAT, RULES_SEAT = "checks", "rules"
+_LONGEST_QUOTE = 300
+
+
+async def run_checks(
+    change: Change, rules: Rules, excluded: Mapping[str, str], masker: Masker | None = None
+) -> list[Finding]:
+    """Waived findings are among them, dismissed, with the reason in `why`."""
+    subjects = await _subjects(change, excluded)
+    return await asyncio.to_thread(
+        _findings, subjects, rules, excluded, masker or Masker(), change.foreign
+    )
+
+
+async def _subjects(change: Change, excluded: Mapping[str, str]) -> list[Subject]:
+    if not (change.base and change.head):
+        return [_from_patch_alone(file) for file in change.files]
+    parsed = [
+        file
+        for file in change.files
+        if file.path not in excluded and (can_parse(file.path) or can_parse(file.base_path))
+    ]
+    old = await change.base.read(file.base_path for file in parsed if file.status != "added")
+    new = await change.head.read(file.path for file in parsed)
+    return [Subject(file, old.get(file.base_path), new.get(file.path)) for file in change.files]
+
+
+def _from_patch_alone(file: FileChange) -> Subject:
+    """Only a new file can be seen whole."""
+    if file.status != "added" or file.new_mode in (SYMLINK, SUBMODULE):
+        return Subject(file)
+    return Subject(file, new="".join(f"{line.text}\n" for line in file.added()).encode())
+
+
+def _findings(
+    subjects: Sequence[Subject],
+    rules: Rules,
+    excluded: Mapping[str, str],
+    masker: Masker,
+    foreign: bool,
+) -> list[Finding]:
+    hits: dict[str, list[tuple[str, Hit]]] = defaultdict(list)
+    for seat, hit in _hits(subjects, rules, excluded):
+        hits[hit.path].append((seat, hit))
+    findings = []
+    for subject in subjects:
+        if subject.path in hits:
+            findings += _report(subject, hits[subject.path], masker, foreign)
+    return findings
+
+
+def _hits(
+    subjects: Sequence[Subject], rules: Rules, excluded: Mapping[str, str]
+) -> Iterator[tuple[str, Hit]]:
+    for subject in subjects:
+        hits = list(check_secrets(subject))
+        conflicts = [] if excluded.get(subject.path) == IGNORED else list(check_conflicts(subject))
+        hits += conflicts
+        if subject.path not in excluded:
+            hits += check_direction(subject)
+            if not conflicts:  # they are the syntax error
+                hits += check_syntax(subject)
+            yield from ((RULES_SEAT, hit) for hit in rules.check(subject))
+        yield from ((CHECKS_SEAT, hit) for hit in hits)
+    for hit in check_tests([subject for subject in subjects if subject.path not in excluded]):
+        yield CHECKS_SEAT, hit
+
+
+def _report(
+    subject: Subject, hits: Sequence[tuple[str, Hit]], masker: Masker, foreign: bool
+) -> Iterator[Finding]:
+    lines = dict(enumerate(split_lines(subject.new or b""), 1))
+    lines |= {line.new: line.text for line in subject.shown() if line.new}
+    # Masked together, since only its header shows a line to be part of a key.
+    masked = dict(zip(lines, masker.mask("\n".join(lines.values())).split("\n"), strict=False))
+    waivers = Waivers(masked, {line.new for line in subject.file.added()})
+    seen: Counter[tuple[str, str]] = Counter()
+    for seat, hit in hits:
+        text = masker.mask(hit.quote) if hit.quote else masked.get(hit.line or 0, "")
+        quote, title = _excerpt(subject.path, text), masker.mask(hit.title)
+        same = " ".join(quote.split()), title
+        finding = Finding(
+            id=finding_id(hit.path, quote, seen[same], title),
+            path=hit.path,
+            line=hit.line,
+            end_line=hit.line,
+            quote=quote,
+            code=(quote,) if quote and not hit.removed else (),
+            removed=hit.removed,
+            title=title,
+            body=masker.mask(hit.body),
+            suggestion=hit.suggestion,
+            severity=hit.severity,
+            reported_by=(seat,),
+            source="check",
+        )
+        seen[same] += 1
+        yield _judge_waiver(finding, hit, waivers, foreign)
+
+
+def _judge_waiver(finding: Finding, hit: Hit, waivers: Waivers, foreign: bool) -> Finding:
+    waiver = waivers.find(hit)
+    if waiver is None:
+        if hit.line is None or hit.path.endswith(".json"):  # nowhere to put a comment
+            return finding
+        advice = f"If it is a false alarm, add a comment: `codejury: allow {hit.check} -- REASON`."
+    elif not waiver.reason:
+        advice = "The comment that would waive this gives no reason, so it doesn't count."
+    elif foreign and waiver.is_new:
+        advice = f"Its author waives it ({waiver.reason}), which an outside pull request can't do."
+    else:
+        return replace(finding, status="dismissed", why=f"waived: {waiver.reason}")
+    return replace(finding, body=f"{finding.body} {advice}")
+
+
+def _excerpt(path: str, text: str) -> str:
+    """A masked line, fit to be shown and stored."""
+    if is_secret_file(path) and not text.startswith("-----BEGIN"):
+        name, assigns, _ = text.partition("=")
+        return f"{name}=…" if assigns and name.split(" ")[-1].isidentifier() else "…"
+    text = show_controls(text)
+    if len(text) <= _LONGEST_QUOTE:
+        return text
+    start = max(0, max(text.find(MASK_PREFIX), text.find("<U+20")) - _LONGEST_QUOTE // 3)
+    return text[start : start + _LONGEST_QUOTE]

@@ -1,0 +1,88 @@
+"""Text that should never be committed: merge conflict markers and hidden direction controls."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from codejury.domain.change import Hunk
+from codejury.knowledge.languages import language_of
+from codejury.review.checks.subject import Hit, Subject, is_fixture, is_prose
+
+_OPENING, _CLOSING = "<" * 7, ">" * 7
+_CONTROLS = "[\u202a-\u202e\u2066-\u2069]"
+_TRANSLATIONS = r"(?i)\.(pot?|ftl|xlf|xliff|arb|strings|resx)$|(^|/)(locales?|i18n|translations?)/"
+
+
+def check_conflicts(subject: Subject) -> Iterator[Hit]:
+    for hunk in subject.file.hunks:
+        for line in _conflicts(hunk, is_prose(subject.path)):
+            yield Hit(
+                check="conflict",
+                path=subject.path,
+                line=line,
+                title="Merge conflict marker",
+                body="A conflict was committed without being resolved.",
+                severity="WARNING" if is_fixture(subject.path) else "CRITICAL",
+                suggestion="Keep the lines that belong, and delete the markers.",
+            )
+
+
+def _conflicts(hunk: Hunk, prose: bool) -> Iterator[int | None]:
+    """The first marker of each conflict.
+
+    A row of `=` never counts by itself, since it also underlines headings. Nor does a marker
+    in a code block or string that was added along with it: that one is an example.
+    """
+    quotes = ("```", "~~~") if prose else ('"""', "'''", "`")
+    if not any(line.text.startswith((_OPENING, _CLOSING)) for line in hunk.lines):
+        return
+    added = [line for line in hunk.lines if line.kind == "+"]
+    has_divider = any(line.text == "=" * 7 for line in added)
+    open_quotes: set[str] = set()
+    in_conflict = False
+    for line in hunk.lines:
+        if line.kind == " ":
+            open_quotes.clear()
+        elif line.kind == "+":
+            marker, _, label = line.text.partition(" ")
+            if marker not in (_OPENING, _CLOSING):
+                open_quotes ^= {quote for quote in quotes if line.text.count(quote) % 2}
+            elif not open_quotes and (has_divider or re.fullmatch(r"[^<>]*\w[^<>]*", label[:200])):
+                if marker == _OPENING or not in_conflict:
+                    yield line.new
+                in_conflict = marker == _OPENING
+
+
+def check_direction(subject: Subject) -> Iterator[Hit]:
+    path = subject.path
+    for line in subject.file.added():
+        if line.text.isascii() or not (controls := re.findall(_CONTROLS, line.text)):
+            continue
+        if _is_ordinary_use(path, line.text, controls):
+            continue
+        names = ", ".join(f"U+{ord(control):04X}" for control in sorted(set(controls)))
+        harmless = is_prose(path) or is_fixture(path) or re.search(_TRANSLATIONS, path)
+        yield Hit(
+            check="bidi",
+            path=path,
+            line=line.new,
+            title="Hidden bidirectional control character",
+            body=f"The line holds {names}, so an editor can show it in another order than "
+            "the one in which it runs.",
+            severity="WARNING" if harmless else "CRITICAL",
+            suggestion="Delete the character, or write it as an escape.",
+        )
+
+
+def show_controls(text: str) -> str:
+    return re.sub(_CONTROLS, lambda control: f"<U+{ord(control[0]):04X}>", text)
+
+
+def _is_ordinary_use(path: str, text: str, controls: list[str]) -> bool:
+    """Right-to-left text closes what it opens, and has no need to force a direction."""
+    kinds = [unicodedata.bidirectional(control) for control in controls]
+    closed = 2 * sum(kind in ("PDF", "PDI") for kind in kinds) == len(kinds)
+    if not closed or "RLO" in kinds or "LRO" in kinds:
+        return False
+    right_to_left = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in text)
+    return right_to_left or (not language_of(path) and bool(re.search(_TRANSLATIONS, path)))

@@ -1,0 +1,70 @@
+"""Python's own compiler as the judge, without blaming code for being newer than it is."""
+
+import ast
+import re
+import warnings
+
+from codejury.knowledge.languages import parse
+from codejury.review.checks.subject import SyntaxFault
+
+_TYPE_PARAMETERS = rb"\[(?:[^\[\]]|\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])*+\])++\]"
+# Syntax from Python 3.12 on, and an older form that stands in for it.
+_NEWER = (
+    (rb"(?m)^([ \t]*(?:async def|def|class|type) \w+) ?" + _TYPE_PARAMETERS, rb"\1"),
+    (rb"(?m)^([ \t]*)type (\w+[ \t\\\n]*=)", rb"\1\2"),
+    (rb"(?m)^([ \t]*except\*? )([\w.]+(?:, ?[\w.]+)+):", rb"\1(\2):"),
+    (rb"(?m)^([ \t]*)lazy (import |from )", rb"\1\2"),
+    (rb"([\[{(])\*\*?([\w.]+ for )", rb"\1\2"),
+)
+
+
+def python_fault(path: str, content: bytes) -> SyntaxFault | None:
+    if not _compile(path, content):
+        return None
+    older = _without_newer_strings(path, content)
+    for pattern, stand_in in _NEWER:
+        older = _replace_keeping_lines(pattern, stand_in, older)
+    return _compile(path, older)
+
+
+def _compile(path: str, content: bytes) -> SyntaxFault | None:
+    flags = ast.PyCF_ONLY_AST if path.endswith(".pyi") else 0
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(content, "<change>", "exec", flags, dont_inherit=True)
+    except SyntaxError as error:
+        # Line numbers are left out of the message, as it goes into the finding's id.
+        message = re.sub(r" \(detected at line \d+\)| on line \d+", "", error.msg)
+        return SyntaxFault(error.lineno or 1, message)
+    except ValueError as error:  # a NUL, in some versions
+        return SyntaxFault(content.partition(b"\0")[0].count(b"\n") + 1, str(error))
+    except (RecursionError, MemoryError):
+        pass
+    return None
+
+
+def _replace_keeping_lines(pattern: bytes, stand_in: bytes, content: bytes) -> bytes:
+    def older(match: re.Match[bytes]) -> bytes:
+        text = match.expand(stand_in)
+        return text + b"\\\n" * (match[0].count(b"\n") - text.count(b"\n"))
+
+    return re.sub(pattern, older, content)
+
+
+def _without_newer_strings(path: str, content: bytes) -> bytes:
+    """Blank t-strings, and f-strings whose fields hold quotes, backslashes or line breaks."""
+    tree = parse(path, content)
+    pending = [tree.root_node] if tree else []
+    pieces, at = [], 0
+    while pending:
+        node = pending.pop()
+        if node.type != "string":
+            pending += reversed(node.children)
+            continue
+        fields = b"".join(c.text or b"" for c in node.children if c.type == "interpolation")
+        is_template = b"t" in (node.children[0].text or b"").lower()
+        if not node.has_error and (is_template or re.search(rb"""["'\\\n]|\{.*\{.*\{""", fields)):
+            breaks = b"\n" * content.count(b"\n", node.start_byte, node.end_byte)
+            pieces += [content[at : node.start_byte], b'""" ' + breaks + b'"""']
+            at = node.end_byte
+    return b"".join(pieces) + content[at:]

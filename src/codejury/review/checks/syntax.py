@@ -1,0 +1,155 @@
+"""Whether a file parses: Python, JSON, YAML and TOML exactly, other languages by tree-sitter."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+
+from codejury.knowledge.languages import language_of
+from codejury.review.checks.grammars import grammar_fault
+from codejury.review.checks.python_syntax import python_fault
+from codejury.review.checks.subject import Hit, Subject, SyntaxFault, is_fixture
+
+__all__ = ["SyntaxFault", "can_parse", "check_syntax", "syntax_error"]
+
+MAX_BYTES = 4_000_000
+_DEEPEST_YAML = 200
+# Files whose readers allow comments and trailing commas.
+_JSONC = (
+    r"(?i)\.jsonc$|(^|/)\.(vscode|devcontainer|zed)/|(^|/)\.?(tsconfig|jsconfig|devcontainer"
+    r"|eslintrc|babelrc|oxlintrc|appsettings|launchsettings|tslint|typedoc|deno|turbo|biome|rush"
+    r"|api-extractor|cspell|pyrightconfig|language-configuration)([.-][^/]*)?\.json$"
+)
+_JSON_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
+_JSON_COMMENT = r"//[^\n]*|/\*(?:[^*]|\*(?!/))*+\*/"
+_TEMPLATE_TAG = r"(?<!\$)\{\{.{0,300}?\}\}|\{%.{0,300}?%\}|<%.{0,300}?%>"
+_WRONG_ON_PURPOSE = r"(?i)invalid|bad|broken|malformed|error|fail|corrupt|syntax"
+
+
+def can_parse(path: str) -> bool:
+    return _suffix(path) in _DATA_FORMATS or language_of(path) is not None
+
+
+def syntax_error(path: str, content: bytes) -> SyntaxFault | None:
+    """None also for a template, a language that we can't parse, and a file over `MAX_BYTES`."""
+    if len(content) > MAX_BYTES or not can_parse(path):
+        return None
+    text = content.decode("utf-8-sig", "replace")
+    if read := _DATA_FORMATS.get(_suffix(path)):
+        if read is _json_fault and re.search(_JSONC, path):
+            read = _jsonc_fault
+        fault = read(text)
+        if fault and not read(re.sub(_TEMPLATE_TAG, "0", text)):
+            return None
+    elif language_of(path) == "python":
+        fault = python_fault(path, content)
+    else:
+        fault = grammar_fault(path, content)
+    return None if fault and _is_template(path, text) else fault
+
+
+def check_syntax(subject: Subject) -> Iterator[Hit]:
+    path, old, new = subject.path, subject.old, subject.new
+    if new is None or not (old or new.strip()) or not (fault := syntax_error(path, new)):
+        return
+    if _suffix(path) == "json" and _has_comments(old or new) and not path.endswith("package.json"):
+        path += "c"  # whatever reads this file evidently allows them
+        fault = syntax_error(path, new)
+    if not fault or (old and syntax_error(path, old)):
+        return
+    fixture = is_fixture(subject.path)
+    if fixture and re.search(_WRONG_ON_PURPOSE, path):
+        return
+    yield Hit(
+        check="syntax",
+        path=subject.path,
+        line=max(1, min(fault.line, new.rstrip(b"\r\n").count(b"\n") + 1)),
+        title=f"Syntax error: {fault.message}",
+        body="The file parsed before this change." if old else "The file does not parse.",
+        severity="WARNING" if fixture and not old else "CRITICAL",
+    )
+
+
+def _suffix(path: str) -> str:
+    return path.rpartition(".")[2].lower() if "." in path else ""
+
+
+def _is_template(path: str, text: str) -> bool:
+    tags = r"\{\{|\{%|<%" if _suffix(path) in _DATA_FORMATS else r"\{%|<%"
+    if "{{" in path or re.search(rf"(?m)^[ \t]*({tags})", text):
+        return True
+    return bool(re.search(r"(^|/|_)templates?/", path) and re.search(_TEMPLATE_TAG, text))
+
+
+def _json_fault(text: str) -> SyntaxFault | None:
+    def refuse(word: str) -> None:
+        at = re.search(rf"(^|[:,\[])\s*({word})", text)
+        raise json.JSONDecodeError(f"{word} is not a JSON value", text, at.start(2) if at else 0)
+
+    try:
+        json.loads(text, parse_int=len, parse_constant=refuse)
+    except json.JSONDecodeError as error:
+        return SyntaxFault(error.lineno, error.msg.removesuffix(" at"))
+    except RecursionError:
+        pass
+    return None
+
+
+def _jsonc_fault(text: str) -> SyntaxFault | None:
+    text = re.sub(rf"{_JSON_STRING}|,(?=\s*[\]}}])", r"\1", _without_comments(text))
+    return _json_fault(text) if text.strip() else None
+
+
+def _without_comments(text: str) -> str:
+    pattern = f"{_JSON_STRING}|{_JSON_COMMENT}|(/\\*[\\s\\S]*)"
+    return re.sub(pattern, lambda m: m[1] or m[2] or "\n" * m[0].count("\n"), text)
+
+
+def _has_comments(content: bytes) -> bool:
+    text = content.decode(errors="replace")
+    return _without_comments(text) != text
+
+
+def _yaml_fault(text: str) -> SyntaxFault | None:
+    """Only parsed, never built, so any application's own tags are fine."""
+    import yaml
+
+    anchors, depth = set(), 0
+    try:
+        for event in yaml.parse(text, yaml.CSafeLoader):
+            if isinstance(event, yaml.AliasEvent) and event.anchor not in anchors:
+                line = event.start_mark.line if event.start_mark else 0
+                return SyntaxFault(line + 1, "an alias has no anchor")
+            anchors.add(getattr(event, "anchor", None))
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > _DEEPEST_YAML:
+                break
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        return SyntaxFault(line + 1, str(error.problem))
+    except yaml.reader.ReaderError as error:
+        return SyntaxFault(text.encode().count(b"\n", 0, error.position) + 1, error.reason)
+    return None
+
+
+def _toml_fault(text: str) -> SyntaxFault | None:
+    import tomllib
+
+    try:
+        tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        message, _, place = str(error).rpartition(" (at ")
+        line = re.match(r"line (\d+)", place)
+        return SyntaxFault(int(line[1]) if line else text.count("\n") + 1, message)
+    except (RecursionError, ValueError):  # nested deeper, or a longer number, than Python reads
+        pass
+    return None
+
+
+_DATA_FORMATS: dict[str, Callable[[str], SyntaxFault | None]] = {
+    "json": _json_fault,
+    "jsonc": _jsonc_fault,
+    "yaml": _yaml_fault,
+    "yml": _yaml_fault,
+    "toml": _toml_fault,
+}
