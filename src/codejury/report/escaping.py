@@ -48,30 +48,33 @@ def markdown_text(text: str) -> str:
             blocks += ["\n".join(prose), markdown_block("\n".join(code), fence[2])]
             prose = []
         else:
-            prose.append(markdown_line(line))
+            item = re.match(r" *((?:[-*+]|\d{1,3}[.)]) )(?=\S)", line)
+            prose.append(
+                item[1] + markdown_line(line[item.end() :]) if item else markdown_line(line)
+            )
     return "\n\n".join(filter(None, (block.strip() for block in [*blocks, "\n".join(prose)])))
 
 
 def markdown_line(text: str) -> str:
     """One line of prose, for a heading, a list item or a table cell."""
-    pieces = re.split(r"(?<!`)`([^`|]+)`(?!`)", " ".join(visible(text).split()))
+    pieces = re.split(r"(?<!`)`([^`|]+)`(?!`)", terminal_line(text))
     line = "".join(
         f"`{piece}`" if i % 2 else _markdown_prose(piece) for i, piece in enumerate(pieces)
     )
-    line = re.sub(r"^(?=[#=+:]|-(?! [^-]))", r"\\", line)
+    line = re.sub(r"^(?=[-#=+:])|^\d+(?=[.)](?: |$))", r"\g<0>\\", line)
     return _BREAK + line if line.startswith("/") else line
 
 
 def markdown_code(text: str) -> str:
     """Inline code."""
-    text = " ".join(visible(text).split())
+    text = terminal_line(text)
     ticks = "`" * (_longest_run(text) + 1)
     return f"{ticks} {text} {ticks}" if "`" in text or not text else f"`{text}`"
 
 
 def markdown_block(code: str, language: str = "") -> str:
     """A fenced block that its content cannot close. It is never a host's one-click suggestion."""
-    code = visible(code).rstrip("\n")
+    code = terminal_text(code).rstrip("\n")
     fence = "`" * max(3, _longest_run(code) + 1)
     inert = re.fullmatch(
         r"(?!suggestion|mermaid|math|geojson|topojson|stl)[\w+#-]+", language.lower()

@@ -57,7 +57,7 @@ def _finding(finding: Finding, say: Words, code: bool) -> str:
         _headline(finding),
         " · ".join([markdown_code(place), *tags] if place else tags),
         markdown_text(finding.body),
-        "\n".join(f"- {markdown_line(wording)}" for wording in outline.other_wordings(finding)),
+        *(f"> {markdown_line(wording)}" for wording in outline.other_wordings(finding)),
         _code(finding) if code else "",
     ]
     if finding.suggestion and finding.suggestion != finding.replacement:

@@ -13,11 +13,13 @@ from codejury.domain.findings import Finding
 from codejury.domain.lessons import LESSONS_FILE, Lesson
 from codejury.domain.masking import has_mask, is_secret_file
 from codejury.domain.report import Report
+from codejury.domain.usage import Usage
 from codejury.review.court import Court
 from codejury.review.merging import code_lines, restates, tidy
 from codejury.review.source import Source
 from codejury.settings.documents import read_document
-from codejury.store.feedback import Feedback, Reported
+from codejury.store.feedback import Feedback, Reported, record_sittings
+from codejury.store.spend import Ledger
 
 _SHOWN = 10  # false alarms in one request
 _KEPT = 600  # characters of a finding's body
@@ -86,23 +88,20 @@ async def load_lessons(source: Source, court: Court) -> Lessons:
 
 async def remember(report: Report, source: Source, court: Court) -> None:
     """Keep a finished review's findings, for `feedback` and for each juror's record."""
-    if not report.findings:
-        return
-    models = {seat.id: seat.model for seat in report.seats if seat.role == "juror"}
-    findings = [
-        Reported(
-            lesson=lesson_of(finding, source.lines(finding.path)),
-            upheld=finding.status != "dismissed",
-            proved=finding.proved,
-            secret=concerns_secret(finding),
-            unique=len(occurrences(finding.code, [*source.lines(finding.path).values()])) == 1,
-        )
-        for finding in report.findings
-    ]
-    reporters = [
-        (f.id, s, models[s]) for f in report.findings for s in f.reported_by if s in models
-    ]
-    await asyncio.to_thread(_feedback(source, court).remember, findings, reporters)
+    jurors = {seat.id: seat.model for seat in report.seats if seat.role == "juror"}
+
+    def store() -> None:
+        findings = [_reported(finding, source.lines(finding.path)) for finding in report.findings]
+        said = ((finding.id, seat) for finding in report.findings for seat in finding.reported_by)
+        reporters = [(id, seat, jurors[seat]) for id, seat in said if seat in jurors]
+        spent = Ledger(court.db).breakdown("seat", report.run)
+        sittings = [(s, model, spent.get(s, Usage()).cost_usd) for s, model in jurors.items()]
+        with court.db.transaction():
+            _feedback(source, court).remember(findings, reporters)
+            record_sittings(court.db, sittings)
+
+    if jurors or report.findings:
+        await asyncio.to_thread(store)
 
 
 def read_shared(content: bytes) -> list[Lesson]:
@@ -138,6 +137,17 @@ def lesson_of(finding: Finding, lines: Mapping[int, str]) -> Lesson:
         body=finding.body[:_KEPT],
         code=tuple(code_lines(finding)),
         within=_blocks_around(lines, finding.line) if finding.line else (),
+    )
+
+
+def _reported(finding: Finding, lines: Mapping[int, str]) -> Reported:
+    fixable = finding.replacement is not None
+    return Reported(
+        lesson=lesson_of(finding, lines),
+        upheld=finding.status != "dismissed",
+        proved=finding.proved,
+        secret=concerns_secret(finding),
+        unique=fixable and len(occurrences(finding.code, list(lines.values()))) == 1,
     )
 
 

@@ -5,6 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from codejury.domain.findings import Finding
 
 Vector = dict[str, float]
@@ -44,30 +47,51 @@ _KINDS = {
 }
 
 
-def vectors(findings: Sequence[Finding]) -> list[Vector]:
-    """One unit vector for each finding. Words that are rare among these weigh most."""
+class Text(Struct, frozen=True):
+    vector: Vector  # of unit length
+    headline: frozenset[str]  # the kinds of fault that the title names
+    mentioned: frozenset[str]  # and those that the title or the body does
+
+
+def texts_of(findings: Sequence[Finding]) -> list[Text]:
+    """Words that are rare among these findings weigh most."""
     filler = frozenset(_FILLER.split())
     kinds = re.compile(r"\b(?:" + "|".join(f"(?P<{k}>{p})" for k, p in _KINDS.items()) + r")\b")
-    counts = [_terms(finding, filler, kinds) for finding in findings]
-    spread = Counter(term for terms in counts for term in terms)
-    rarity = {term: 1 + math.log((1 + len(counts)) / (1 + n)) for term, n in spread.items()}
-    return [_unit({term: n * rarity[term] for term, n in terms.items()}) for terms in counts]
+    texts = [_text(finding, filler, kinds) for finding in findings]
+    spread = Counter(term for text in texts for term in text.vector)
+    rarity = {term: 1 + math.log((1 + len(texts)) / (1 + n)) for term, n in spread.items()}
+    return [
+        replace(text, vector=_unit({term: n * rarity[term] for term, n in text.vector.items()}))
+        for text in texts
+    ]
 
 
-def likeness(one: Vector, other: Vector) -> float:
-    return math.fsum([one[term] * other[term] for term in one.keys() & other.keys()])
+def cosine(one: Text, other: Text) -> float:
+    mine, theirs = one.vector, other.vector
+    return math.fsum([mine[term] * theirs[term] for term in mine.keys() & theirs.keys()])
 
 
-def _terms(finding: Finding, filler: frozenset[str], kinds: re.Pattern[str]) -> Vector:
+def same_kind(one: Text, other: Text) -> bool | None:
+    """Whether two findings name one kind of fault. None unless both titles name some kind."""
+    if not (one.headline and other.headline):
+        return None
+    if one.headline & other.headline:
+        return True
+    return None if one.headline & other.mentioned or other.headline & one.mentioned else False
+
+
+def _text(finding: Finding, filler: frozenset[str], kinds: re.Pattern[str]) -> Text:
     # Any two remarks on a line name its variables, which says little about their being one fault.
     quoted = set(_words(" ".join((finding.quote, *finding.code))[:_READ], filler))
     terms: Vector = {}
+    named = []
     for text, weight in ((finding.body[:_READ], 1.0), (finding.title[:_READ], _TITLE_WEIGHT)):
+        named.append(frozenset(f"#{match.lastgroup}" for match in kinds.finditer(text.lower())))
+        terms |= dict.fromkeys(named[-1], weight)
         for word in _words(text, filler):
             terms[word] = weight * (_QUOTED_WEIGHT if word in quoted else 1)
-        for match in kinds.finditer(text.lower()):
-            terms[f"#{match.lastgroup}"] = weight
-    return terms or {finding.title: 1.0}
+    in_body, in_title = named
+    return Text(dict(sorted(terms.items())) or {finding.title: 1.0}, in_title, in_title | in_body)
 
 
 def _words(text: str, filler: frozenset[str]) -> Iterator[str]:

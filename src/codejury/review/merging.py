@@ -10,10 +10,10 @@ from msgspec import json
 from msgspec.structs import replace
 
 from codejury.domain.findings import Claim, Finding, Opinion, finding_id, gravity
-from codejury.review.likeness import Vector, likeness, vectors
+from codejury.review.likeness import Text, cosine, same_kind, texts_of
 
 # The likeness of text that makes two findings one, by how their places compare.
-_SAME_LINES = 0.12
+_SAME_LINES = {True: 0.04, None: 0.12, False: 0.5}  # by whether they name one kind of fault
 _NO_PLACE = 0.2
 _NEARBY = 0.35
 _NEARBY_LINES = 15
@@ -30,7 +30,7 @@ def merge(opinions: Sequence[Opinion], min_confidence: float = 0.5) -> list[Find
         for opinion in opinions
         for finding in opinion.findings
     )
-    texts = vectors(said)
+    texts = texts_of(said)
     merged = [
         _join([said[i] for i in group], [texts[i] for i in group], min_confidence)
         for group in _groups(said, texts)
@@ -45,7 +45,7 @@ def inherit_ids(findings: Sequence[Finding], stored: Sequence[Finding]) -> list[
     gone = [f for f in stored if f.id not in current]
     if not fresh or not gone:
         return list(findings)
-    texts = vectors([*fresh, *gone])
+    texts = texts_of([*fresh, *gone])
     by_code: dict[tuple[str | None, str], list[int]] = defaultdict(list)
     for old, finding in enumerate(gone):
         for line in code_lines(finding) or [""]:
@@ -54,8 +54,8 @@ def inherit_ids(findings: Sequence[Finding], stored: Sequence[Finding]) -> list[
     for new, finding in enumerate(fresh):
         lines = code_lines(finding) or [""]
         for old in {old for line in lines for old in by_code[finding.path, line]}:
-            alike = likeness(texts[new], texts[len(fresh) + old])
-            if alike >= _likeness_over_time(finding):
+            alike = _over_time(finding, texts[new], texts[len(fresh) + old])
+            if alike >= 1:
                 distance = abs((finding.line or 0) - (gone[old].line or 0))
                 matches.append((-alike, distance, finding.id, gone[old].id))
     heirs: dict[str, str] = {}
@@ -69,7 +69,7 @@ def inherit_ids(findings: Sequence[Finding], stored: Sequence[Finding]) -> list[
 
 def restates(finding: Finding, earlier: Finding) -> bool:
     """Whether two findings about the same code are about the same fault."""
-    return likeness(*vectors([finding, earlier])) >= _likeness_over_time(finding)
+    return _over_time(finding, *texts_of([finding, earlier])) >= 1
 
 
 def code_lines(finding: Finding) -> list[str]:
@@ -81,8 +81,10 @@ def tidy(text: str) -> str:
     return " ".join(text.split())
 
 
-def _likeness_over_time(finding: Finding) -> float:
-    return _SAME_LINES if finding.code or finding.quote else _NEARBY
+def _over_time(finding: Finding, now: Text, then: Text) -> float:
+    """1 or more when an earlier finding on this one's code was about the same fault."""
+    needed = _SAME_LINES[same_kind(now, then)] if finding.code or finding.quote else _NEARBY
+    return cosine(now, then) / needed
 
 
 def _in_order(findings: Iterable[Finding]) -> list[Finding]:
@@ -96,7 +98,7 @@ def _in_order(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for _, finding in sorted(keyed, key=lambda pair: pair[0])]
 
 
-def _groups(said: Sequence[Finding], texts: Sequence[Vector]) -> list[list[int]]:
+def _groups(said: Sequence[Finding], texts: Sequence[Text]) -> list[list[int]]:
     """Average-linkage clustering: join the closest two groups until none are close enough."""
     groups = {i: [i] for i in range(len(said))}
 
@@ -105,10 +107,10 @@ def _groups(said: Sequence[Finding], texts: Sequence[Vector]) -> list[list[int]]
         total = 0.0
         for i in groups[one]:
             for j in groups[other]:
-                needed = _likeness_needed(said[i], said[j])
+                needed = _likeness_needed(said[i], said[j], same_kind(texts[i], texts[j]))
                 if needed is None:
                     return 0.0
-                total += likeness(texts[i], texts[j]) / needed
+                total += cosine(texts[i], texts[j]) / needed
         return total / (len(groups[one]) * len(groups[other]))
 
     queue = [(-c, i, j) for i, j in _candidates(said, texts) if (c := closeness(i, j)) >= 1]
@@ -131,12 +133,12 @@ def _groups(said: Sequence[Finding], texts: Sequence[Vector]) -> list[list[int]]
     return sorted(groups.values())
 
 
-def _candidates(said: Sequence[Finding], texts: Sequence[Vector]) -> set[tuple[int, int]]:
+def _candidates(said: Sequence[Finding], texts: Sequence[Text]) -> set[tuple[int, int]]:
     """Pairs worth comparing: neighbours by place, and those that share a rare word."""
-    spread = Counter(term for text in texts for term in text)
+    spread = Counter(term for text in texts for term in text.vector)
     sharing: dict[str, list[int]] = defaultdict(list)
     for i, text in enumerate(texts):
-        shared = sorted((spread[term], term) for term in text if spread[term] > 1)
+        shared = sorted((spread[term], term) for term in text.vector if spread[term] > 1)
         for _, term in shared[:_RAREST_WORDS]:
             sharing[term].append(i)
     pairs = set(_neighbours(range(len(said)), 4 * _NEIGHBOURS))
@@ -149,7 +151,7 @@ def _neighbours(members: Sequence[int], reach: int) -> Iterator[tuple[int, int]]
     return ((i, j) for n, i in enumerate(members, 1) for j in members[n : n + reach])
 
 
-def _likeness_needed(one: Finding, other: Finding) -> float | None:
+def _likeness_needed(one: Finding, other: Finding, one_kind: bool | None) -> float | None:
     """None where no likeness of text would make them one finding."""
     if one.path and other.path and one.path != other.path:
         return None
@@ -162,7 +164,7 @@ def _likeness_needed(one: Finding, other: Finding) -> float | None:
     gap = max(one.line - (other.end_line or other.line), other.line - (one.end_line or one.line))
     if gap > _NEARBY_LINES:
         return None
-    return _SAME_LINES if gap <= 0 else _NEARBY
+    return _SAME_LINES[one_kind] if gap <= 0 else max(_SAME_LINES[one_kind], _NEARBY)
 
 
 def _standing(finding: Finding) -> tuple[bool, bool]:
@@ -170,7 +172,7 @@ def _standing(finding: Finding) -> tuple[bool, bool]:
     return finding.status == "dismissed", finding.grounded
 
 
-def _join(members: Sequence[Finding], texts: Sequence[Vector], min_confidence: float) -> Finding:
+def _join(members: Sequence[Finding], texts: Sequence[Text], min_confidence: float) -> Finding:
     """The best-founded member speaks for all, at the gravest severity that any is sure of."""
 
     def weight(f: Finding) -> tuple[bool, int]:
@@ -178,7 +180,7 @@ def _join(members: Sequence[Finding], texts: Sequence[Vector], min_confidence: f
 
     def fitness(i: int) -> tuple[object, ...]:
         f = members[i]
-        centrality = round(math.fsum(likeness(texts[i], text) for text in texts), 9)
+        centrality = round(math.fsum(cosine(texts[i], text) for text in texts), 9)
         return f.source == "check", f.proved, bool(f.line), weight(f), centrality, len(f.title)
 
     speaker = members[max(range(len(members)), key=fitness)]

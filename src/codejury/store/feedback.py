@@ -15,7 +15,7 @@ class Reported(Struct, frozen=True):
     upheld: bool
     proved: bool
     secret: bool
-    unique: bool  # no other place in its file had the same code
+    unique: bool  # it has a fix, and no other place in its file had the same code
 
 
 class Mark(Struct, frozen=True):
@@ -30,12 +30,13 @@ class JurorRecord(Struct, frozen=True):
 
     seat: str
     model: str
+    reviews: int
+    cost_usd: float | None
     reported: int = 0
     upheld: int = 0
     proved: int = 0
     marked_right: int = 0
     marked_wrong: int = 0
-    cost_usd: float | None = 0.0
 
 
 class Feedback:
@@ -100,8 +101,20 @@ class Feedback:
         ]
 
 
+def record_sittings(db: Database, sittings: Iterable[tuple[str, str, float | None]]) -> None:
+    """Note the seat, model and cost of each juror of one review."""
+    now = time.time()
+    db.execute_many("INSERT INTO sittings VALUES (?, ?, ?, ?)", [(*s, now) for s in sittings])
+
+
 def juror_records(db: Database, since: float = 0) -> list[JurorRecord]:
-    rows = db.query(
+    """Every juror that sat, those that found nothing included."""
+    sittings = db.query(
+        "SELECT seat, model, COUNT(*), CASE WHEN COUNT(cost_usd) = COUNT(*) THEN SUM(cost_usd) END "
+        "FROM sittings WHERE sat >= ? GROUP BY seat, model ORDER BY seat, model",
+        (since,),
+    )
+    findings = db.query(
         "SELECT r.seat, r.model, COUNT(*), SUM(f.upheld), SUM(f.proved), "
         "COALESCE(SUM(1 - m.wrong), 0), COALESCE(SUM(m.wrong), 0) FROM finding_reporters r "
         "JOIN findings f ON f.repository = r.repository AND f.id = r.finding "
@@ -109,7 +122,11 @@ def juror_records(db: Database, since: float = 0) -> list[JurorRecord]:
         "WHERE r.first_reported >= ? GROUP BY r.seat, r.model",
         (since,),
     )
-    return [JurorRecord(seat, model, *map(int, counts)) for seat, model, *counts in rows]
+    counts = {(seat, model): map(int, rest) for seat, model, *rest in findings}
+    return [
+        JurorRecord(seat, model, reviews, cost, *counts.get((seat, model), ()))
+        for seat, model, reviews, cost in sittings
+    ]
 
 
 def _lesson(content: bytes) -> Lesson:

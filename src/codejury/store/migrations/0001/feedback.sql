@@ -28,3 +28,10 @@ CREATE TABLE feedback (
     given REAL NOT NULL,
     PRIMARY KEY (repository, finding)
 );
+
+CREATE TABLE sittings (
+    seat TEXT NOT NULL,
+    model TEXT NOT NULL,
+    cost_usd REAL,
+    sat REAL NOT NULL
+);
