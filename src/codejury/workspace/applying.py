@@ -79,4 +79,4 @@ def _clash(files: Mapping[str, File | None], blobs: Mapping[str, str]) -> bool:
     folders = {
         str(folder) for p, file in files.items() if file for folder in PurePosixPath(p).parents
     }
-    return any(files[folder] if folder in files else folder in blobs for folder in folders)
+    return any(files.get(folder, folder in blobs) for folder in folders)

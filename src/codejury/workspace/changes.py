@@ -200,7 +200,9 @@ async def _compare(
     base = await commit_tree(repository, start)
     only, notes = scope.narrow(await changed_files(base, head)) if scope.globs else (None, ())
     files = await diff(base, head, only)
-    return Change(files, label, base, head, repository, base_commit=start, notes=notes)
+    return Change(
+        files, label, base, head, repository, base_commit=start, notes=notes, narrowed=bool(notes)
+    )
 
 
 async def _merge_base(root: Path, name: str, commit: str, tip: str) -> str:
@@ -246,6 +248,7 @@ async def _patch(
                 head_commit=tip if placed.head is committed else None,
             )
     files, notes = scope.narrow([edit.numbered() for edit in edits])
+    change = replace(change, narrowed=bool(notes))
     if change.head is None:
         notes += (f"{how}, so it was read from its own text: no surrounding code, no test run.",)
     elif any(edit.binary and edit.status != "deleted" for edit in edits):

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from os.path import commonprefix
+from itertools import takewhile
 
 from codejury.domain.errors import UserError
 from codejury.workspace.git import decode_path
@@ -64,7 +64,9 @@ def checked(path: str) -> str:
 
 
 def _shared_tail(old: str, new: str) -> str:
-    return "/".join(commonprefix([old.split("/")[::-1], new.split("/")[::-1]])[::-1])
+    from_the_end = zip(old.split("/")[::-1], new.split("/")[::-1], strict=False)
+    shared = [part for part, _ in takewhile(lambda parts: parts[0] == parts[1], from_the_end)]
+    return "/".join(reversed(shared))
 
 
 def _refuse_long(name: bytes, limit: int) -> None:

@@ -64,7 +64,7 @@ def _findings(
     hits: dict[str, list[tuple[str, Hit]]] = defaultdict(list)
     for seat, hit in _hits(subjects, rules, excluded):
         hits[hit.path].append((seat, hit))
-    findings = []
+    findings: list[Finding] = []
     for subject in subjects:
         if subject.path in hits:
             findings += _report(subject, hits[subject.path], masker, foreign)

@@ -1,0 +1,1 @@
+"""A tiny shop, for the example patch to break."""

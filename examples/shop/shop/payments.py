@@ -1,0 +1,6 @@
+import os
+
+
+def headers():
+    key = os.environ["PAYMENTS_KEY"]
+    return {"Authorization": f"Bearer {key}"}
