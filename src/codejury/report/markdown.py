@@ -57,7 +57,7 @@ def _finding(finding: Finding, say: Words, code: bool) -> str:
         _headline(finding),
         " · ".join([markdown_code(place), *tags] if place else tags),
         markdown_text(finding.body),
-        *(f"> {markdown_line(wording)}" for wording in outline.other_wordings(finding)),
+        *(f"> {markdown_line(wording)}" for wording in outline.other_wordings(finding, say)),
         _code(finding) if code else "",
     ]
     if finding.suggestion and finding.suggestion != finding.replacement:
@@ -76,11 +76,11 @@ def _finding(finding: Finding, say: Words, code: bool) -> str:
 
 
 def _code(finding: Finding) -> str:
-    code = outline.code_of(finding)
-    if finding.replacement is None and not finding.removed:
-        return markdown_block("\n".join(code), _language(finding.path)) if code else ""
-    added = finding.replacement.removesuffix("\n").split("\n") if finding.replacement else []
-    return markdown_block("\n".join([f"-{x}" for x in code] + [f"+{x}" for x in added]), "diff")
+    rows = outline.listing(finding)
+    if any(row.kind != " " for row in rows):
+        return markdown_block("\n".join(row.kind + row.text for row in rows), "diff")
+    code = "\n".join(row.text for row in rows)
+    return markdown_block(code, _language(finding.path)) if code else ""
 
 
 def _language(path: str | None) -> str:

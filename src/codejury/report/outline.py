@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from typing import Literal
 
 from msgspec import Struct
 
+from codejury.domain.change import Line, split_lines
 from codejury.domain.findings import Finding
 from codejury.domain.report import FileReport, Report
 from codejury.domain.usage import Usage
@@ -48,8 +50,18 @@ def place(finding: Finding) -> str:
     return f"{finding.path}:{finding.line}" + (f"-{last}" if last > finding.line else "")
 
 
-def code_of(finding: Finding) -> Sequence[str]:
-    return finding.code or (finding.quote.split("\n") if finding.quote else ())
+def listing(finding: Finding) -> list[Line]:
+    """The finding's code: as a diff where it has a fix, or is about code that was removed."""
+    old = list(finding.code or split_lines(finding.quote.encode()))
+    new = old if finding.replacement is None else split_lines(finding.replacement.encode())
+    first = None if finding.removed else finding.line
+    rows = []
+    steps = SequenceMatcher(None, old, [] if finding.removed else new).get_opcodes()
+    for step, start, stop, *added in steps:
+        kind: Literal[" ", "-"] = " " if step == "equal" else "-"
+        rows += [Line(kind, old[i], first and first + i, None) for i in range(start, stop)]
+        rows += [Line("+", new[i], None, None) for i in range(*added) if step != "equal"]
+    return rows
 
 
 def tags(finding: Finding, say: Words) -> list[str]:
@@ -66,8 +78,9 @@ def explanation(finding: Finding, say: Words) -> str:
     return say.retold(finding.why) if finding.unresolved or finding.remarks else ""
 
 
-def other_wordings(finding: Finding) -> list[str]:
-    return [f"{c.seat}: {c.title}" for c in finding.claims if c.title != finding.title]
+def other_wordings(finding: Finding, say: Words) -> list[str]:
+    others = (claim for claim in finding.claims if claim.title != finding.title)
+    return [say("Also, from {}: {}", claim.seat, claim.title) for claim in others]
 
 
 def proof_heading(finding: Finding, say: Words) -> str:

@@ -10,7 +10,8 @@ from codejury.report.words import Words
 
 _VERDICT_STYLES = {"ACCEPT": "good", "REJECT": "bad", "NEEDS_HUMAN": "warning"}
 _SEVERITY_STYLES = {"WARNING": "warning", "SUGGESTION": "accent"}
-_CODE_LINES = 30
+_LINE_STYLES = {" ": "", "-": "bad", "+": "good"}
+_CODE_LINES = 40
 _CODE_COLUMNS = 400  # a minified line would fill the screen
 _INDENT = "  "
 
@@ -45,7 +46,7 @@ def draw_finding(page: Page, finding: Finding, say: Words, *, summarise: bool = 
     if finding.body:
         page.gap()
         page.prose(finding.body, lead=_INDENT)
-    for wording in outline.other_wordings(finding) if summarise else ():
+    for wording in outline.other_wordings(finding, say) if summarise else ():
         page.prose(wording, "dim", lead=_INDENT)
     page.gap()
     draw_code(page, finding)
@@ -74,19 +75,13 @@ def draw_title(page: Page, finding: Finding, say: Words) -> None:
 
 
 def draw_code(page: Page, finding: Finding, *, whole: bool = False) -> None:
-    """The finding's lines, as a diff when it has a fix."""
-    code = outline.code_of(finding)
-    first = None if finding.removed else finding.line
-    digits = len(str(first + len(code))) if first else 0
-    going = finding.replacement is not None or finding.removed
-    for offset, line in enumerate(code if whole else _clipped(code)):
-        number = f"{first + offset:>{digits}}" if first else ""
-        sign = ("- " + line, "bad") if going else (line, "")
-        page.spans((f"{_INDENT}{number} │ ", "dim"), sign)
-    if finding.replacement:
-        lines = finding.replacement.replace("\r\n", "\n").removesuffix("\n").split("\n")
-        for line in lines if whole else _clipped(lines):
-            page.spans((f"{_INDENT}{' ' * digits} │ ", "dim"), ("+ " + line, "good"))
+    rows = outline.listing(finding)
+    digits = max((len(str(row.old or "")) for row in rows), default=0)
+    diff = any(row.kind != " " for row in rows)
+    texts = [f"{row.kind} {row.text}" if diff else row.text for row in rows]
+    for row, text in zip(rows, texts if whole else _clipped(texts), strict=False):
+        gutter = f"{_INDENT}{row.old or '':>{digits}} │ "
+        page.spans((gutter, "dim"), (text, _LINE_STYLES[row.kind]))
 
 
 def draw_forecast(page: Page, forecast: Forecast, say: Words) -> None:

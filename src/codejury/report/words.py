@@ -5,6 +5,8 @@ from importlib.resources import files
 
 from msgspec import json
 
+_LONGEST = 500
+
 
 class Words:
     """Any language but Korean gets English here, around findings in that language."""
@@ -27,10 +29,13 @@ class Words:
         return " ".join(self._sentence(part) for part in re.split(r"(?<=\.) (?=[A-Z\d])", text))
 
     def _sentence(self, text: str) -> str:
+        if text in self._table or len(text) > _LONGEST:
+            return self._table.get(text, text)
         for phrase in sorted(self._table, key=len, reverse=True):
-            start = phrase.partition("{}")[0].partition("(s)")[0]
-            if text.startswith(start) and len(text) < 500:
-                pattern = re.escape(phrase).replace(r"\{\}", "(.+?)").replace(r"\(s\)", "s?")
+            if "{}" in phrase and text.startswith(re.split(r"\{\}|\(s\)", phrase)[0]):
+                pattern = re.escape(phrase).replace(r"\(s\)", "s?")
+                # A phrase that opens with a blank opens with a number, or it would match anything.
+                pattern = re.sub(r"^\\{\\}", "([0-9,]+)", pattern).replace(r"\{\}", "(.+?)")
                 if match := re.fullmatch(pattern, text):
-                    return self._table[phrase].format(*match.groups())
+                    return self._table[phrase].format(*map(self._sentence, match.groups()))
         return text
