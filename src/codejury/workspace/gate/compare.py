@@ -137,16 +137,11 @@ class _Gate:
         settled = Settled()
         if run.troubles():
             settled = await self._settle(head, order, run)
-        own = (name for package in self._packages for name in provided_names(package))
-        excuses = Excuses(self._change, (run.results[test].output for test in settled.old), own)
-        regressions, excused = [], set()
-        for test, result in settled.regressions.items():
-            if excuse := excuses.of(result.output, added=test in settled.added):
-                excused.add(excuse)
-            else:
-                regressions.append(Regression(suite, test, result.output, test in settled.added))
-        broken = [regression.test for regression in regressions]
-        signal, detail = summarise(run, settled, broken, sorted(excused), order.first, self._budget)
+        regressions = tuple(
+            Regression(suite, test, result.output, test in settled.added)
+            for test, result in settled.regressions.items()
+        )
+        signal, detail = summarise(run, settled, order.first, self._budget)
         doubts = [
             f"In {suite.name}, {listed(tests)} {trouble}."
             for tests, trouble in (
@@ -156,7 +151,7 @@ class _Gate:
             if tests
         ]
         report = SuiteReport(name=suite.name, signal=signal, detail=detail)
-        return Comparison((report,), tuple(regressions), tuple(doubts))
+        return Comparison((report,), regressions, tuple(doubts))
 
     async def _search(self, head: Stand, order: Selection, only_covering: bool) -> Run:
         """The covering tests, then the rest, until the budget ends."""
@@ -184,9 +179,16 @@ class _Gate:
 
         store = self._db and BaseResults(self._db, self._fingerprint(head))
         known = await asyncio.to_thread(store.load) if store else {}
-        renames = {f.path: f.base_path for f in self._change.files if f.status == "renamed"}
+        own = (name for package in self._packages for name in provided_names(package))
         reruns = Reruns(
-            head, base, run, order=order, renames=renames, known=known, budget=self._budget
+            head,
+            base,
+            run,
+            order=order,
+            change=self._change,
+            excuses=Excuses(self._change, own),
+            known=known,
+            budget=self._budget,
         )
         settled = await reruns.settle()
         if store and known:

@@ -9,6 +9,7 @@ from codejury.workspace.gate.layout import is_manifest
 _MISSING = (
     r"No module named '([\w]+)'",
     r"(?:Cannot find (?:module|package)|Failed to resolve import) ['\"]((?:@[\w.-]+/)?\w[\w.-]*)",
+    r"fixture '(\w+)' not found",
     r"no matching package named `([\w-]+)`",
     r"failed to download `([\w-]+)",
     r"([\w.-]+/[\w./-]+)@\S+: module lookup disabled",
@@ -20,24 +21,24 @@ _NO_NETWORK = (
 
 
 class Excuses:
-    def __init__(self, change: Change, old_failures: Iterable[str], own: Iterable[str]) -> None:
+    def __init__(self, change: Change, own: Iterable[str]) -> None:
         """`own` are the names of the repository's own packages and modules."""
         added = (line.text for f in change.files if is_manifest(f.path) for line in f.added())
         self._declared = _plain("\n".join(added))
-        self._never_installed = {name for output in old_failures for name in _missing(output)}
         self._own = set(map(_plain, own))
 
-    def of(self, output: str, *, added: bool) -> str | None:
-        for name in _missing(output) - self._own:
+    def of(self, output: str, lacking: set[str], *, added: bool) -> str | None:
+        """`lacking` is what the base's own tests were found to be missing."""
+        for name in missing(output) - self._own:
             # A distribution is often named after its module with something added: PyYAML.
-            if name in self._declared or name in self._never_installed:
+            if name in self._declared or name in lacking:
                 return f"{name} is not installed"
         if added and re.search(_NO_NETWORK, output):
             return "a new test needs the network"
         return None
 
 
-def _missing(output: str) -> set[str]:
+def missing(output: str) -> set[str]:
     return {_plain(name) for pattern in _MISSING for name in re.findall(pattern, output)}
 
 

@@ -15,7 +15,7 @@ from codejury.domain.report import SuiteReport
 from codejury.workspace.gate.bench import Bench, open_copy
 from codejury.workspace.gate.layout import Language, language_of, relative, upwards, within
 from codejury.workspace.gate.packages import Package, Packages
-from codejury.workspace.gate.plan import changed_paths
+from codejury.workspace.gate.plan import changed_paths, renames
 from codejury.workspace.gate.runners.printed import printed
 from codejury.workspace.gate.summary import cause
 from codejury.workspace.gate.toolchains.base import Toolchain
@@ -189,11 +189,11 @@ async def lint(
     tools = _with_program(bench, found, linter)
     if not (tools and base and head):
         return None
-    renames = {f.path: f.base_path for f in change.files if f.status == "renamed"}
+    moved = renames(change)
     after = await _run(bench, head, tools, check, check.files)
     before: list[Diagnostic] | str = []
     if after and not isinstance(after, str):
-        before = await _run(bench, base, tools, check, [renames.get(f, f) for f in check.files])
+        before = await _run(bench, base, tools, check, [moved.get(f, f) for f in check.files])
     if isinstance(after, str) or isinstance(before, str):
         detail = after if isinstance(after, str) else f"on the base, {before}"
         return SuiteReport(name=check.name, signal="no_signal", detail=detail), []
@@ -205,7 +205,7 @@ async def lint(
     added = {(file.path, line.new) for file in change.files for line in file.added()}
     old, new = Counter(kind(d, d.path) for d in before), []
     for diagnostic in sorted(after, key=lambda d: (d.path, d.line) in added):
-        old[key := kind(diagnostic, renames.get(diagnostic.path, diagnostic.path))] -= 1
+        old[key := kind(diagnostic, moved.get(diagnostic.path, diagnostic.path))] -= 1
         if old[key] < 0 and diagnostic.path in packages.paths:
             new.append(diagnostic)
     detail = f"{len(new)} new" if new else "nothing new"

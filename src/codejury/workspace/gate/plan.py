@@ -27,6 +27,11 @@ def changed_paths(change: Change) -> set[str]:
     return {path for file in change.files for path in (file.path, file.base_path)}
 
 
+def renames(change: Change) -> dict[str, str]:
+    """From a file's new path to its old one."""
+    return {file.path: file.base_path for file in change.files if file.status == "renamed"}
+
+
 async def equip_all(bench: Bench, suites: Sequence[Suite], packages: Packages) -> Equipped:
     ready = [await equip(bench.host, suite, packages) for suite in suites]
     return Equipped(ready, reduce(or_, (tools for _, tools in ready), Toolchain()))

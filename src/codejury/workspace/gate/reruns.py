@@ -3,11 +3,14 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 from msgspec import Struct, field, structs
 
+from codejury.domain.change import Change
 from codejury.store.base_results import BaseVerdict
+from codejury.workspace.gate.excuses import Excuses, missing
+from codejury.workspace.gate.plan import renames
 from codejury.workspace.gate.results import WHOLE, Result, Run, Selection, TestId
 from codejury.workspace.gate.running import Stand
 
@@ -26,6 +29,7 @@ class Settled(Struct):
     regressions: dict[TestId, Result] = field(default_factory=dict)
     added: set[TestId] = field(default_factory=set)  # of those, the ones that the base lacks
     old: list[TestId] = field(default_factory=list)  # they fail on the base too
+    excuses: set[str] = field(default_factory=set)  # why failures were not held against it
     flaky: list[TestId] = field(default_factory=list)
     hanging: list[TestId] = field(default_factory=list)  # they finish on the base only
     unsettled: list[TestId] = field(default_factory=list)  # time ran out before both sides spoke
@@ -39,13 +43,15 @@ class Reruns:
         run: Run,
         *,
         order: Selection,
-        renames: Mapping[str, str],
+        change: Change,
+        excuses: Excuses,
         known: dict[str, BaseVerdict],
         budget: float,
     ) -> None:
         """`known` holds the base's results by `key`, and is added to."""
         self._head, self._base, self._run, self._order = head, base, run, order
-        self._renames, self._known, self._stall = renames, known, budget / 2
+        self._renames, self._excuses = renames(change), excuses
+        self._known, self._stall = known, budget / 2
         self._allowance = max(budget, MIN_RERUN_SECONDS)
         self.found = Settled()
 
@@ -66,9 +72,18 @@ class Reruns:
                 break
             if time.monotonic() < deadline:
                 await self._settle_failures(batch, deadline)
+                self._excuse()
             else:
                 self.found.unsettled += batch
         return self.found
+
+    def _excuse(self) -> None:
+        found = self.found
+        lacking = missing("\n".join(self._run.results[test].output for test in found.old))
+        for test, result in list(found.regressions.items()):
+            if excuse := self._excuses.of(result.output, lacking, added=test in found.added):
+                found.excuses.add(excuse)
+                del found.regressions[test]
 
     async def _settle_hang(self, test: TestId) -> None:
         if self._known.get(_key(test)) == "hangs":
@@ -152,7 +167,10 @@ class Reruns:
             files=tuple(self._renames.get(file, file) for file in selection.files),
             tests=tuple(map(self._as_on_base, selection.tests)),
         )
-        return await (await self._base()).run(renamed, timeout)
+        base = await self._base()
+        tests = tuple(self._renames.get(file, file) for file in base.suite.tests)
+        suite = structs.replace(base.suite, tests=tests)
+        return await structs.replace(base, suite=suite).run(renamed, timeout)
 
     def _as_on_base(self, test: TestId) -> TestId:
         return test._replace(file=self._renames.get(test.file, test.file))

@@ -17,7 +17,7 @@ class TestId(NamedTuple):
     name: str = ""  # empty for the loading of the file itself
 
     def __str__(self) -> str:
-        return "::".join(filter(None, self)) or "the suite"
+        return "::".join(part for part in self if part not in ("", ".")) or "the suite"
 
 
 WHOLE = TestId("")  # the runner itself

@@ -182,7 +182,9 @@ async def _command(
         return None if delegates and command.runner == "other" else command
     sample = b"\n".join((await packages.tree.read(tests[:_SAMPLED_TESTS])).values())
     if package.language == "python":
-        plain = b"unittest" in sample and not re.search(rb"(?m)pytest|^(async )?def test", sample)
+        plain = b"unittest" in sample and not re.search(
+            rb"(?m)^(import pytest|from pytest|(async )?def test)", sample
+        )
         return recognise(["python", "-m", "unittest" if plain else "pytest"])
     if b"node:test" in sample:
         return recognise(["node", "--test"])

@@ -11,12 +11,7 @@ _NAMED = 3
 
 
 def summarise(
-    run: Run,
-    settled: Settled,
-    broken: Sequence[TestId],
-    excuses: Sequence[str],
-    covering: Sequence[str],
-    budget: float,
+    run: Run, settled: Settled, covering: Sequence[str], budget: float
 ) -> tuple[Signal, str]:
     """Green takes a run that ended, in which something that bears on the change passed."""
     passed, whole = run.passes(), run.results.get(WHOLE)
@@ -28,10 +23,10 @@ def summarise(
         facts.append(f"failing on the base too: {listed(settled.old)}")
     if settled.flaky:
         facts.append(f"flaky: {listed(settled.flaky)}")
-    if broken:
+    if broken := list(settled.regressions):
         return "red", "; ".join([f"broken by the change: {listed(broken)}", *facts])
 
-    gaps = list(excuses)
+    gaps = sorted(settled.excuses)
     if unfinished := [test for test in run.having("unfinished") if test != WHOLE]:
         gaps.append(f"timed out in {listed(unfinished)} (tests.timeout is {budget:g} s)")
     elif whole and whole.outcome == "unfinished":

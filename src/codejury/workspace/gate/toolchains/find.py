@@ -32,7 +32,7 @@ async def equip(host: Host, suite: Suite, packages: Packages) -> tuple[Suite, To
             suite.packages,
             packages,
             named=program if python else None,
-            needing="pytest" if command.runner == "pytest" else None,
+            pytest=command.runner == "pytest",
         )
     if suite.detected and command.runner == "unittest" and has_module(tools.modules, "pytest"):
         suite = structs.replace(suite, command=Command("pytest", ("python", "-m", "pytest")))
@@ -55,12 +55,12 @@ async def toolchain(
     packages: Packages,
     *,
     named: str | None = None,
-    needing: str | None = None,
+    pytest: bool = False,
 ) -> Toolchain:
     match language:
         case "python":
             paths = packages.paths
-            return await python_toolchain(host, folder, used, paths, named=named, needing=needing)
+            return await python_toolchain(host, folder, used, paths, named=named, pytest=pytest)
         case "node":
             return await node_toolchain(host, folder, packages)
         case "go":

@@ -18,6 +18,7 @@ _REDIRECT = r"""["'](\w+)["'] ?[:,] ?["']([^"'\n]+)["']"""
 _SOURCE_ROOTS = (
     r"""(?m)(?:\b(?:where|from|python-source|module-root)|""|^\s+) ?[=:] ?\[? ?["']?([\w/-]+)"""
 )
+_PYTEST_NEEDS = ("pytest", "_pytest", "py.py", "pluggy", "iniconfig", "packaging", "pygments")
 _GENERATED = ("_version.py", "version.py", "__version__.py")
 
 
@@ -28,12 +29,13 @@ async def python_toolchain(
     tracked: Collection[str],
     *,
     named: str | None = None,
-    needing: str | None = None,
+    pytest: bool = False,
 ) -> Toolchain:
-    """`named` is an interpreter that a command asks for; `needing`, a module that it must have."""
+    """`named` is an interpreter that a command asks for; `pytest`, that it must have that."""
     roots = [root for package in packages for root in _source_roots(package, tracked)]
     roots = [folder, posixpath.join(folder, "src"), *roots, "", "src"]
-    python = await _choose(host, folder, tracked, named, needing)
+    own = await _own_interpreter(host, folder, tracked, named)
+    python = own or await _on_path(host, named, pytest=pytest)
     if not python:
         return Toolchain(env={"PYTHONPATH": _search_path(roots, [])})
 
@@ -55,6 +57,10 @@ async def python_toolchain(
             readable += _importable(entry)
         outside += [str(entry)] if entry in given else []
     links: dict[str, Path | str] = {}
+    if own and pytest and not has_module(sites, "pytest"):
+        borrowed = host.showable(await _borrowed_pytest(host, sites))
+        links |= {f"{OWN}/modules/{module.name}": module for module in reversed(borrowed)}
+        readable += borrowed
     for name, target in _redirects(sites):
         if (inner := host.inward(target)) is None:
             readable += [target] if (target / "__init__.py").is_file() else []
@@ -77,38 +83,45 @@ async def python_toolchain(
 
 
 def has_module(sites: Sequence[Path], name: str) -> bool:
-    return any((site / name).is_dir() for site in sites)
+    return any((site / name).exists() for site in sites)
 
 
-async def _choose(
-    host: Host, folder: str, tracked: Collection[str], named: str | None, needing: str | None
-) -> Path | None:
-    fallback = None
-    async for python in _interpreters(host, folder, tracked, named):
-        sites = _sites(python, host)
-        given = map(Path, host.env.get("PYTHONPATH", "").split(os.pathsep))
-        if not needing or has_module([*sites, *_path_files(sites), *given], needing):
-            return python
-        fallback = fallback or python
-    return fallback
-
-
-async def _interpreters(
+async def _own_interpreter(
     host: Host, folder: str, tracked: Collection[str], named: str | None
-) -> AsyncIterator[Path]:
+) -> Path | None:
+    """The one that a command names, or that of the project's virtual environment."""
     if not host.tools:
-        return
+        return None
     if named and os.path.isabs(named) and (real := await _real(host, Path(named))):
-        yield real
+        return real
     places = [
         posixpath.join(above, name) for above in upwards(folder) for name in (".venv", "venv")
     ]
     if named and named.endswith(f"/{_INTERPRETER}") and ".." not in named:
         places.insert(0, posixpath.join(folder, named.removesuffix(f"/{_INTERPRETER}")))
-    active = host.env.get("VIRTUAL_ENV")
-    for venv in [*(host.installed(place, tracked) for place in places), active and Path(active)]:
-        if venv and (venv / _INTERPRETER).is_file():
-            yield venv / _INTERPRETER
+    venvs = [*(host.installed(place, tracked) for place in places), host.env.get("VIRTUAL_ENV")]
+    return next(filter(Path.is_file, (Path(venv, _INTERPRETER) for venv in venvs if venv)), None)
+
+
+async def _on_path(host: Host, named: str | None, *, pytest: bool) -> Path | None:
+    fallback = None
+    async for python in _interpreters(host, named):
+        sites = _sites(python, host)
+        given = map(Path, host.env.get("PYTHONPATH", "").split(os.pathsep))
+        if not pytest or has_module([*sites, *_path_files(sites), *given], "pytest"):
+            return python
+        fallback = fallback or python
+    return fallback
+
+
+async def _borrowed_pytest(host: Host, sites: Sequence[Path]) -> list[Path]:
+    """The pytest on PATH, for an environment that has the project's libraries but no runner."""
+    lender = await _on_path(host, None, pytest=True)
+    names = [name for name in _PYTEST_NEEDS if not has_module(sites, name)]
+    return [site / name for site in (_sites(lender, host) if lender else ()) for name in names]
+
+
+async def _interpreters(host: Host, named: str | None) -> AsyncIterator[Path]:
     for name in dict.fromkeys([posixpath.basename(named or "python"), "python", "python3"]):
         if (found := host.which(name)) and (real := await _real(host, found)):
             yield real
