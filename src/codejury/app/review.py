@@ -53,16 +53,9 @@ async def open_session(
         repository=change.repository,
         store=store,
     )
-    notes = list(context.notes)
-    if edited := ", ".join(edited_policy_files(change)):
-        notes.append(
-            f"The change edits {edited}, and is judged by its own version (--trust-change)."
-            if trust_change
-            else f"The change edits {edited}. It is judged by the rules from before it; "
-            "--trust-change applies its own."
-        )
+    notes = (*context.notes, *await _policy_notes(change, trusted))
     try:
-        yield Session(change, context, trusted, tuple(notes))
+        yield Session(change, context, trusted, notes)
     finally:
         if store is None:
             context.store.close()
@@ -156,6 +149,23 @@ async def tool_opinions(logs: Mapping[str, bytes], cwd: Path) -> tuple[Opinion, 
         except UserError as error:
             raise UserError(f"{name}: {error}") from None
     return tuple(opinions)
+
+
+async def _policy_notes(change: Change, trusted: Tree) -> list[str]:
+    if not (edited := edited_policy_files(change)):
+        return []
+    applied = await trusted.read(edited)
+    proposed = await change.head.read(edited) if change.head else None
+    own = [
+        path for path in edited if proposed is not None and applied.get(path) == proposed.get(path)
+    ]
+    notes = [f"The change edits {', '.join(own)}, and is judged by that version."] if own else []
+    if held := [path for path in edited if path not in own]:
+        notes.append(
+            f"The change edits {', '.join(held)}. It is judged by the rules from before it; "
+            "--trust-change applies its own."
+        )
+    return notes
 
 
 def _notes(session: Session, result: Report | Forecast) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Case files: a change dealt into batches that fit, each with as much context as there is room for."""
+"""Case files: a change dealt into batches that fit, with as much context as there is room for."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby, zip_longest

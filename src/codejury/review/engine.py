@@ -33,7 +33,7 @@ async def review(change: Change, court: Court, extras: Extras = NO_EXTRAS) -> Re
         findings = _merged(case, poll, [*checked, *gate.findings])
         if settings.review_context.verify_suggestions:
             findings = await verify_suggestions(findings, change)
-        proof = await prove(findings, change, court)
+        proof = await prove(findings, change, court, case.roster.first)
         hearing = Hearing(case)
         findings = await deliberate(case, case.lessons.apply(proof.findings), hearing)
 
@@ -94,7 +94,8 @@ async def forecast(change: Change, court: Court, extras: Extras = NO_EXTRAS) -> 
 
 
 async def _checks(case: Case) -> list[Finding]:
-    found = await run_checks(case.change, case.guidance.rules, case.source.excluded)
+    masker = case.court.models.masker
+    found = await run_checks(case.change, case.guidance.rules, case.source.excluded, masker)
     return [*found, *await case.related.broken_callers()]
 
 

@@ -124,7 +124,7 @@ async def _read(case: Case, request: Request) -> None:
         return
     findings, complete = await _repaired(case, request, await _grounded(case, seat, outcome.value))
     filed = file_under(findings, units)
-    # A juror clears only what it was shown as earlier, and never what it reports in the same breath.
+    # A juror clears only what it was shown as earlier and does not report again.
     cleared = {id for id in outcome.value.cleared or () if id in request.prompt.brief}
     cleared -= {finding.id for finding in findings}
     readings = {u: Reading(tuple(filed.get(u, ())), u.first, tuple(sorted(cleared))) for u in units}

@@ -1,4 +1,4 @@
-"""Nothing is read twice: what a juror has already said about this change, and what it has not read."""
+"""Nothing is read twice: what a juror has already said, and what it has yet to read."""
 
 import asyncio
 from collections import defaultdict

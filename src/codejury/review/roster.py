@@ -55,6 +55,10 @@ class Roster(Struct, frozen=True, kw_only=True):
         return self.mode != "checks" and not self.jurors
 
     @property
+    def first(self) -> Seat | None:
+        return self.jurors[0].seat if self.jurors else None
+
+    @property
     def voters(self) -> list[Seat]:
         return [*self.supporters, *filter(None, [self.advocate])]
 
