@@ -54,7 +54,7 @@ def is_current(pins: str) -> bool:
 def install(pins: str) -> None:
     import venv
 
-    print(f"run: installing requirements/{pins}.txt into {VENV}", file=sys.stderr)
+    print(f"run: installing requirements/{pins}.txt into {VENV} ...", file=sys.stderr)
     afresh = not is_sound()
     if afresh:
         venv.EnvBuilder(clear=True).ensure_directories(VENV)
@@ -76,7 +76,9 @@ def step(*arguments: str, remedy: str = "Mend the cause above and run it again."
     import subprocess
 
     argv = [str(PYTHON), "-I", *arguments]
-    if subprocess.run(argv, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=sys.stderr).returncode:
+    done = subprocess.run(argv, cwd=ROOT, input=b"", capture_output=True)
+    if done.returncode:
+        print((done.stdout + done.stderr).decode(errors="replace"), file=sys.stderr)
         fail(f"setting up failed. {remedy}")
 
 

@@ -110,7 +110,6 @@ def test_a_bad_url_is_explained_without_its_password(postgres_server):
     for url in (
         f"postgresql+psycopg://test:hunter2@{server}/absent",
         f"postgres://test:hunter2%zz@{server}/x",
-        f"mysql://test:hunter2@{server}/x",
     ):
         with pytest.raises(UserError, match="URL") as caught:
             Database(url)

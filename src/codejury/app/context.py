@@ -68,6 +68,14 @@ class Context(Struct, frozen=True, kw_only=True):
     def db(self) -> Database:
         return self.store.db
 
+    @property
+    def root(self) -> Path:
+        return self.repository.root if self.repository else self.cwd
+
+    @property
+    def repository_id(self) -> str | None:
+        return self.repository.id if self.repository else None
+
     def __enter__(self) -> Self:
         return self
 

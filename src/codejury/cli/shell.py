@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from codejury.domain.errors import UserError
-from codejury.report.escaping import terminal_text
+from codejury.report.escaping import json_safe, terminal_text
 from codejury.settings.documents import MAX_BYTES, read_text
 
 format_option = click.option(
@@ -29,7 +29,8 @@ env_file_option = click.option(
 def show(value: object, format: str, text: str | Callable[[], str]) -> None:
     """Print a result: `value` as JSON, or `text` with its control characters made harmless."""
     if format == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(value, enc_hook=str), indent=2))
+        document = msgspec.json.format(msgspec.json.encode(value, enc_hook=str)).decode()
+        click.echo(json_safe(document).encode())
     else:
         click.echo(terminal_text(text if isinstance(text, str) else text()))
 
@@ -41,7 +42,7 @@ def warn(text: str) -> None:
 def read_text_argument(argument: str) -> str:
     """The argument itself, or standard input for `-`."""
     if argument == "-":
-        piped = click.get_binary_stream("stdin").read(MAX_BYTES + 1)
+        piped = sys.stdin.buffer.read(MAX_BYTES + 1)
         text = read_text(piped, "Standard input")
     else:
         text = read_text(argument.encode(errors="surrogateescape"), "The argument")

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache, reduce
-from typing import Annotated, Any, get_args, get_origin
+from typing import Any
 
 from msgspec import Meta, Struct
 
 from codejury.domain.errors import UserError
+from codejury.domain.providers import KEY_VARIABLES
 from codejury.settings.schema import Settings
 from codejury.settings.schema.base import Section
 
@@ -53,10 +54,8 @@ def members(section: type[Section], parent: tuple[str, ...] = ()) -> dict[str, F
     found = {}
     for base in reversed(section.__mro__[: section.__mro__.index(Section)]):
         for name, annotation in get_annotations(base).items():
-            bare, *notes = (
-                get_args(annotation) if get_origin(annotation) is Annotated else [annotation]
-            )
-            meta = notes[0] if notes else Meta()
+            meta = getattr(annotation, "__metadata__", [Meta()])[0]
+            bare = annotation.__origin__ if hasattr(annotation, "__metadata__") else annotation
             extra = meta.extra or {}
             found[fold(name)] = Field(
                 (*parent, name), annotation, bare, meta.description or "", **extra
@@ -117,12 +116,16 @@ def _unknown(key: str) -> str:
     known = list(fields().values())
     last = fold(key.rpartition(".")[2])
     sections = [camel(field.path[-1]) for field in members(Settings).values()]
-    names = [*sections, *(name for field in known for name in (field.name, *field.env))]
+    names = [
+        *sections,
+        *KEY_VARIABLES,
+        *(name for field in known for name in (field.name, *field.env)),
+    ]
     misplaced = [field.name for field in known if fold(field.path[-1]) == last]
     if key.isupper() and key.endswith(SECRET_ENDINGS):
         hint = f" A secret belongs in the .env file: run `codejury config-set {key} -`."
     elif misplaced:
         hint = f" Did you mean {' or '.join(misplaced)}?"
     else:
-        hint = did_you_mean(key, names) or " `codejury config --all` lists the settings."
+        hint = did_you_mean(key, names) or " `codejury config` lists the settings."
     return f"{key[:200]} is not a setting.{hint}"

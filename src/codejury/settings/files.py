@@ -1,6 +1,6 @@
 """Where settings live."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from codejury.domain.errors import UserError
@@ -28,18 +28,19 @@ def user_file(home: Path) -> Path:
 
 def repository_file(root: Path, home: Path) -> Path | None:
     found = _first(root, repository_names(root, home))
-    if found and not found.resolve().is_relative_to(root.resolve()):
-        raise UserError(
-            f"{found} is a link that leads out of the repository. Replace it with a file."
-        )
-    return found
+    return found and inside(root, found.relative_to(root).as_posix())
 
 
-def repository_names(root: Path | None, home: Path) -> list[str]:
+def inside(root: Path, name: str) -> Path:
+    """A repository must not lead us, by a link, to read or write elsewhere."""
+    if not (root / name).resolve().is_relative_to(root.resolve()):
+        raise UserError(f"{name} is a link that leads out of the repository. Make it a plain file.")
+    return root / name
+
+
+def repository_names(root: Path, home: Path) -> list[str]:
     """For a repository at `~`, the files in `~/.codejury` are the user's and not its own."""
-    return [
-        n for n in REPOSITORY_FILES if not root or (root / n).parent.resolve() != home.resolve()
-    ]
+    return [n for n in REPOSITORY_FILES if (root / n).parent.resolve() != home.resolve()]
 
 
 def read_file(path: Path) -> bytes:
@@ -53,5 +54,5 @@ def read_file(path: Path) -> bytes:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _first(folder: Path, names: tuple[str, ...] | list[str]) -> Path | None:
+def _first(folder: Path, names: Sequence[str]) -> Path | None:
     return next((folder / name for name in names if (folder / name).is_file()), None)

@@ -9,23 +9,20 @@ from codejury.settings.fields import Field, members
 from codejury.settings.schema.base import Section
 
 
-def check_allowed(field: Field, where: str = "") -> None:
+def check_allowed(field: Field) -> None:
     if not field.repo:
         raise UserError(
-            f"a repository's file may not set {where or field.name}. Remove it there, and set it "
+            f"a repository's file may not set {field.name}. Remove it there, and set it "
             f"for yourself with `codejury config-set --user {field.name} VALUE`."
         )
 
 
 def check_contents(value: Any, field: Field, where: str) -> None:
-    """Look inside an allowed value for keys that are not, and for paths that lead out."""
+    """Look inside an allowed value for paths that lead out."""
     for place, item in _items(value, where):
         if isinstance(item, Section):
             for member in members(type(item)).values():
-                inner, name = getattr(item, member.key), f"{place}.{member.name}"
-                if inner:
-                    check_allowed(member, name)
-                    check_contents(inner, member, name)
+                check_contents(getattr(item, member.key), member, f"{place}.{member.name}")
         elif field.repo == "path" and isinstance(item, str) and _leads_outside(item):
             raise UserError(
                 f"{place} names a URL or a path outside the repository. "

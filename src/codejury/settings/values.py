@@ -29,11 +29,41 @@ def conform(value: Any, field: Field, where: str = "") -> Any:
 def from_text(text: str, annotation: Any, name: str) -> Any:
     """A variable's or an argument's value. Lists and mappings are written as in YAML or JSON."""
     shapes = {shape(option) for option in options(annotation)}
-    if text.strip() == "null" and NoneType in shapes:
+    if text.strip() == "null":
         return None
     if shapes & {list, dict} and text.lstrip().startswith(("[", "{")):
         return read_document(text.encode(errors="replace"), name)
     return text
+
+
+def written_value(text: str, field: Field, steps: list[str]) -> tuple[list[str], Any]:
+    """For a key that may go on inside a setting: the steps to it, and the value to write there."""
+    steps, annotation = _inside(field.type, steps)
+    name = ".".join([field.name, *steps])
+    value = from_text(text, annotation, name)
+    return steps, _respell(value, annotation, name) if isinstance(value, str) else value
+
+
+def _inside(annotation: Any, steps: list[str]) -> tuple[list[str], Any]:
+    if not steps:
+        return [], annotation
+    for option in options(annotation):
+        taken, inner = 1, None
+        if is_section(option) and (member := members(option).get(fold(steps[0]))):
+            inner = member.type
+        elif shape(option) is list and steps[0].isdigit():
+            inner = get_args(option)[0]
+        elif get_origin(option) is dict:
+            # A glob or a model's name is one key, dots and all.
+            inner = get_args(option)[1]
+            if dict not in map(shape, options(inner)):
+                taken = len(steps)
+            elif is_section(inner):
+                taken = max(1, len(steps) - (fold(steps[-1]) in members(inner)))
+        if inner is not None:
+            rest, annotation = _inside(inner, steps[taken:])
+            return [".".join(steps[:taken]), *rest], annotation
+    return steps, Any  # loading the file will say what is wrong
 
 
 def options(annotation: Any) -> list[Any]:

@@ -137,9 +137,7 @@ def sqlite_path(url: str) -> Path | None:
 def _driver(url: str) -> Driver:
     if path := sqlite_path(url):
         return Sqlite(path)
-    scheme, _, rest = url.partition("://")
-    if scheme.partition("+")[0] in ("postgres", "postgresql"):
-        from codejury.store.postgres import Postgres
+    from codejury.store.postgres import Postgres
 
-        return Postgres(f"postgresql://{rest}")
-    raise UserError("The database URL must begin with sqlite:/// or postgresql://.")
+    # Other tools spell the scheme `postgres` or `postgresql+psycopg`.
+    return Postgres("postgresql://" + url.split("://", 1)[-1])

@@ -39,7 +39,7 @@ class Sqlite:
             self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
-            _use_write_ahead_log(connection)
+            use_write_ahead_log(connection)
             connection.execute("PRAGMA synchronous = NORMAL")
             connection.execute("PRAGMA foreign_keys = ON")
         except BaseException:
@@ -85,7 +85,7 @@ class Sqlite:
         return StoreUnavailable(f"Cannot use the database {self.path}: {cause}. {remedy}")
 
 
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+def use_write_ahead_log(connection: sqlite3.Connection) -> None:
     # When processes create the file together, this switch fails without the usual wait.
     deadline = time.monotonic() + BUSY_SECONDS
     while True:

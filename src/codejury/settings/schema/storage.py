@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from codejury.domain.errors import UserError
 from codejury.settings.schema.base import Section, setting
 
 
@@ -23,3 +24,9 @@ class Storage(Section):
             secret=True,
         ),
     ] = None
+
+    def __post_init__(self) -> None:
+        if not self.database_url.startswith(
+            ("sqlite:///", "postgres://", "postgresql://", "postgresql+")
+        ):
+            raise UserError("storage.databaseUrl must begin with sqlite:/// or postgresql://.")

@@ -1,0 +1,29 @@
+"""How to seat a model, from what is on this machine. It starts nothing and calls nobody."""
+
+import shutil
+from collections.abc import Mapping
+
+from codejury.domain.providers import PROVIDERS
+from codejury.models.agents.presets import PRESETS
+
+
+def installed_agents(env: Mapping[str, str]) -> dict[str, str]:
+    """The path of each agent CLI on PATH, by its provider name."""
+    paths = {name: _which(preset.command[0], env) for name, preset in PRESETS.items()}
+    return {name: path for name, path in paths.items() if path}
+
+
+def how_to_seat(env: Mapping[str, str]) -> str:
+    keyed = [name for name, provider in PROVIDERS.items() if env.get(provider.key_env or "")]
+    local = [*installed_agents(env), *(["ollama"] if _which("ollama", env) else [])]
+    usual = "ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or GROQ_API_KEY (it has a free tier)"
+    if found := [*keyed, *local]:
+        return (
+            f"This machine has {', '.join(found)}: seat one with "
+            f"`codejury init --provider {found[0]}`."
+        )
+    return f"To seat a model, run `codejury init`, or set a key such as {usual}."
+
+
+def _which(program: str, env: Mapping[str, str]) -> str | None:
+    return shutil.which(program, path=env.get("PATH", ""))

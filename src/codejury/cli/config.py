@@ -1,0 +1,146 @@
+"""`config`, `config-set`, `config-edit` and `language`."""
+
+import asyncio
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from codejury.app import configuration
+from codejury.app.configuration import Entry, Scope
+from codejury.app.context import open_context
+from codejury.cli.output import new_page, print_page
+from codejury.cli.shell import (
+    env_file_option,
+    format_option,
+    interactive,
+    read_text_argument,
+    show,
+    warn,
+)
+from codejury.domain.errors import UserError
+from codejury.settings import files
+from codejury.settings.layers import DEFAULT
+
+
+def scope_options(command: Callable[..., None]) -> Callable[..., None]:
+    user = click.option("--user", "scope", flag_value="user", help="Use your own file.")
+    repo = click.option("--repo", "scope", flag_value="repo", help="Use the repository's file.")
+    return user(repo(command))
+
+
+@click.command()
+@click.argument("key", required=False)
+@click.option("--changed", is_flag=True, help="Leave out what has its default.")
+@env_file_option
+@format_option
+def config(key: str | None, changed: bool, env_file: Path | None, format: str) -> None:
+    """Show each setting, or those under KEY, and where it came from. Secrets are hidden."""
+    with asyncio.run(open_context(Path.cwd(), env_file=env_file)) as context:
+        found = [
+            e for e in configuration.entries(context, key) if not changed or e.source != DEFAULT
+        ]
+    for note in context.notes:
+        warn(note)
+    if format == "json":
+        show({"home": context.home, "settings": found}, format, "")
+    else:
+        _print_entries(found)
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("key")
+@click.argument("value")
+@scope_options
+@format_option
+def config_set(key: str, value: str, scope: Scope | None, format: str) -> None:
+    """Set KEY to VALUE, keeping the rest of the file as it is.
+
+    KEY is a dotted key or a variable's name. A list or mapping is written as in JSON, `null`
+    clears a value, and `-` reads it from standard input. The repository's file is used if it has
+    one that may hold KEY, else your own; secrets go to the .env in CODEJURY_HOME.
+    """
+    if value == "-" and interactive():
+        value = click.prompt(key, hide_input=True, err=True)
+    asyncio.run(_set(key, read_text_argument(value) if value.strip() else "", scope, format))
+
+
+@click.command()
+@scope_options
+def config_edit(scope: Scope | None) -> None:
+    """Open the active settings file in $VISUAL or $EDITOR, then check it."""
+    file = asyncio.run(configuration.active_file(Path.cwd(), scope))
+    if not (interactive() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        raise UserError(f"There is no terminal and no EDITOR. Set EDITOR, or open {file.path}.")
+    if not file.path.exists():
+        file.write(b"")
+    while True:
+        click.edit(filename=str(file.path))
+        try:
+            file.check(files.read_file(file.path))
+            break
+        except UserError as error:
+            if not (interactive() and click.confirm(f"{error}\nEdit again?", True, err=True)):
+                raise UserError(f"{error} Your edit is saved, and needs mending.") from None
+    show(None, "text", f"{file.path} is valid.")
+
+
+@click.command()
+@click.argument("code", required=False)
+@scope_options
+@format_option
+def language(code: str | None, scope: Scope | None, format: str) -> None:
+    """Have findings written in the language CODE, such as en, ko or pt-BR; or show the choice.
+
+    The report's own words exist in English and Korean.
+    """
+    if code is None:
+        with asyncio.run(open_context(Path.cwd())) as context:
+            show({"language": context.settings.language}, format, context.settings.language)
+    elif tag := re.fullmatch(r"([A-Za-z]{2,3})((?:[-_][A-Za-z0-9]{2,8})*)", code.strip()):
+        asyncio.run(_set("language", tag[1].lower() + tag[2].replace("_", "-"), scope, format))
+    else:
+        raise UserError(f"{code!r} is not a language code. Give one such as en, ko or pt-BR.")
+
+
+async def _set(key: str, text: str, scope: Scope | None, format: str) -> None:
+    written = await configuration.set_setting(Path.cwd(), key, text, scope)
+    show(written, format, f"{written.key} = {_text(written.value)}  ({written.file})")
+    try:
+        with await open_context(Path.cwd()) as context:
+            caveats = configuration.caveats(context, written)
+    except UserError as error:
+        caveats = [f"Another setting needs mending: {error}"]
+    for caveat in caveats:
+        warn(caveat)
+
+
+def _print_entries(entries: list[Entry]) -> None:
+    page, group = new_page(), ""
+    width = max((len(entry.key) for entry in entries), default=0) + 2
+    for entry in entries:
+        section = entry.key.partition(".")[0] if "." in entry.key else ""
+        if section != group:
+            page.gap()
+            group = section
+        usual = entry.source == DEFAULT
+        several = isinstance(entry.value, list) and any(isinstance(v, dict) for v in entry.value)
+        first, *more = map(_text, entry.value if several else [entry.value])
+        page.spans(
+            (entry.key.ljust(width), "" if usual else "bold"),
+            (first.ljust(24), "" if usual else "accent"),
+            (f"  {entry.source}", "dim"),
+        )
+        for item in more:
+            page.spans((" " * width + item, "accent"))
+    if not entries:
+        page.prose("Every setting has its default.")
+    print_page(page)
+
+
+def _text(value: Any) -> str:
+    return value if value and isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,186 @@
+"""`init` and `doctor`."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from codejury.app import setup
+from codejury.app.context import Context, open_context
+from codejury.app.discovery import find_candidates
+from codejury.app.seating import how_to_seat
+from codejury.app.setup import Seating
+from codejury.app.starters import Roster, write_starter
+from codejury.app.workflow import WORKFLOW
+from codejury.cli.failures import BAD_INPUT
+from codejury.cli.output import new_page, print_page
+from codejury.cli.shell import (
+    env_file_option,
+    format_option,
+    interactive,
+    read_text_argument,
+    show,
+    warn,
+)
+from codejury.domain.errors import UserError
+from codejury.domain.providers import PROVIDERS
+from codejury.settings.files import repository_file
+
+_STYLES = {"ok": "good", "note": "dim", "warning": "warning", "failed": "bad bold"}
+
+
+@click.command()
+@click.option("--key", metavar="KEY|-", help="An API key to save; `-` reads standard input.")
+@click.option("--provider", help="Seat this provider, agent CLI or `ollama`, and no other.")
+@click.option("--model", help="Default: the provider's own choice.")
+@click.option("--base-url", metavar="URL", help="An OpenAI-compatible endpoint to seat.")
+@click.option("--yes", "-y", is_flag=True, help="Seat an agent CLI or Ollama that is found.")
+@click.option(
+    "--roster",
+    type=click.Choice(["debate", "declarative"], case_sensitive=False),
+    help="Write a full debate on OpenRouter, or one drawn from your own providers.",
+)
+@click.option(
+    "--file-format",
+    type=click.Choice(["yaml", "json"], case_sensitive=False),
+    default="yaml",
+    show_default=True,
+    help="Of the repository's settings file.",
+)
+@click.option("--ci", is_flag=True, help="Write a GitHub workflow that reviews pull requests.")
+@click.option("--force", is_flag=True, help="Replace a key, a seat or a file that is there.")
+@format_option
+def init(
+    key: str | None,
+    provider: str | None,
+    model: str | None,
+    base_url: str | None,
+    yes: bool,
+    roster: Roster | None,
+    file_format: str,
+    ci: bool,
+    force: bool,
+    format: str,
+) -> None:
+    """Seat a model, and give this repository a settings file if it has none."""
+    seating = Seating(provider, model, key and _read_key(key), base_url)
+    with _context(project_file=not roster) as context:  # a file about to be replaced may be broken
+        existing = repository_file(context.root, context.home)
+        if ci and not context.repository:
+            raise UserError("--ci needs a git repository. Run it inside one.")
+        for path in (existing if roster else None, context.root / WORKFLOW if ci else None):
+            if path and path.exists():
+                _confirm_replacing(str(path), force)
+        unseated = not setup.jurors(context) and roster != "debate"
+        if seating == Seating() and unseated and (yes or interactive() or not ci):
+            seating = _choose(context, yes)
+        written = _seat(context, seating, force)
+        if roster or (context.repository and not existing and not ci):
+            written += write_starter(context.root, context.home, roster, file_format)
+
+    with _context() as context:
+        advice = _advice(context)
+        if ci:
+            workflow, secrets = setup.write_ci(context, force=True)
+            written.append(workflow)
+            advice.append(
+                f"Add the repository secrets that you use ({', '.join(secrets)}). The workflow "
+                "installs from OWNER/codejury, or from the variable CODEJURY_REPOSITORY."
+            )
+        seats = list(dict.fromkeys(str(seat.route) for seat in setup.jurors(context)))
+    lines = [f"Wrote {path}" for path in written] + [f"Jurors: {', '.join(seats)}"] * bool(seats)
+    show({"written": written, "jurors": seats, "next": advice}, format, "\n".join(lines + advice))
+
+
+@click.command()
+@click.option("--live", is_flag=True, help="Have each seat review a tiny change. This is paid for.")
+@env_file_option
+@format_option
+def doctor(live: bool, env_file: Path | None, format: str) -> None:
+    """Check the settings, the jury and the tools. Exits 2 if a check failed."""
+    from codejury.app.doctor import examine
+
+    checks = asyncio.run(examine(Path.cwd(), env_file=env_file, live=live))
+    healthy = all(check.status != "failed" for check in checks)
+    if format == "json":
+        show({"ok": healthy, "checks": checks}, format, "")
+    else:
+        page, width = new_page(), max(len(check.name) for check in checks) + 2
+        for check in checks:
+            lead = check.status.ljust(9) + check.name.ljust(width)
+            text = f"{check.detail}\n{check.remedy}"
+            page.prose(text, lead=lead, lead_style=_STYLES[check.status])
+        print_page(page)
+    if not healthy:
+        sys.exit(BAD_INPUT)
+
+
+def offer_seating() -> bool:
+    """Before a review with no model, offer a person to seat one. True if they did."""
+    if not interactive():
+        return False
+    with _context() as context:
+        if setup.jurors(context):
+            return False
+        warn("No model is seated yet. Without one, only the built-in checks run.")
+        return bool(_seat(context, _choose(context, yes=False), force=False))
+
+
+def _context(project_file: bool = True) -> Context:
+    return asyncio.run(open_context(Path.cwd(), project_file=project_file))
+
+
+def _choose(context: Context, yes: bool) -> Seating:
+    for found in asyncio.run(find_candidates(context)):
+        question = f"Found {found.description}. Send it your code to review?"
+        if yes or (interactive() and click.confirm(question, err=True)):
+            return Seating(found.provider, found.model)
+        if not interactive():
+            model = f" --model {found.model}" if found.model else ""
+            warn(
+                f"Found {found.description}. To seat it: codejury init --provider {found.provider}{model}"
+            )
+    if yes or not interactive():
+        return Seating()
+    key = click.prompt(
+        "Paste an API key, or press Enter to skip", "", True, show_default=False, err=True
+    )
+    if not (key := key.strip()) or setup.provider_of_key(key):
+        return Seating(key=key or None)
+    names = [name for name, known in PROVIDERS.items() if known.key_env and known.url]
+    return Seating(click.prompt("Whose key is it?", type=click.Choice(names), err=True), key=key)
+
+
+def _seat(context: Context, seating: Seating, force: bool) -> list[Path]:
+    if setup.lacks_key(context, seating):
+        seating = replace(seating, key=_read_key("-"))
+    plan = setup.plan_seating(context, seating)
+    if names := setup.overwritten(context, plan):
+        _confirm_replacing(f"A value for {' and '.join(names)}", force)
+    return asyncio.run(setup.apply_seating(context, plan))
+
+
+def _read_key(argument: str) -> str:
+    if argument == "-" and interactive():
+        argument = click.prompt("API key", hide_input=True, err=True)
+    try:
+        return read_text_argument(argument)
+    except UserError:
+        raise UserError("No key was given. Pipe it in, with --key -.") from None
+
+
+def _confirm_replacing(what: str, force: bool) -> None:
+    if not (force or (interactive() and click.confirm(f"{what} exists. Replace it?", err=True))):
+        raise UserError(f"{what} already exists, and nothing was changed. --force replaces it.")
+
+
+def _advice(context: Context) -> list[str]:
+    if not setup.jurors(context):
+        return [
+            f"No model is seated. {how_to_seat(context.env)} To save a key: codejury init --key -"
+        ]
+    if obstacles := setup.obstacles(context):
+        return [f"They cannot sit yet: {'; '.join(obstacles)}."]
+    return ["Next: `codejury review`, or `codejury doctor --live` to try each seat."]
