@@ -12,6 +12,7 @@ from msgspec import Struct
 from codejury.domain.errors import UserError
 from codejury.domain.providers import PROVIDERS, SPELLINGS, Format, Provider
 from codejury.models.agents.presets import PRESETS
+from codejury.settings.fields import did_you_mean
 from codejury.settings.schema.models import HttpBackend, Llm
 
 PATHS: dict[Format, str] = {
@@ -69,12 +70,9 @@ def canonical(name: str, llm: Llm) -> str | None:
 
 
 def unknown_backend(name: str, llm: Llm) -> UserError:
-    from difflib import get_close_matches
-
     known = [*llm.backends, *PROVIDERS, *PRESETS]
-    near = get_close_matches(name.lower(), known, 1)
-    hint = f"Did you mean `{near[0]}`?" if near else f"Use one of: {', '.join(known)}."
-    return UserError(f"`{name}` is not a provider, an agent CLI or one of `llm.backends`. {hint}")
+    hint = did_you_mean(name, known) or f" Use one of: {', '.join(known)}."
+    return UserError(f"`{name}` is not a provider, an agent CLI or one of `llm.backends`.{hint}")
 
 
 def resolve(name: str, llm: Llm, env: Mapping[str, str]) -> Backend:

@@ -10,9 +10,9 @@ from msgspec import Struct, structs
 
 from codejury.domain.providers import PROVIDERS, KnownModel, maker_of
 from codejury.domain.seats import Route, Seat
-from codejury.models import params
 from codejury.models.agents.presets import PRESETS
 from codejury.models.backends import Backend, Command, canonical, resolve, unknown_backend
+from codejury.models.params import Value, choices, valid
 from codejury.settings.schema import Settings
 from codejury.settings.schema.review import DeclaredReviewers, SeatSpec
 
@@ -107,9 +107,9 @@ class Router:
         preset = PRESETS.get(backend.preset or "") if isinstance(backend, Command) else None
         return maker_of(route.model) or (preset and preset.maker) or route.provider
 
-    def params(self, route: Route) -> dict[str, tuple[params.Value, ...]]:
+    def params(self, route: Route) -> dict[str, tuple[Value, ...]]:
         """Each param that the route takes, with its valid values."""
-        return params.choices(self.backend(route), route.model)
+        return choices(self.backend(route), route.model)
 
     def route(self, text: str) -> Route:
         """The route that `backend:model` names."""
@@ -124,11 +124,11 @@ class Router:
         return Seat(id, tuned, fallbacks)
 
     def _tuned(self, route: Route, role: str) -> Route:
-        kept = params.valid(self._role_params(role), self.backend(route), route.model)
+        kept = valid(self._role_params(role), self.backend(route), route.model)
         context = route.context or int(kept.get("context", 0)) or None
         return structs.replace(route, context=context, params=kept)
 
-    def _role_params(self, role: str) -> Mapping[str, params.Value]:
+    def _role_params(self, role: str) -> Mapping[str, Value]:
         """A role's own params, or those that come with the route it inherits."""
         by_role = {str(name): values for name, values in self._llm.params.items()}
         for name in _lineage(role):

@@ -34,6 +34,7 @@ class Answer(Struct, Generic[T], frozen=True):
     value: T
     route: Route  # the seat's own, or the fallback that answered
     replayed: bool = False
+    turns: int = 1
 
 
 class Forfeit(Struct, frozen=True):

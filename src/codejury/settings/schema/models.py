@@ -117,7 +117,8 @@ class HttpBackend(Section):
     api_key_env: Annotated[str | None, setting("The variable that holds its key.")] = None
     format: Annotated[Format, setting("The protocol it speaks.")] = "openai"
     headers: Annotated[
-        dict[str, str], setting("Extra request headers; a value may hold `${env:NAME}`.")
+        dict[str, str],
+        setting("Extra request headers; a value may hold `${env:NAME}`.", secret=True),
     ] = {}
 
 
@@ -146,7 +147,7 @@ class Llm(Section):
     ] = {}
     headers: Annotated[
         dict[str, dict[str, str]],
-        setting("Extra request headers, by provider; a value may hold `${env:NAME}`."),
+        setting("Extra request headers, by provider; a value may hold `${env:NAME}`.", secret=True),
     ] = {}
     prices: Annotated[
         dict[str, Price], setting("Prices by model, for those that the price list lacks.")

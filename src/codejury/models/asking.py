@@ -1,0 +1,243 @@
+"""The one way to ask a model."""
+
+import contextlib
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Self, TypeVar
+
+from codejury.domain.change import Tree
+from codejury.domain.events import Emit, Notice, ignore
+from codejury.domain.masking import Masker
+from codejury.domain.seats import Route, Seat
+from codejury.domain.usage import Usage
+from codejury.models.agents.snapshots import Snapshots
+from codejury.models.backends import Backend, Command, Endpoint
+from codejury.models.carriers import Carrier, Child, Http
+from codejury.models.conversation import Conversation, Memory, Question
+from codejury.models.exchange import Errand, Fault, Request, Tokens, TooLarge
+from codejury.models.limits import estimate, prompt_tokens
+from codejury.models.line import Line, Office
+from codejury.models.pacing import Lane, Pace, seconds_of_waiting
+from codejury.models.pricing import Tariffs
+from codejury.models.profile import Profile, digest
+from codejury.models.routing import Router
+from codejury.models.schemas import strict_schema
+from codejury.models.spending import Purse
+from codejury.models.types import Answer, Forfeit, Prompt, Tool
+from codejury.settings.schema import Settings
+from codejury.settings.schema.models import HttpBackend
+from codejury.settings.schema.review import SeatSpec
+from codejury.settings.variables import secret_values
+from codejury.store.database import Database
+from codejury.store.journal import Journal, ModelFacts
+from codejury.store.spend import Ledger, Payer
+
+T = TypeVar("T")
+
+_LONGEST_REASON = 500
+_TYPICAL_REPLY_TOKENS = 1000
+
+
+class Models:
+    """A run's models. `max_cost` also covers the run's earlier processes and its child runs.
+
+    `reuse=False` asks afresh. `scope_to_run` keeps answers from being reused by other runs.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        env: Mapping[str, str],
+        db: Database,
+        *,
+        run: str,
+        emit: Emit = ignore,
+        max_cost: float | None,
+        reuse: bool = True,
+        scope_to_run: bool = False,
+    ) -> None:
+        self.router = Router(settings, env)
+        self.masker = Masker([*secret_values(env), *_backend_keys(settings, env)])
+        self._mask = lru_cache(maxsize=64)(self.masker.mask)  # seats share their case files
+        self._llm = llm = settings.llm
+        self._env = env
+        self._run = run
+        self._emit = emit
+        self._reuse = reuse
+        self._scope = run if scope_to_run else None
+        self._journal = Journal(db)
+        self._facts = ModelFacts(db)
+        self._tariffs = Tariffs(llm.prices, self._facts)
+        ledger = Ledger(db)
+        if max_cost is not None:
+            ledger.set_ceiling(run, max_cost)
+        purse = Purse(ledger, llm.unpriced_tokens_per_dollar)
+        self._office = Office(llm, settings.error_handling.max_retries, purse, emit, self._excerpt)
+        self._cleanup = contextlib.AsyncExitStack()
+        self._snapshots = Snapshots(self.masker, self._cleanup)
+        self._providers: dict[str, tuple[Carrier, Lane]] = {}
+        self._paces: dict[str, Pace] = {}
+        self._lines: dict[str, Line] = {}
+        self._noted: set[str] = set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self._cleanup.aclose()
+
+    @property
+    def usage(self) -> Usage:
+        """Of the calls made through this object. The ledger has a whole run's."""
+        return self._office.purse.usage
+
+    async def ask(
+        self,
+        seat: Seat,
+        prompt: Prompt,
+        reply: type[T],
+        *,
+        stage: str,
+        tools: Sequence[Tool] = (),
+        max_lookups: int = 0,
+        max_turns: int = sys.maxsize,
+        tree: Tree | None = None,
+        ticket: str | None = None,
+    ) -> Answer[T] | Forfeit:
+        """Ask the seat's model, then its fallbacks. `tree` is what a CLI may read."""
+        self._give_notes()
+        request = Request(
+            prompt=self._masked(prompt), tools=tuple(tools), schema=strict_schema(reply)
+        )
+        errand = Errand(Payer(self._run, stage, seat.id, ticket), seat.timeout, tree)
+        question = Question(request, reply, errand, max_lookups, max_turns)
+        reasons: list[str] = []
+        partial = None
+        for route in (seat.route, *seat.fallbacks):
+            line = self._line(route)
+            read = tree.id if tree and self.router.is_agent(route) else None
+            scope = digest(self._identity(route), seat.id, read, self._scope)
+            memory = Memory(self._journal, self._reuse, scope)
+            try:
+                return await Conversation(question, line, memory, self.masker.mask).hold()
+            except Fault as fault:
+                line.tell(errand, "failed", str(fault))
+                reason = self._excerpt(str(fault))
+                reasons.append(f"then {route}: {reason}" if reasons else reason)
+                partial = partial or getattr(fault, "partial", None)
+                if isinstance(fault, TooLarge):
+                    fits = min(line.profile.limits.budget, prompt.size * 9 // 10)
+                    return Forfeit("; ".join(reasons), fits, partial)
+        return Forfeit("; ".join(reasons), partial=partial)
+
+    async def edit(
+        self,
+        seat: Seat,
+        prompt: Prompt,
+        folder: Path,
+        *,
+        stage: str = "dev",
+        ticket: str | None = None,
+    ) -> Answer[str] | Forfeit:
+        """Have an agent CLI change the files in a folder. Its value is what the CLI said.
+
+        It is never replayed or retried, as a failed run may have left edits behind.
+        """
+        self._give_notes()
+        line = self._line(seat.route)
+        errand = Errand(Payer(self._run, stage, seat.id, ticket), seat.timeout, folder=folder)
+        try:
+            said = await line.send(Request(prompt=self._masked(prompt)), errand)
+            if said.ending == "failed":
+                raise Fault(f"{seat.route} failed: {said.why}")
+        except Fault as fault:
+            line.tell(errand, "failed", str(fault))
+            return Forfeit(self._excerpt(str(fault)))
+        line.tell(errand, "answered", cost=said.cost_usd)
+        return Answer(self.masker.mask(said.text).strip(), seat.route)
+
+    async def dev_seat(self) -> Seat | None:
+        """Dev's seat. Only `CODING_PROVIDER=auto` seats a CLI for being there and signed in."""
+        if (self._llm.stages.dev_provider or "").strip().lower() == "auto":
+            from codejury.models.agents.running import signed_in
+
+            seat = self.router.seat(SeatSpec(backend="claude"), "dev", "dev")
+            claude = seat and self.router.backend(seat.route)
+            if isinstance(claude, Command) and await signed_in(claude, self._env):
+                return seat
+        return self.router.role("dev")
+
+    def budget(self, seat: Seat) -> int:
+        """The prompt bytes that one request can hold."""
+        return self._line(self._first_usable(seat)).profile.limits.budget
+
+    def identity(self, seat: Seat) -> str:
+        """Differs whenever the seat's endpoint, model or params do."""
+        return self._identity(seat.route)
+
+    def forecast(self, requests: Iterable[tuple[Seat, int]]) -> tuple[float | None, float]:
+        """For prompts of these sizes: the likely cost, and seconds spent waiting on rate limits."""
+        costs = []
+        queues: dict[tuple[str, int], list[int]] = {}
+        for seat, size in requests:
+            profile = self._line(self._first_usable(seat)).profile
+            costs.append(profile.tariff().cost(Tokens(estimate(size), _TYPICAL_REPLY_TOKENS)))
+            if limit := profile.tokens_per_minute:
+                tokens = prompt_tokens(size) + profile.limits.cap(size)
+                queues.setdefault((str(profile.route), limit), []).append(tokens)
+        waits = (seconds_of_waiting(queue, limit) for (_, limit), queue in queues.items())
+        return None if None in costs else sum(filter(None, costs)), max(waits, default=0.0)
+
+    def _first_usable(self, seat: Seat) -> Route:
+        usable = (r for r in (seat.route, *seat.fallbacks) if not self.router.missing(r))
+        return next(usable, seat.route)
+
+    def _identity(self, route: Route) -> str:
+        backend = self.router.backend(route)
+        place = (
+            (backend.url(""), backend.format) if isinstance(backend, Endpoint) else backend.template
+        )
+        return digest(place, route.model, route.params)
+
+    def _line(self, route: Route) -> Line:
+        key = digest(route)
+        if key not in self._lines:
+            backend = self.router.backend(route)
+            if route.provider not in self._providers:
+                self._providers[route.provider] = self._connect(backend)
+            carrier, lane = self._providers[route.provider]
+            profile = Profile(
+                route, backend, self._llm.max_output_tokens, self._tariffs, self._facts
+            )
+            pace = self._paces.setdefault(str(route), Pace())
+            self._lines[key] = Line(profile, carrier, lane, pace, self._office)
+        return self._lines[key]
+
+    def _connect(self, backend: Backend) -> tuple[Carrier, Lane]:
+        width = self._llm.max_parallel
+        lane = Lane(min(width, self._llm.max_parallel_local) if backend.local else width)
+        if isinstance(backend, Endpoint):
+            return Http(backend, self._cleanup), lane
+        return Child(backend, self._env, self._snapshots), lane
+
+    def _masked(self, prompt: Prompt) -> Prompt:
+        parts = (prompt.system, prompt.shared, prompt.brief)
+        return Prompt(*(self._mask(part.encode(errors="replace").decode()) for part in parts))
+
+    def _excerpt(self, text: str) -> str:
+        """Masked before it is shortened, so that no half of a key is left."""
+        line = " ".join(self.masker.mask(text).replace("\0", "").split())
+        line = line.encode(errors="replace").decode()
+        return line if len(line) <= _LONGEST_REASON else line[:_LONGEST_REASON] + "…"
+
+    def _give_notes(self) -> None:
+        for note in sorted(self.router.notes - self._noted):
+            self._noted.add(note)
+            self._emit(Notice(note))
+
+
+def _backend_keys(settings: Settings, env: Mapping[str, str]) -> list[str]:
+    backends = (b for b in settings.llm.backends.values() if isinstance(b, HttpBackend))
+    return [env.get(backend.api_key_env or "", "") for backend in backends]

@@ -1,0 +1,203 @@
+"""One question to one model: its lookups, a second chance for a bad reply, and the journal."""
+
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import msgspec
+from msgspec import Struct, structs
+
+from codejury.models import lookups, prompts, replies
+from codejury.models.exchange import Completion, Errand, Fault, Request, ToolCall, Turn
+from codejury.models.line import CallState, Line
+from codejury.models.profile import digest
+from codejury.models.types import Answer
+from codejury.store.journal import Journal
+
+T = TypeVar("T")
+
+_ROOM_FOR_A_LOOKUP = 1500  # bytes
+
+
+class Unanswered(Fault):
+    def __init__(self, message: str, partial: object = None) -> None:
+        super().__init__(message)
+        self.partial = partial
+
+
+class Question(Struct, Generic[T], frozen=True):
+    request: Request
+    reply: type[T]
+    errand: Errand
+    max_lookups: int
+    max_turns: int
+
+
+class Memory(Struct, frozen=True):
+    journal: Journal
+    reuse: bool
+    scope: str  # everything besides the request on which the answer depends
+
+
+class Conversation(Generic[T]):
+    def __init__(
+        self, question: Question[T], line: Line, memory: Memory, mask: Callable[[str], str]
+    ) -> None:
+        self._question = question
+        self._line = line
+        self._memory = memory
+        self._mask = mask
+        self._request = question.request
+        self._lookups_left = question.max_lookups
+        self._repaired = False
+        self._cost: float | None = 0.0
+        self._paid = False
+
+    async def hold(self) -> Answer[T]:
+        if not self._may_look_up(0):
+            self._request = structs.replace(self._request, tools=())
+        while True:
+            said = self._recall() or await self._hear()
+            meaning = self._meaning(said)
+            if not isinstance(meaning, list):
+                turns = len(self._request.turns) + 1
+                state: CallState = "answered" if self._paid else "replayed"
+                self._line.tell(self._question.errand, state, cost=self._cost)
+                return Answer(meaning, self._line.profile.route, not self._paid, turns)
+            await self._look_up(said, meaning)
+
+    def _key(self) -> str:
+        request = self._request
+        # A stored turn is in one protocol's form, and can be replayed only in that.
+        form = self._line.profile.avoid & {"chat", "tools"}
+        tools = [tool.name for tool in request.tools]
+        return digest(
+            self._memory.scope, form, request.prompt, request.turns, tools, request.schema
+        )
+
+    def _recall(self) -> Completion | None:
+        stored = self._memory.journal.get(self._key()) if self._memory.reuse else None
+        said = msgspec.json.decode(stored, type=Completion) if stored else None
+        return said if said and not self._problem(said) else None
+
+    async def _hear(self) -> Completion:
+        """A valid turn, journalled before anything else can interrupt."""
+        said = await self._send(self._request)
+        if problem := self._problem(said):
+            first = said
+            if not self._repaired:
+                self._repaired = True
+                self._line.tell(self._question.errand, "retrying", f"unusable reply: {problem}")
+                said = await self._send(self._repair_request(said, problem))
+                problem = self._problem(said)
+            if problem:
+                partial = self._salvage(said) or self._salvage(first)
+                raise Unanswered(f"the reply is unusable: {problem}", partial)
+        self._memory.journal.put(self._key(), msgspec.json.encode(said))
+        return said
+
+    async def _send(self, request: Request) -> Completion:
+        said = await self._pay_for(request, roomy=False)
+        limits, partial = self._line.profile.limits, None
+        if said.ending == "cut" and limits.cap(request.size, roomy=True) > limits.cap(request.size):
+            partial = self._salvage(said)
+            self._line.tell(self._question.errand, "retrying", "cut off; with a larger cap")
+            try:
+                said = await self._pay_for(request, roomy=True)
+            except Fault as fault:
+                raise Unanswered(f"the reply was cut off, and then {fault}", partial) from fault
+        if said.ending == "cut":
+            raise Unanswered(
+                "the reply was cut off at its length limit", self._salvage(said) or partial
+            )
+        if said.ending == "failed":
+            raise Unanswered(f"it gave no answer: {said.why}")
+        return said
+
+    async def _pay_for(self, request: Request, *, roomy: bool) -> Completion:
+        said = await self._line.send(request, self._question.errand, roomy=roomy)
+        self._paid = True
+        self._cost = (
+            None if said.cost_usd is None or self._cost is None else self._cost + said.cost_usd
+        )
+        return said
+
+    def _meaning(self, said: Completion) -> T | list[ToolCall]:
+        """The answer, or the lookups that come before it."""
+        offered = {tool.name for tool in self._request.tools}
+        calls = list(said.calls) or lookups.written_calls(said.text)
+        wanted = any(call.name in offered for call in calls)
+        # Text beside a native lookup is only a remark on the way to the answer.
+        texts = [] if wanted and said.calls else [said.text]
+        try:
+            return replies.parse(
+                [*texts, *(call.arguments for call in calls)], self._question.reply
+            )
+        except replies.Invalid:
+            if not wanted:
+                raise
+        if not self._request.may_call:
+            raise replies.Invalid("it asks for a lookup, and none remain")
+        if not all(map(lookups.well_formed, calls)):
+            raise replies.Invalid("a lookup's arguments are not a JSON object")
+        return calls
+
+    def _problem(self, said: Completion) -> str | None:
+        try:
+            self._meaning(said)
+        except replies.Invalid as problem:
+            return str(problem)
+        return None
+
+    def _salvage(self, said: Completion) -> T | None:
+        return replies.salvage(_texts(said), self._question.reply)
+
+    def _repair_request(self, said: Completion, problem: str) -> Request:
+        note = prompts.load(__package__, "repair", problem=problem)
+        text = replies.without_reasoning("\n".join(_texts(said))).strip()
+        turn = Turn(Completion(_clip(text, max(200, self._room())) or "(nothing)"), note=note)
+        return structs.replace(self._request, turns=(*self._request.turns, turn), may_call=False)
+
+    async def _look_up(self, said: Completion, calls: list[ToolCall]) -> None:
+        granted = calls[: self._lookups_left]
+        self._lookups_left -= len(granted)
+        each = max(200, (self._room() - len(said.text)) // len(granted) - 200)
+        found = [await lookups.look_up(call, self._request.tools) for call in granted]
+        results = [_clip(self._mask(text), each) for text in found]
+        results += ["Not run: no lookups remain."] * (len(calls) - len(granted))
+        more = self._may_look_up(len(self._request.turns) + 1, sum(map(len, results)))
+        note = "" if more else prompts.load(__package__, "last_lookup")
+        if said.calls:
+            turn = Turn(said, tuple(results), note)
+        else:
+            labelled = (
+                f"{c.name}({c.arguments}):\n{r}" for c, r in zip(calls, results, strict=True)
+            )
+            turn = Turn(said, note="\n\n".join([*labelled, note]).strip())
+        self._request = structs.replace(
+            self._request, turns=(*self._request.turns, turn), may_call=more
+        )
+
+    def _may_look_up(self, turns: int, pending_bytes: int = 0) -> bool:
+        limits = self._line.profile.limits
+        # Where each turn takes up a minute's allowance, one round of lookups has to do.
+        slow = (
+            turns > 0
+            and self._request.size * 2 > limits.budget
+            and self._line.profile.tokens_per_minute == limits.tokens
+        )
+        roomy = self._room() - pending_bytes >= _ROOM_FOR_A_LOOKUP
+        return (
+            self._lookups_left > 0 and turns + 1 < self._question.max_turns and roomy and not slow
+        )
+
+    def _room(self) -> int:
+        return self._line.profile.limits.budget - self._request.size
+
+
+def _texts(said: Completion) -> list[str]:
+    return [said.text, *(call.arguments for call in said.calls)]
+
+
+def _clip(text: str, size: int) -> str:
+    data = text.encode(errors="replace")
+    return data.decode() if len(data) <= size else data[:size].decode(errors="ignore") + "\n[cut]"

@@ -1,0 +1,251 @@
+"""The line to one model: queueing, the spend ceiling, the deadline, retries and adapting."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from msgspec import Struct, structs
+
+from codejury.domain.events import Call, Emit, Notice
+from codejury.domain.usage import Usage
+from codejury.models import lookups
+from codejury.models.backends import Command
+from codejury.models.carriers import Carrier
+from codejury.models.exchange import (
+    BrokeOff,
+    Completion,
+    Errand,
+    Fault,
+    RateLimited,
+    Request,
+    TimedOut,
+    Tokens,
+    TooLarge,
+    Transient,
+    Unusable,
+)
+from codejury.models.limits import estimate, prompt_tokens
+from codejury.models.pacing import CacheWarming, Lane, Pace
+from codejury.models.profile import Profile
+from codejury.models.quirks import lesson
+from codejury.models.spending import SHORTEST_USEFUL_REPLY, Purse, Quote, priced
+from codejury.models.wire.faults import duration
+from codejury.settings.schema.models import Llm
+
+CallState = Literal["queued", "sent", "retrying", "answered", "replayed", "failed"]
+
+LONGEST_WAIT = 120.0
+_FIRST_BACKOFF = 0.5
+_HANG_MEMORY = 60.0
+
+
+class Office(Struct, frozen=True):
+    """What the lines of one run share."""
+
+    llm: Llm
+    max_retries: int
+    purse: Purse
+    emit: Emit
+    excerpt: Callable[[str], str]  # makes a provider's words fit to show
+
+
+class Line:
+    def __init__(
+        self, profile: Profile, carrier: Carrier, lane: Lane, pace: Pace, office: Office
+    ) -> None:
+        self.profile = profile
+        self._carrier = carrier
+        self._lane = lane
+        self._pace = pace
+        self._office = office
+        self._warming = CacheWarming()
+        self._answers = 0
+        self._unusable = profile.backend.missing
+        self._hung = (0.0, 0.0)  # the deadline that passed in silence, and when
+
+    def tell(
+        self, errand: Errand, state: CallState, detail: str = "", cost: float | None = None
+    ) -> None:
+        detail = self._office.excerpt(detail) if detail else ""
+        self._office.emit(Call(errand.payer.seat, str(self.profile.route), state, detail, cost))
+
+    async def send(self, draft: Request, errand: Errand, *, roomy: bool = False) -> Completion:
+        """One completion, or a Fault. All tries share one deadline, which queueing doesn't use."""
+        clock = _Clock(errand.timeout or self._usual_timeout())
+        retries, answers_seen = 0, self._answers
+        while True:
+            request = self._shape(draft, roomy)
+            try:
+                return await self._queue_and_attempt(request, errand, clock)
+            except Fault as fault:
+                if self._adapt(request, fault, roomy):
+                    self.tell(errand, "retrying", str(fault))
+                    continue
+                if not isinstance(fault, Transient) or errand.folder:
+                    raise
+                # While a rate limit lets others through, waiting is only queueing.
+                limited = isinstance(fault, RateLimited)
+                moving = limited and self._answers > answers_seen and self._office.max_retries > 0
+                retries, answers_seen = retries + (not moving), self._answers
+                backoff = _FIRST_BACKOFF * 2 ** max(0, retries - 1)
+                wait = min(backoff, 8) if fault.wait is None else fault.wait
+                if not (moving or (limited and self.profile.tokens_per_minute)):
+                    clock.left -= wait
+                if retries > self._office.max_retries:
+                    raise
+                if wait > LONGEST_WAIT or clock.left <= 0:
+                    raise Fault(
+                        f"waiting {wait:.0f} s to try again is too long after {fault}"
+                    ) from fault
+                self.tell(errand, "retrying", f"in {wait:.0f} s, after {fault}")
+                await asyncio.sleep(wait + random.uniform(0, min(wait, 4) / 4))
+
+    def _usual_timeout(self) -> float:
+        llm = self._office.llm
+        return llm.local_timeout if self.profile.backend.local else llm.timeout
+
+    def _shape(self, draft: Request, roomy: bool) -> Request:
+        profile = self.profile
+        request = lookups.in_text(draft) if "tools" in profile.avoid else draft
+        if profile.surely_overflows(request.size):
+            raise TooLarge(f"the request is too large for {profile.limits.tokens} tokens")
+        return structs.replace(
+            request,
+            model=profile.route.model,
+            params=profile.route.params,
+            cap=profile.limits.cap(request.size, roomy=roomy),
+            window=profile.window,
+            avoid=profile.avoid,
+        )
+
+    def _adapt(self, request: Request, fault: Fault, roomy: bool) -> bool:
+        """Learn from a refusal. True if the request can now be put differently."""
+        profile, known = self.profile, self.profile.avoid
+        learned = lesson(fault, request, profile.backend)
+        if learned is None:
+            return False
+        profile.learn(learned)
+        for feature in (learned.avoid - known) & {"temperature", "effort", "thinking"}:
+            self._office.emit(Notice(f"{profile.route} refused `{feature}`, so it is left out."))
+        lower_cap = profile.limits.cap(request.size, roomy=roomy) < request.cap
+        if not isinstance(fault, TooLarge):
+            return lower_cap or profile.avoid != request.avoid
+        if request.size <= profile.limits.budget:
+            if lower_cap:
+                return True
+            profile.shrink(request, fault)
+        return False
+
+    def _check_usable(self, timeout: float) -> None:
+        if self._unusable:
+            raise Unusable(self._unusable)
+        silent_for, when = self._hung
+        if timeout <= silent_for and time.monotonic() < when + _HANG_MEMORY:
+            raise TimedOut(f"timed out: no answer in {silent_for:g} s to an earlier request")
+
+    async def _queue_and_attempt(
+        self, request: Request, errand: Errand, clock: "_Clock"
+    ) -> Completion:
+        profile, answers_before = self.profile, self._answers
+        self._check_usable(clock.timeout)
+        self._pace.limit = profile.tokens_per_minute
+        tokens = max(prompt_tokens(request.size) + request.cap, profile.smallest_share)
+        wait = self._pace.wait_for(tokens)
+        self.tell(errand, "queued", f"{wait:.0f} s or more, for the rate limit" if wait else "")
+        share = await self._pace.take(tokens)
+        used, refill = 0, None
+
+        async with self._warming.turn(request, profile.backend) as begun, self._lane.slot():
+
+            def on_start(headers: Mapping[str, str]) -> None:
+                nonlocal refill
+                begun.set()
+                refill = duration(headers.get("x-ratelimit-reset-tokens", ""))
+                profile.learn_allowance(headers.get("x-ratelimit-limit-tokens", ""))
+                self._pace.limit = profile.tokens_per_minute
+
+            try:
+                self._check_usable(clock.timeout)
+                completion, usage = await self._attempt(request, errand, clock, on_start)
+                used = max(usage.input_tokens + usage.output_tokens, profile.smallest_share)
+            except RateLimited:
+                self._lane.narrow()
+                raise
+            except Unusable as fault:
+                self._unusable = str(fault)
+                self._pace.lift()
+                raise
+            except TimedOut:
+                # One slow request among answered ones says nothing about the model.
+                if self._answers == answers_before and clock.left <= 0:
+                    self._hung = (clock.timeout, time.monotonic())
+                    self._pace.lift()
+                raise
+            finally:
+                self._pace.settle(share, used, refill)
+        self._answers += 1
+        self._hung = (0.0, 0.0)
+        self._lane.widen()
+        profile.remember()
+        return completion
+
+    async def _attempt(
+        self,
+        request: Request,
+        errand: Errand,
+        clock: "_Clock",
+        on_start: Callable[[Mapping[str, str]], None],
+    ) -> tuple[Completion, Usage]:
+        purse, route = self._office.purse, self.profile.route
+        quote = self._quote(request)
+        hold = await purse.hold(errand.payer, str(route), quote, clock.left)
+        request = structs.replace(request, cap=quote.cap_within(hold.dollars, request.cap))
+        model, usage = route.model, quote.sent
+        began = time.monotonic()
+        try:
+            self.tell(errand, "sent")
+            async with asyncio.timeout(clock.left):
+                completion = await self._carrier.carry(request, errand, hold.dollars, on_start)
+            model, usage = self._bill(request, completion)
+            return structs.replace(completion, cost_usd=usage.cost_usd), usage
+        except TimeoutError:
+            clock.left = 0
+            raise TimedOut(f"timed out: no answer in {clock.timeout:g} s") from None
+        except Fault as fault:
+            if not isinstance(fault, BrokeOff):
+                usage = priced(self.profile.tariff(), Tokens(0, 0))
+            raise
+        finally:
+            clock.left -= time.monotonic() - began
+            purse.settle(hold, f"{route.provider}:{model}", usage)
+
+    def _quote(self, request: Request) -> Quote:
+        purse, tariff, backend = self._office.purse, self.profile.tariff(), self.profile.backend
+        sent = prompt_tokens(request.size)
+        worst, least = (
+            purse.charge(tariff, Tokens(sent, reply, cache_written=sent))
+            for reply in (request.cap, min(request.cap, SHORTEST_USEFUL_REPLY))
+        )
+        if isinstance(backend, Command) and backend.preset == "claude":
+            worst = self._office.llm.claude_max_budget_usd
+        unanswered = priced(tariff, Tokens(estimate(request.size), 0), estimated=True)
+        return Quote(unanswered, worst, min(least, worst))
+
+    def _bill(self, request: Request, said: Completion) -> tuple[str, Usage]:
+        """The model that answered, which a provider may have swapped, and what it used."""
+        model, tariff = request.model, self.profile.tariff()
+        if said.model and not said.model.startswith(model):
+            model = self._office.excerpt(said.model)
+            swapped = self.profile.tariff(model)
+            tariff = swapped if swapped.tiers else tariff
+        written = len(said.text) + sum(len(call.arguments) for call in said.calls)
+        tokens = said.tokens or Tokens(estimate(request.size), estimate(written))
+        return model, priced(tariff, tokens, said.cost_usd, estimated=said.tokens is None)
+
+
+class _Clock:
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self.left = timeout

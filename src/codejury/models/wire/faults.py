@@ -1,0 +1,125 @@
+"""What a provider's error means. Bodies are matched before statuses, which vendors use loosely."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from codejury.models.exchange import (
+    Fault,
+    Json,
+    RateLimited,
+    Rejected,
+    TooLarge,
+    Transient,
+    Unusable,
+)
+
+_OVERFLOW = (
+    r"exceed_context_size|context_length_exceeded|maximum (?:context|prompt) length"
+    r"|prompt is too long|input token count|request_too_large|range of input length"
+    r"|exceed\w* (?:the )?(?:\w+ ){0,2}context|context (?:window|length|size) (?:is )?exceeded"
+)
+_WINDOW = (
+    r'(?:"n_ctx": |(?:context|prompt) (?:length|window|size) (?:is |of |\()(?:only )?'
+    r"|\d (?:tokens )?> |tokens allowed \(|input length should be \[1, )(\d+)"
+)
+_REQUESTED = r'(?:"n_prompt_tokens": |requested (?:about )?|resulted in |too long: |count \()(\d+)'
+_DAILY = r'\((?:tpd|rpd)\)|"quotaid": "[^"]*perday|limit: 0\b'
+_NO_CREDIT = r"insufficient_quota|credit balance is too low"
+_STATUS_OF_TYPE = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "permission_error": 403,
+    "rate_limit_error": 429,
+}
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+def error_in(body: Any) -> Json | None:
+    """The error that a body reports, whatever its status."""
+    if isinstance(body, list) and body:
+        body = body[0]
+    if not isinstance(body, dict):
+        return None
+    error = body.get("error")
+    match body:
+        case {"choices": [{"error": inner}, *_]} if not error:
+            error = inner
+        case {"object": "error"} | {"type": "error"} if not error:
+            error = body
+    if not error:
+        return None
+    return error if isinstance(error, dict) else {"message": str(error)}
+
+
+def classify(status: int, headers: Mapping[str, str], error: Json, host: str) -> Fault:
+    if status < 300:
+        code = error.get("code")
+        status = code if isinstance(code, int) else _STATUS_OF_TYPE.get(str(error.get("type")), 502)
+    said = str(error.get("message") or json.dumps(error))
+    param = error.get("param")
+    if param and str(param) not in said:
+        said = f"{param}: {said}"
+    message = f"HTTP {status} from {host}: {said}"
+    text = json.dumps(error).lower()
+
+    if re.search(_OVERFLOW, text):
+        return TooLarge(message, window=_number(_WINDOW, text), requested=_number(_REQUESTED, text))
+    if re.search(_NO_CREDIT, text):
+        return Unusable(f"the account has no credit ({message})")
+    if re.search(_DAILY, text):
+        return Unusable(f"today's quota is used up, or the plan lacks this model ({message})")
+    limit, requested = _number(r"limit:? (\d+)", text), _number(r"requested:? ~?(\d+)", text)
+    if limit and requested and requested > limit:
+        return TooLarge(message, per_minute=limit, requested=requested)
+    if status == 413 or "request too large" in text:
+        return TooLarge(message)
+    if status == 401 or "api key not valid" in text or "incorrect api key" in text:
+        return Unusable(f"the key was refused ({message})")
+    if status == 402:
+        return (
+            Rejected(message)
+            if "can only afford" in text
+            else Unusable(f"the account has no credit ({message})")
+        )
+
+    told = headers.get("x-should-retry")
+    if told == "true" or (told != "false" and (status in (408, 409, 429) or status >= 500)):
+        return (RateLimited if status == 429 else Transient)(message, _wait(headers, text))
+    if status == 404 and "model" in text and not needs_responses(text):
+        return Unusable(
+            "the model is unknown or retired; name another in REVIEW_MODEL, or its own stage's "
+            f"variable or seat ({message})"
+        )
+    if status in (404, 405) and not needs_responses(text):
+        return Fault(f"{message}. Check the base URL: most end in /v1")
+    return Rejected(message)
+
+
+def needs_responses(text: str) -> bool:
+    return "v1/responses" in text or "not a chat model" in text
+
+
+def duration(text: str) -> float | None:
+    """Seconds in a span such as `9m38.016s` or `120ms`."""
+    parts = re.findall(r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h)", text)
+    return sum(float(number) * _UNITS[unit] for number, unit in parts) if parts else None
+
+
+def _wait(headers: Mapping[str, str], text: str) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    from email.utils import mktime_tz, parsedate_tz
+
+    if date := parsedate_tz(headers.get("retry-after", "")):
+        return max(0.0, mktime_tz(date) - time.time())
+    told = re.search(r'(?:"retrydelay": "|try again in |retry in )([\d.hms]+)', text)
+    return duration(told[1]) if told else None
+
+
+def _number(pattern: str, text: str) -> int | None:
+    found = re.search(pattern, text)
+    return int(found[1][:12]) if found else None

@@ -1,0 +1,51 @@
+"""Ollama's own API, the only one through which its window can be set and truncation refused."""
+
+from codejury.models.exchange import BrokeOff, Completion, Json, Request, Tokens, present
+from codejury.models.wire.chat import declare_tools, messages, read_calls
+
+
+def encode(request: Request) -> Json:
+    return present(
+        model=request.model,
+        messages=messages(request),
+        tools=declare_tools(request) if request.may_call else None,
+        format=_format(request),
+        think=request.param("effort"),
+        options=present(
+            num_ctx=request.window,
+            num_predict=request.cap,
+            temperature=request.param("temperature"),
+        ),
+        stream=False,
+        truncate=False,
+        shift=False,
+    )
+
+
+def _format(request: Request) -> Json | str | None:
+    if request.tools or request.schema is None:
+        return None
+    if "json_schema" not in request.avoid:
+        return request.schema
+    return None if "json_object" in request.avoid else "json"
+
+
+def decode(body: Json) -> Completion:
+    message = body["message"]
+    if body.get("done") is False:
+        raise BrokeOff
+    calls = read_calls(message)
+    sent = body.get("prompt_eval_count")
+    return Completion(
+        text=message.get("content") or "",
+        calls=calls,
+        ending="cut" if body.get("done_reason") == "length" else "finished",
+        native=message | {"role": "assistant"} if calls else None,
+        model=body.get("model"),
+        tokens=Tokens(sent, body.get("eval_count") or 0) if sent else None,
+    )
+
+
+def assemble(events: list[Json]) -> Json:
+    """Ollama never answers with server-sent events, so whatever did is not Ollama."""
+    raise ValueError("an event stream")

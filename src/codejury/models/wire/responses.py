@@ -1,0 +1,93 @@
+"""OpenAI's Responses API. Nothing is stored at OpenAI, so each turn carries the earlier ones."""
+
+from codejury.models.exchange import (
+    BrokeOff,
+    Completion,
+    Json,
+    Request,
+    Tokens,
+    ToolCall,
+    present,
+)
+
+
+def encode(request: Request) -> Json:
+    tools = [
+        {
+            "type": "function",
+            "name": t.name,
+            "description": t.description,
+            "parameters": t.parameters,
+            "strict": False,
+        }
+        for t in request.tools
+    ]
+    keep_reasoning = tools and "encrypted_content" not in request.avoid
+    return present(
+        model=request.model,
+        instructions=request.prompt.system,
+        input=_input(request),
+        tools=tools,
+        tool_choice="none" if tools and not request.may_call else None,
+        include=["reasoning.encrypted_content"] if keep_reasoning else None,
+        text=present(format=_format(request)),
+        reasoning=present(effort=request.param("effort")),
+        temperature=request.param("temperature"),
+        max_output_tokens=request.cap,
+        store=False,
+    )
+
+
+def _input(request: Request) -> list[Json]:
+    items = [{"role": "user", "content": request.opening}]
+    for turn in request.turns:
+        items += turn.said.native or [{"role": "assistant", "content": turn.said.text}]
+        for call, result in zip(turn.said.calls, turn.results, strict=True):
+            items.append({"type": "function_call_output", "call_id": call.id, "output": result})
+        if turn.note:
+            items.append({"role": "user", "content": turn.note})
+    return items
+
+
+def _format(request: Request) -> Json | None:
+    if request.schema is None or "json_schema" in request.avoid:
+        return None
+    return {"type": "json_schema", "name": "reply", "strict": True, "schema": request.schema}
+
+
+def decode(body: Json) -> Completion:
+    output = body["output"]
+    parts = [part for item in output if item["type"] == "message" for part in item["content"]]
+    calls = tuple(
+        ToolCall(item["name"], item["arguments"], item["call_id"])
+        for item in output
+        if item["type"] == "function_call"
+    )
+    status = (body.get("incomplete_details") or {}).get("reason") or body.get("status")
+    why = "".join(part.get("refusal") or "" for part in parts)
+    if status not in (None, "completed", "max_output_tokens"):
+        why = why or status
+    usage = body.get("usage") or {}
+    details = usage.get("input_tokens_details") or {}
+    tokens = Tokens(
+        usage.get("input_tokens") or 0,
+        usage.get("output_tokens") or 0,
+        details.get("cached_tokens") or 0,
+        details.get("cache_write_tokens") or 0,
+    )
+    return Completion(
+        text="\n".join(part["text"] for part in parts if "text" in part),
+        calls=calls,
+        ending="failed" if why else "cut" if status == "max_output_tokens" else "finished",
+        why=why,
+        native=output if calls else None,
+        model=body.get("model"),
+        tokens=tokens if tokens.input else None,
+    )
+
+
+def assemble(events: list[Json]) -> Json:
+    for event in events:
+        if event.get("type") in ("response.completed", "response.incomplete", "response.failed"):
+            return dict(event["response"])
+    raise BrokeOff
