@@ -40,6 +40,7 @@ def test_each_layer_outranks_the_ones_below_and_is_named_as_the_source(repo, hom
     assert entry(key) == (6, ".ca/config.json")
     repo.write({".codejury/config.yml": f"{key}: 7"})
     assert entry(key) == (7, ".codejury/config.yml")
+    assert ".ca/config.json is not read" in codejury("config").stderr
     own(home, ".env", "CODEJURY_JURY_TOOL_CALLS=8")
     assert entry(key, JURY_TOOL_CALLS=" ") == (8, f"CODEJURY_JURY_TOOL_CALLS in {home / '.env'}")
     monkeypatch.setenv("JURY_TOOL_CALLS", "9")
@@ -194,7 +195,9 @@ def test_config_set_mends_the_value_that_breaks_every_other_command(home):
     assert codejury("config").code == 0
 
 
-def test_config_set_says_when_its_change_will_have_no_effect():
+def test_config_set_says_when_its_change_will_have_no_effect(repo):
+    repo.commit({".ca/config.json": "{}"})
+    assert "--trust-change" in codejury("config-set", "jury.mode", "pair").stderr
     result = codejury("config-set", "jury.mode", "panel", env={"JURY_MODE": "pair"})
     assert "outranked by JURY_MODE in the environment" in result.stderr
     assert "Did you mean OPENAI_API_KEY" in codejury("config-set", "OPNEAI_API_KEY", "x").stderr

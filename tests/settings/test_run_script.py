@@ -26,7 +26,8 @@ def checkout(tmp_path):
     [packages] = root.glob(".venv/lib/*/site-packages")
     (packages / "pip").mkdir()
     (packages / "pip/__main__.py").write_text(
-        "import os, sys; print('noise', sys.stdin.read()); print(sys.argv[-1], file=open('asked', 'a'))\n"
+        "import os, sys; print('noise', sys.stdin.read())\n"
+        "print(sys.argv[-1], file=open('asked', 'a'))\n"
         "sys.exit('no network' if os.path.exists('offline') else 0)"
     )
     return root

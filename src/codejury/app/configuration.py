@@ -12,16 +12,17 @@ from codejury.domain.errors import UserError
 from codejury.domain.masking import Masker
 from codejury.domain.providers import KEY_VARIABLES
 from codejury.settings import editing, files
-from codejury.settings.display import HIDDEN, shown, shown_value
+from codejury.settings.display import HIDDEN, part_at, shown_value
 from codejury.settings.documents import read_document
 from codejury.settings.fields import PREFIX, did_you_mean, fields, is_section, resolve
 from codejury.settings.layers import Layer, load
+from codejury.settings.schema import Settings
 from codejury.settings.schema.models import HttpBackend
 from codejury.settings.values import conform, written_value
 from codejury.settings.variables import is_secret_variable, secret_values
 from codejury.store.overrides import Overrides
 from codejury.workspace.checkout import replace_file
-from codejury.workspace.git import find_repository
+from codejury.workspace.git import ask_git, find_repository
 
 Scope = Literal["user", "repo"]
 
@@ -38,11 +39,11 @@ class SettingsFile(Struct, frozen=True):
     name: str  # as `Context.sources` gives it
     untrusted: bool
 
-    def check(self, content: bytes) -> None:
-        load([Layer(self.name, read_document(content, self.name), self.untrusted)])
+    def load(self, content: bytes) -> Settings:
+        return load([Layer(self.name, read_document(content, self.name), self.untrusted)]).settings
 
     def write(self, content: bytes) -> None:
-        self.check(content)
+        self.load(content)
         if self.untrusted:
             replace_file(self.path.resolve(), content)
         else:
@@ -116,15 +117,13 @@ async def set_setting(cwd: Path, key: str, text: str, scope: Scope | None = None
     inner, value = written_value(text, field, inner)
     # A ceiling is the user's own, since a repository's file could not raise it.
     file = await active_file(cwd, scope, for_repository=bool(field.repo) and field.repo != "lower")
-    file.write(editing.with_setting(files.read_file(file.path), file.name, field, inner, value))
-    # What goes inside a user's own mapping may be a header or an argument with a credential.
-    visible = shown(
-        value, field.secret or (not field.repo and (bool(inner) or isinstance(value, dict)))
-    )
+    content = editing.with_setting(files.read_file(file.path), file.name, field, inner, value)
+    file.write(content)
+    visible = part_at(shown_value(field, field.value(file.load(content))), inner)
     return Written(".".join([field.name, *inner]), _masked(visible, Masker()), file.path)
 
 
-def caveats(context: Context, written: Written) -> list[str]:
+async def caveats(context: Context, written: Written) -> list[str]:
     """Why what was just written may not do what its author expects."""
     if name := _secret_variable(written.key):
         source = context.env_sources.get(name)
@@ -134,6 +133,8 @@ def caveats(context: Context, written: Written) -> list[str]:
         source = context.sources[resolve(written.key)[0].key]
     if source and written.value is not None and not _is_file(source, written.file):
         return [f"It is outranked by {source}, which stays in force.", *context.notes]
+    if source in files.REPOSITORY_FILES and await ask_git(context.root, "ls-files", "--", source):
+        return ["Reviews use it once it is merged, or with --trust-change.", *context.notes]
     return list(context.notes)
 
 
@@ -191,7 +192,7 @@ def _key_names(context: Context) -> list[str]:
 
 
 def _is_file(source: str, path: Path) -> bool:
-    """A source names a repository's file from its root, and a variable's file after the variable."""
+    """A source gives a repository's file from its root, and a `.env` after a variable's name."""
     return source.endswith(str(path)) or (source in files.REPOSITORY_FILES and path.match(source))
 
 

@@ -105,7 +105,10 @@ async def open_context(
     root = repository.root if repository else cwd
     user_path = files.user_file(home)
     user = Layer(str(user_path), read_document(files.read_file(user_path), str(user_path)))
-    project = await _project_layers(root, home, trusted) if project_file else []
+    present = await _project_files(root, home, trusted) if project_file else {}
+    names = list(present)
+    project = [Layer(n, read_document(present[n], n), untrusted=True) for n in names[:1]]
+    shadowed = (f"{name} is not read, because {names[0]} comes first." for name in names[1:])
 
     variables = _variables(home, env_file)
     ambient = [layer for item in variables.items() for layer in variable_layers(*item)]
@@ -121,7 +124,7 @@ async def open_context(
     return Context(
         settings=loaded.settings,
         sources=loaded.sources,
-        notes=(*loaded.notes, *lost),
+        notes=(*loaded.notes, *shadowed, *lost),
         env={name: value for found in variables.values() for name, value in found.items()},
         env_sources={name: source for source, found in variables.items() for name in found},
         home=home,
@@ -143,12 +146,10 @@ def _variables(home: Path, env_file: Path | None) -> dict[str, dict[str, str]]:
     }
 
 
-async def _project_layers(root: Path, home: Path, trusted: Tree | None) -> list[Layer]:
-    if trusted is not None:
-        names = files.repository_names(root, home)
-        contents = await trusted.read(names)
-        found = [(name, contents[name]) for name in names if name in contents][:1]
-    else:
-        path = files.repository_file(root, home)
-        found = [(path.relative_to(root).as_posix(), files.read_file(path))] if path else []
-    return [Layer(name, read_document(content, name), untrusted=True) for name, content in found]
+async def _project_files(root: Path, home: Path, trusted: Tree | None) -> dict[str, bytes]:
+    """Those that exist, strongest first."""
+    names = files.repository_names(root, home)
+    if trusted is None:
+        return {n: files.read_file(files.inside(root, n)) for n in names if (root / n).is_file()}
+    contents = await trusted.read(names)
+    return {name: contents[name] for name in names if name in contents}

@@ -127,7 +127,7 @@ async def _seats(court: Court, live: bool) -> list[Check]:
     if not roster.jurors:
         # Having named a model that cannot sit is a fault; having named none yet is not.
         status: Status = "failed" if live or roster.notes else "warning"
-        detail = " ".join(["No model is seated.", *roster.notes])
+        detail = "\n".join(["No model is seated.", *roster.notes])
         return [Check("jury", status, detail, how_to_seat(court.env))]
     supporters = court.settings.supporters.pool
     if roster.mode == "debate" and len(supporters) > len(roster.supporters):

@@ -17,10 +17,15 @@ def how_to_seat(env: Mapping[str, str]) -> str:
     keyed = [name for name, provider in PROVIDERS.items() if env.get(provider.key_env or "")]
     local = [*installed_agents(env), *(["ollama"] if _which("ollama", env) else [])]
     usual = "ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or GROQ_API_KEY (it has a free tier)"
-    if found := [*keyed, *local]:
+    if keyed:
         return (
-            f"This machine has {', '.join(found)}: seat one with "
-            f"`codejury init --provider {found[0]}`."
+            "Save a missing key with `codejury config-set NAME -`, or have the settings name a "
+            f"provider whose key you have: {', '.join(keyed)}."
+        )
+    if local:
+        return (
+            f"This machine has {', '.join(local)}: seat one with "
+            f"`codejury init --provider {local[0]}`."
         )
     return f"To seat a model, run `codejury init`, or set a key such as {usual}."
 

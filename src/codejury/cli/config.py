@@ -81,7 +81,7 @@ def config_edit(scope: Scope | None) -> None:
     while True:
         click.edit(filename=str(file.path))
         try:
-            file.check(files.read_file(file.path))
+            file.load(files.read_file(file.path))
             break
         except UserError as error:
             if not (interactive() and click.confirm(f"{error}\nEdit again?", True, err=True)):
@@ -112,7 +112,7 @@ async def _set(key: str, text: str, scope: Scope | None, format: str) -> None:
     show(written, format, f"{written.key} = {_text(written.value)}  ({written.file})")
     try:
         with await open_context(Path.cwd()) as context:
-            caveats = configuration.caveats(context, written)
+            caveats = await configuration.caveats(context, written)
     except UserError as error:
         caveats = [f"Another setting needs mending: {error}"]
     for caveat in caveats:
@@ -128,8 +128,7 @@ def _print_entries(entries: list[Entry]) -> None:
             page.gap()
             group = section
         usual = entry.source == DEFAULT
-        several = isinstance(entry.value, list) and any(isinstance(v, dict) for v in entry.value)
-        first, *more = map(_text, entry.value if several else [entry.value])
+        first, *more = _lines(entry.value)
         page.spans(
             (entry.key.ljust(width), "" if usual else "bold"),
             (first.ljust(24), "" if usual else "accent"),
@@ -140,6 +139,15 @@ def _print_entries(entries: list[Entry]) -> None:
     if not entries:
         page.prose("Every setting has its default.")
     print_page(page)
+
+
+def _lines(value: Any) -> list[str]:
+    """A mapping gets a line for each key, and a roster one for each seat."""
+    if value and isinstance(value, dict):
+        return [f"{key}: {_text(item)}" for key, item in value.items()]
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        return [", ".join(_lines(item)) for item in value]
+    return [_text(value)]
 
 
 def _text(value: Any) -> str:

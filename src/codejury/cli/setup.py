@@ -138,10 +138,10 @@ def _choose(context: Context, yes: bool) -> Seating:
         if yes or (interactive() and click.confirm(question, err=True)):
             return Seating(found.provider, found.model)
         if not interactive():
-            model = f" --model {found.model}" if found.model else ""
-            warn(
-                f"Found {found.description}. To seat it: codejury init --provider {found.provider}{model}"
+            seat = f"--provider {found.provider}" + (
+                f" --model {found.model}" if found.model else ""
             )
+            warn(f"Found {found.description}. To seat it: codejury init {seat}")
     if yes or not interactive():
         return Seating()
     key = click.prompt(

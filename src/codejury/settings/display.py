@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from codejury.settings.fields import Field, members
+from codejury.settings.fields import Field, fold, members
 from codejury.settings.schema.base import Section
 
 HIDDEN = "(hidden)"
@@ -25,6 +25,14 @@ def shown(value: Any, secret: bool = False) -> Any:
 
 def shown_value(field: Field, value: Any) -> Any:
     return shown(value, field.secret and value != field.default)
+
+
+def part_at(value: Any, steps: list[str]) -> Any:
+    """What lies at a path inside a shown value, however the path is spelled."""
+    for step in steps:
+        items = enumerate(value) if isinstance(value, list) else (value or {}).items()
+        value = next((item for key, item in items if fold(str(key)) == fold(step)), None)
+    return value
 
 
 def without_credentials(text: str) -> str:

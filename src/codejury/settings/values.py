@@ -33,6 +33,8 @@ def from_text(text: str, annotation: Any, name: str) -> Any:
         return None
     if shapes & {list, dict} and text.lstrip().startswith(("[", "{")):
         return read_document(text.encode(errors="replace"), name)
+    if str in shapes and int in shapes and text.strip().isdecimal():
+        return int(text)
     return text
 
 

@@ -54,4 +54,9 @@ def is_secret_variable(name: str) -> bool:
 
 def secret_values(variables: Mapping[str, str]) -> list[str]:
     """What must be masked wherever it turns up."""
-    return [value.strip() for name, value in variables.items() if is_secret_variable(name)]
+    known = {name: field.secret for field in fields().values() for name in field.env}
+    return [
+        value.strip()
+        for name, value in variables.items()
+        if known.get(name.removeprefix(PREFIX), is_secret_variable(name))
+    ]

@@ -95,14 +95,12 @@ class Approvals:
 
     def _close(self, id: str, status: Status, by: str | None, note: str) -> bool:
         now = time.time()
-        return (
-            self._db.execute(
-                "UPDATE approvals SET status = ?, decided = ?, decided_by = ?, note = ? "
-                "WHERE id = ? AND status = 'pending' AND (expires IS NULL OR expires > ?)",
-                (status, now, by, note, id, now),
-            )
-            == 1
+        changed = self._db.execute(
+            "UPDATE approvals SET status = ?, decided = ?, decided_by = ?, note = ? "
+            "WHERE id = ? AND status = 'pending' AND (expires IS NULL OR expires > ?)",
+            (status, now, by, note, id, now),
         )
+        return changed == 1
 
     def _select(self, filters: dict[str, str], limit: int) -> builtins.list[Approval]:
         status = "CASE WHEN status = 'pending' AND expires <= ? THEN 'expired' ELSE status END"

@@ -12,25 +12,21 @@ class Leases:
     def acquire(self, name: str, owner: str, seconds: float) -> bool:
         """Take a lease that is free, expired or already this owner's."""
         now = time.time()
-        return (
-            self._db.execute(
-                "INSERT INTO leases VALUES (?, ?, ?) "
-                "ON CONFLICT (name) DO UPDATE SET owner = excluded.owner, expires = excluded.expires "
-                "WHERE leases.owner = excluded.owner OR leases.expires <= ?",
-                (name, owner, now + seconds, now),
-            )
-            == 1
+        changed = self._db.execute(
+            "INSERT INTO leases VALUES (?, ?, ?) ON CONFLICT (name) "
+            "DO UPDATE SET owner = excluded.owner, expires = excluded.expires "
+            "WHERE leases.owner = excluded.owner OR leases.expires <= ?",
+            (name, owner, now + seconds, now),
         )
+        return changed == 1
 
     def renew(self, name: str, owner: str, seconds: float) -> bool:
         """False once someone else has taken it: the owner must then stop."""
-        return (
-            self._db.execute(
-                "UPDATE leases SET expires = ? WHERE name = ? AND owner = ?",
-                (time.time() + seconds, name, owner),
-            )
-            == 1
+        changed = self._db.execute(
+            "UPDATE leases SET expires = ? WHERE name = ? AND owner = ?",
+            (time.time() + seconds, name, owner),
         )
+        return changed == 1
 
     def release(self, name: str, owner: str) -> None:
         self._db.execute("DELETE FROM leases WHERE name = ? AND owner = ?", (name, owner))
