@@ -2,7 +2,7 @@
 
     python benchmarks/merging.py CASES.jsonl
 
-Each line of CASES is a pull request: `{"golden": [...], "opinions": {TOOL: [{"text", "matches"}]}}`,
+Each line is a pull request: `{"golden": [...], "opinions": {TOOL: [{"text", "matches"}]}}`,
 where `matches` lists the ids of the golden comments that a finding was labelled as making.
 docs/reports.md names the data and its authors.
 """

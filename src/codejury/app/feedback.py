@@ -94,7 +94,7 @@ def _reported(store: Feedback, typed: str) -> Reported:
     matches = store.find(id_prefix(typed))
     if not matches:
         raise NotFound(
-            f"No review of this repository reported {typed}. `codejury runs ID` shows a review's ids."
+            f"No review of this repository reported {typed}. `codejury runs ID` lists the ids."
         )
     if len(matches) > 1:
         raise ambiguous(typed)

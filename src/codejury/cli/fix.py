@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from codejury.app.context import open_context
-from codejury.app.fix import Fix, FixPlan, apply_fixes, last_review, plan_fixes
+from codejury.app.fix import Fix, FixPlan, apply_fixes, last_review, named_findings, plan_fixes
 from codejury.cli.output import new_page, print_page
 from codejury.cli.shell import env_file_option, format_option, show
 from codejury.domain.errors import UserError
@@ -22,6 +22,11 @@ from codejury.report.words import Words
 @click.option("--yes", "-y", is_flag=True, help="Apply without asking.")
 @click.option("--dry-run", is_flag=True, help="Show the fixes and change nothing.")
 @click.option("--with-tests", is_flag=True, help="Also add the tests that proved the findings.")
+@click.option(
+    "--verify",
+    is_flag=True,
+    help="Have Dev repair the proved findings, and offer the patch only once their tests pass.",
+)
 @format_option
 @env_file_option
 def fix(
@@ -29,12 +34,24 @@ def fix(
     yes: bool,
     dry_run: bool,
     with_tests: bool,
+    verify: bool,
     format: str,
     env_file: Path | None,
 ) -> None:
     """Show the last review's suggested fixes, then apply them: all, or those named."""
     with asyncio.run(open_context(Path.cwd(), env_file=env_file)) as context:
         report = asyncio.run(last_review(context))
+        if verify:
+            from codejury.cli.repair import verified_fix
+
+            verified_fix(
+                context,
+                named_findings(report, ids) or report.findings,
+                agreed=lambda: not dry_run and (yes or _agreed()),
+                format=format,
+                env_file=env_file,
+            )
+            return
         plan = plan_fixes(context, report, ids, with_tests=with_tests)
     asking = plan.has_work and not (yes or dry_run)
     if format == "text" and plan.fixes:

@@ -38,7 +38,8 @@ def markdown_text(text: str) -> str:
 
     No mention, link, image, HTML, heading or slash command survives, and no fence stays open.
     """
-    blocks, prose = [], []
+    blocks: list[str] = []
+    prose: list[str] = []
     lines = iter(visible(text).split("\n"))
     for line in lines:
         if fence := re.fullmatch(r" *(`{3,})([\w+#-]*) *", line):

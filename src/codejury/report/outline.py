@@ -168,7 +168,7 @@ def _set_aside(report: Report, say: Words) -> Iterator[Fact]:
     for finding in report.findings:
         if standing(finding):
             continue
-        text = f"{_brief(finding)}: {say.retold(finding.why)}"
+        text = f"{_brief(finding)}: {say.retold(finding.why.removeprefix('waived: '))}"
         if finding.source == "check":
             yield Fact(say("Waived"), text)
         elif report.mode == "merge":

@@ -21,6 +21,10 @@ class Page:
     def __str__(self) -> str:
         return "\n".join(self._lines).strip("\n") + "\n"
 
+    @property
+    def height(self) -> int:
+        return len(self._lines)
+
     def paint(self, text: str, style: str = "") -> str:
         codes = ";".join(_CODES[name] for name in style.split() if name in _CODES)
         return f"\x1b[{codes}m{text}\x1b[0m" if self._colour and codes and text else text

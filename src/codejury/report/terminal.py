@@ -13,6 +13,7 @@ _SEVERITY_STYLES = {"WARNING": "warning", "SUGGESTION": "accent"}
 _LINE_STYLES = {" ": "", "-": "bad", "+": "good"}
 _CODE_LINES = 40
 _CODE_COLUMNS = 400  # a minified line would fill the screen
+_SCREEN = 24
 _INDENT = "  "
 
 
@@ -28,12 +29,11 @@ def draw_report(page: Page, report: Report, say: Words) -> None:
         page.heading(say("Summary"))
     page.gap()
     page.labelled([(fact.label, fact.text, fact.tone) for fact in outline.facts(report, say)])
-    if sections:
-        page.gap()
-        # By now the first line has scrolled away.
+    page.gap()
+    if page.height > _SCREEN:  # the first line has scrolled away
         draw_verdict(page, report.verdict, say.retold(report.reason))
-        if report.mode != "merge":
-            page.prose(_next_steps(report, say), "dim")
+    if sections and report.mode != "merge":
+        page.prose(_next_steps(report, say), "dim")
 
 
 def draw_verdict(page: Page, verdict: Verdict, reason: str) -> None:

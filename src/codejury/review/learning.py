@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from codejury.domain.errors import UserError
 from codejury.domain.findings import Finding
 from codejury.domain.lessons import LESSONS_FILE, Lesson
-from codejury.domain.masking import has_mask, is_secret_file
+from codejury.domain.masking import has_mask
 from codejury.domain.report import Report
 from codejury.domain.usage import Usage
 from codejury.review.court import Court
@@ -64,12 +64,14 @@ class Lessons:
 
     def _same_code(self, lesson: Lesson, finding: Finding) -> bool:
         lines = self._source.lines(finding.path)
-        if finding.removed or not (lesson.code and finding.line and lines):
+        first = finding.line or 0
+        quoted = tuple(lines.get(first + offset) for offset in range(len(finding.code)))
+        if finding.removed or not lesson.code or quoted != finding.code:  # not to be found by line
             return lesson.path == finding.path and lesson.code == tuple(code_lines(finding))
         # In another file it is the same code if it moved there, but not if it was copied.
         if lesson.path != finding.path and _places(lesson, self._source.lines(lesson.path)):
             return False
-        first, last = finding.line, finding.end_line or finding.line
+        last = finding.end_line or first
         return any(start <= last and first <= end for start, end in _places(lesson, lines))
 
 
@@ -113,8 +115,8 @@ def read_shared(content: bytes) -> list[Lesson]:
 
 
 def concerns_secret(finding: Finding) -> bool:
-    texts = (finding.quote, *finding.code)
-    return any(map(has_mask, texts)) or is_secret_file(finding.path or "")
+    found = finding.source == "check" and finding.title.startswith("Secret in the change")
+    return found or any(map(has_mask, (finding.quote, *finding.code)))
 
 
 def occurrences(code: Sequence[str], lines: list[str]) -> list[int]:
