@@ -16,6 +16,7 @@ class Definition(Struct, frozen=True, gc=False, array_like=True):
     line: int = 0  # where its name stands
     signature: str = ""
     bases: tuple[str, ...] = ()
+    doc: str = ""  # the start of its docstring, or of the comment above it
 
     @property
     def short_name(self) -> str:
@@ -39,6 +40,7 @@ class Facts(Struct, array_like=True):
     calls: dict[str, list[int]] = {}  # "self.save", "Cart().add", "?.add": the lines
     bindings: dict[str, list[tuple[int, str]]] = {}  # variable: its lines, with a type if plain
     exports: dict[str, str] | None = None  # JavaScript: the local name behind each export
+    commonjs: bool = False
     dynamic: bool = False  # it may hold names that its text does not show
     manifest: str = ""  # the text of a file that says where modules are
 

@@ -1,7 +1,7 @@
 """Which grammar reads which file. Grammars and queries load on first use."""
 
 import functools
-import importlib
+import importlib.util
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,14 +48,19 @@ def family_of(path: str) -> str | None:
     return "javascript" if language in ("typescript", "tsx") else language
 
 
+@functools.cache
+def is_installed(language: str) -> bool:
+    return language not in OPTIONAL or bool(importlib.util.find_spec(f"tree_sitter_{language}"))
+
+
 def parse(path: str, content: bytes) -> "tree_sitter.Tree | None":
     """None for a language without an installed grammar."""
     language = language_of(path)
-    if not language or not (grammar := _grammar(language)):
+    if not language or not is_installed(language):
         return None
     import tree_sitter
 
-    return tree_sitter.Parser(grammar).parse(content)
+    return tree_sitter.Parser(_grammar(language)).parse(content)
 
 
 def captures(language: str, tree: "tree_sitter.Tree") -> "dict[str, list[tree_sitter.Node]]":
@@ -70,22 +75,17 @@ def text_of(node: "tree_sitter.Node | None") -> str:
 
 
 @functools.cache
-def _grammar(language: str) -> "tree_sitter.Language | None":
+def _grammar(language: str) -> "tree_sitter.Language":
     import tree_sitter
 
     module, loader = _LOADERS.get(language, (f"tree_sitter_{language}", "language"))
-    try:
-        return tree_sitter.Language(getattr(importlib.import_module(module), loader)())
-    except ModuleNotFoundError:
-        return None
+    return tree_sitter.Language(getattr(importlib.import_module(module), loader)())
 
 
 @functools.cache
 def _query(language: str) -> "tree_sitter.Query":
     import tree_sitter
 
-    grammar = _grammar(language)
-    assert grammar
     folder = Path(__file__).with_name("queries")
     parts = [(folder / f"{name}.scm").read_text() for name in _QUERIES.get(language, (language,))]
-    return tree_sitter.Query(grammar, "\n".join(parts))
+    return tree_sitter.Query(_grammar(language), "\n".join(parts))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ __all__ = ["Definition", "definitions", "outline", "type_name"]
 Captures = Mapping[str, Sequence["Node"]]
 _KINDS = ("function", "class", "interface", "type", "module", "impl", "variable")
 FUNCTION_VALUES = ("arrow_function", "function_expression", "generator_function")
+_PROPERTIES = ("pair", "method_definition", "assignment_expression")
 _TEST_CALLS = (b"it", b"test", b"describe", b"it.only", b"test.only")
 _BASE_LISTS = (
     *("argument_list", "class_heritage", "extends_clause", "implements_clause", "superclass"),
@@ -24,7 +26,8 @@ _BASE_LISTS = (
     *("trait_bounds", "base_list", "base_clause", "base_class_clause", "class_interface_clause"),
 )
 _NOT_BASES = ("keyword_argument", "comment", "type_arguments", "access_specifier", "lifetime")
-_SIGNATURE_BYTES = 240
+SIGNATURE_BYTES = 240
+_DOC_BYTES = 100
 
 
 def definitions(path: str, content: bytes) -> list[Definition]:
@@ -36,6 +39,7 @@ def definitions(path: str, content: bytes) -> list[Definition]:
 def outline(path: str, content: bytes, found: Captures) -> list[Definition]:
     candidates = sorted(_candidates(path, found), key=lambda c: (c[0].start_byte, -c[0].end_byte))
     decorators = {node.end_point[0]: node.start_point[0] for node in found.get("decorator", ())}
+    python = language_of(path) == "python"
     result: list[Definition] = []
     traits: dict[str, tuple[str, ...]] = {}
     holders: list[tuple[int, str, str]] = []  # end byte, qualified name, kind
@@ -48,7 +52,8 @@ def outline(path: str, content: bytes, found: Captures) -> list[Definition]:
         name = _name(node, kind, named)
         if not name:
             continue
-        if kind == "function" and (owner_kind in (*CLASSES, "impl") or "." in name):
+        held = owner_kind in (*CLASSES, "impl") or "." in name or node.type in _PROPERTIES
+        if kind == "function" and held:
             kind = "method"
         name = f"{owner}.{name}" if owner else name
         holders.append((node.end_byte, name, kind))
@@ -60,6 +65,7 @@ def outline(path: str, content: bytes, found: Captures) -> list[Definition]:
         while decorators.get(row - 1, row) < row:
             row = decorators[row - 1]
         end_row, end_column = node.end_point
+        signature, doc = _heading(node, kind, content, python)
         result.append(
             Definition(
                 name,
@@ -67,8 +73,9 @@ def outline(path: str, content: bytes, found: Captures) -> list[Definition]:
                 row + 1,
                 end_row + (end_column > 0),
                 (named or node).start_point[0] + 1,
-                _signature(node, kind, content),
+                signature,
                 tuple(_bases(node)) if kind in CLASSES else (),
+                doc,
             )
         )
     return [replace(d, bases=d.bases + traits[d.name]) if d.name in traits else d for d in result]
@@ -145,15 +152,24 @@ def _name(node: "Node", kind: str, named: "Node | None") -> str:
     return "" if "[" in name or "\n" in name else name.replace("::", ".")[:100]
 
 
-def _signature(node: "Node", kind: str, content: bytes) -> str:
-    start = node.start_byte
+def _heading(node: "Node", kind: str, content: bytes, python: bool) -> tuple[str, str]:
+    """The signature, and how the documentation begins."""
+    start, end = node.byte_range
     body = node.child_by_field_name("body")
-    if not body and kind in CALLABLE:
-        body = node.named_children[-1].child_by_field_name("body") if node.named_children else None
-    head = content[
-        start : min(body.start_byte if body else node.end_byte, start + _SIGNATURE_BYTES)
-    ]
-    return " ".join((head if body else head.partition(b"\n")[0]).decode(errors="replace").split())
+    if not body and kind in CALLABLE and node.named_children:
+        body = node.named_children[-1].child_by_field_name("body")
+    opening = body.start_byte if body else end
+    head = content[start : min(opening, start + SIGNATURE_BYTES)]
+    doc = b""
+    if not python:
+        above = content[max(0, start - 600) : start].split(b"\n")[-2::-1]
+        comments = takewhile(lambda line: line.lstrip().startswith((b"//", b"/*", b"*")), above)
+        doc = b" ".join(line.strip(b"/* \t") for line in reversed(list(comments)))
+    elif body and content.startswith((b'"""', b'r"""'), opening):
+        doc = content[opening : opening + 2 * _DOC_BYTES].split(b'"""')[1]
+    signature = b" ".join((head if body else head.partition(b"\n")[0]).split())
+    doc = b" ".join(doc.split())[:_DOC_BYTES]
+    return signature.decode(errors="replace"), doc.decode(errors="ignore")
 
 
 def _bases(node: "Node") -> Iterator[str]:

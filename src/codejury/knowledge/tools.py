@@ -1,0 +1,56 @@
+"""The verbs as short text replies, for the shim and for models' lookups."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from codejury.domain.errors import UserError
+from codejury.knowledge.base import Knowledge
+from codejury.knowledge.places import Hit, listing
+from codejury.models.types import Tool
+
+VERBS = ("search", "lookup", "callers", "expand", "outline", "snippet", "grep")
+_MORE_VERBS = ("symbol", "callees", "tests")
+_REPLY_CHARS, _SNIPPET_CHARS = 2400, 6000
+_MOST_LINES = 60
+
+
+async def ask(knowledge: Knowledge, verb: str, argument: str, limit: int) -> list[Hit]:
+    if verb not in (*VERBS, *_MORE_VERBS):
+        raise UserError(f"There is no verb {verb[:40]!r}. Use one of: {', '.join(VERBS)}.")
+    if verb in ("search", "grep"):
+        return await (knowledge.search if verb == "search" else knowledge.grep)(argument, limit)
+    hits: list[Hit] = await getattr(knowledge, "lookup" if verb == "symbol" else verb)(argument)
+    return hits[:limit]
+
+
+async def reply(knowledge: Knowledge, verb: str, argument: str) -> str:
+    """A failure is a reply too."""
+    try:
+        hits = await ask(knowledge, verb, argument, 10 if verb == "search" else _MOST_LINES)
+    except UserError as error:
+        return str(error)[:_REPLY_CHARS]
+    if verb == "search":  # every place first, so that source never crowds one out
+        places = listing([replace(hit, snippet="") for hit in hits])
+        text = "\n\n".join([places, *(str(hit) for hit in hits if hit.snippet)])
+    else:
+        text = listing(hits)
+    limit = _SNIPPET_CHARS if verb == "snippet" else _REPLY_CHARS
+    return text if len(text) <= limit else text[: limit - 12].rpartition("\n")[0] + "\n[more cut]"
+
+
+def lookup_tools(knowledge: Knowledge) -> list[Tool]:
+    """One tool for all verbs, since every request pays for its description."""
+
+    async def call(arguments: dict[str, Any]) -> str:
+        return await reply(knowledge, str(arguments.get("verb")), str(arguments.get("query", "")))
+
+    parameters = {
+        "type": "object",
+        "properties": {
+            "verb": {"type": "string", "enum": list(VERBS)},
+            "query": {"type": "string"},
+        },
+        "required": ["verb", "query"],
+    }
+    return [Tool("kb", "Read the repository by words, symbol, path or regex.", parameters, call)]

@@ -1,0 +1,136 @@
+"""What a change takes away from callers: names, and ways to call a function."""
+
+from collections import Counter
+
+from msgspec import Struct
+
+from codejury.domain.change import Change, FileChange
+from codejury.knowledge.entries import LARGEST_FILE, key_of, masked
+from codejury.knowledge.extraction import extract
+from codejury.knowledge.facts import CLASSES, Definition, Facts
+from codejury.knowledge.languages import family_of
+from codejury.knowledge.library import Library
+from codejury.knowledge.resolution import Symbol
+from codejury.knowledge.scopes import Scopes
+from codejury.knowledge.signatures import Signature, signatures
+from codejury.workspace.git import decode_path, try_git
+
+_FAMILIES = ("python", "javascript")
+
+
+class Reshaped(Struct, frozen=True):
+    symbol: Symbol
+    before: Signature
+    after: Signature
+
+
+class Alterations(Struct):
+    removed: dict[tuple[str, str], Symbol] = {}  # each as it was
+    reshaped: dict[tuple[str, str], Reshaped] = {}
+    gone: set[str] = set()  # deleted files
+    arrived: set[str] = set()  # names of new methods, which may be removed ones moved
+
+
+async def find_alterations(change: Change, library: Library) -> Alterations:
+    assert change.base
+    files = [
+        file
+        for file in change.files
+        if family_of(file.base_path) in _FAMILIES and not file.base_path.endswith(".pyi")
+    ]
+    await library.ensure(file.path for file in files)
+    old = [file for file in files if file.status not in ("added", "copied")]
+    before = await _base_facts(change, library, [file.base_path for file in old])
+    found = Alterations(gone=await _gone(change, library, old))
+    suspects: dict[str, list[tuple[Definition, Definition]]] = {}
+    for file in files:
+        now = library.facts(file.path) if file.status != "deleted" else Facts()
+        was = before.get(file.base_path, Facts())
+        known = {d.name for d in was.definitions}
+        found.arrived |= {d.short_name for d in now.definitions if d.name not in known}
+        if file.base_path in found.gone:
+            found.removed |= _removed(file.base_path, was, Facts())
+        elif file.base_path == file.path and file.path in library.ids:
+            found.removed |= _removed(file.path, was, now)
+        if pairs := _rewritten(file, was, now):
+            suspects[file.path] = pairs
+    for file in (file for file in old if file.path in suspects):
+        found.reshaped |= await _reshaped(change, library, file, suspects[file.path])
+    return found
+
+
+async def _base_facts(change: Change, library: Library, paths: list[str]) -> dict[str, Facts]:
+    assert change.base
+    blobs = await change.base.blobs() if paths else {}
+    indexed = {p: library.index.find(key_of(p, blobs[p])) for p in paths if p in blobs}
+    found = {path: library.index.facts(entry[0]) for path, entry in indexed.items() if entry}
+    for path, content in (await change.base.read(indexed.keys() - found.keys())).items():
+        if len(content) <= LARGEST_FILE:
+            found[path] = extract(path, masked(content).encode())
+    return found
+
+
+async def _gone(change: Change, library: Library, files: list[FileChange]) -> set[str]:
+    """Deleted files, but not those that are now compiled or generated."""
+    gone = {file.base_path for file in files if file.base_path not in library.blobs}
+    if not gone or not change.repository:
+        return gone
+    stems = {path.rpartition(".")[0] for path in library.blobs if path.endswith((".pyx", ".in"))}
+    listed = "\0".join(gone).encode()
+    root = change.repository.root
+    ignored = await try_git(root, "check-ignore", "--no-index", "-z", "--stdin", stdin=listed)
+    built = {path for path in gone if path in stems or path.rpartition(".")[0] in stems}
+    return gone - built - set(decode_path(ignored.stdout).split("\0"))
+
+
+def _removed(path: str, was: Facts, now: Facts) -> dict[tuple[str, str], Symbol]:
+    kept = _offered(now)
+    lost = {name: found for name, found in _offered(was).items() if name not in kept}
+    for name in (was.exports or {}).keys() - (now.exports or {}).keys():
+        lost.setdefault(name, Definition(name, "export", 1, 1, 1))
+    return {(path, n): Symbol(path, found) for n, found in lost.items() if found.owner not in lost}
+
+
+def _offered(facts: Facts) -> dict[str, Definition]:
+    """The file's own names, its classes' methods, and what it imports at its top."""
+    scopes = Scopes(facts)
+    classes = {"", *(d.name for d in facts.definitions if d.kind in CLASSES)}
+    found = {d.name: d for d in facts.definitions if d.owner in classes and d.kind != "test"}
+    for item in facts.imports:
+        # A script that stops importing from a package may be using a global of that name.
+        own = facts.exports is None or item.module.startswith(".")
+        name = item.local.partition(".")[0]
+        if own and name.isidentifier() and not scopes.owner(item.line):
+            found.setdefault(name, Definition(name, "import", item.line, item.line, item.line))
+    return found
+
+
+def _rewritten(file: FileChange, was: Facts, now: Facts) -> list[tuple[Definition, Definition]]:
+    """Functions, each defined just once, whose parameters may have changed."""
+    counts = Counter(d.name for facts in (was, now) for d in facts.definitions)
+    old = {d.name: d for d in was.definitions if d.kind in ("function", "method")}
+    edited = {line.new or hunk.new_start for hunk in file.hunks for line in hunk.lines}
+    pairs = [(old[d.name], d) for d in now.definitions if d.name in old and counts[d.name] == 2]
+
+    def differs(before: Definition, after: Definition) -> bool:
+        cut_short = after.signature.count("(") > after.signature.count(")")
+        touched = cut_short and not edited.isdisjoint(range(after.start, after.end + 1))
+        redecorated = before.line - before.start != after.line - after.start
+        return before.signature != after.signature or touched or redecorated
+
+    return [pair for pair in pairs if differs(*pair)]
+
+
+async def _reshaped(
+    change: Change, library: Library, file: FileChange, pairs: list[tuple[Definition, Definition]]
+) -> dict[tuple[str, str], Reshaped]:
+    assert change.base
+    old = masked((await change.base.read([file.base_path]))[file.base_path])
+    new = "\n".join((await library.lines([file.path]))[file.path])
+    before = signatures(file.base_path, old.encode(), [was for was, _ in pairs])
+    after = signatures(file.path, new.encode(), [now for _, now in pairs])
+    return {
+        (file.path, now.name): Reshaped(Symbol(file.path, now), before[now.name], after[now.name])
+        for _, now in pairs
+        if now.name in before and now.name in after and before[now.name] != after[now.name]
+    }

@@ -1,0 +1,268 @@
+"""Callers that a change breaks: a removed name still used, or a call that no longer fits."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from codejury.domain.change import Change
+from codejury.domain.findings import Finding, finding_id
+from codejury.knowledge.facts import CLASSES, Definition
+from codejury.knowledge.graph import CONSTRUCTORS, Graph
+from codejury.knowledge.languages import family_of
+from codejury.knowledge.modules import Module
+from codejury.knowledge.paths import stem_of
+from codejury.knowledge.resolution import Missing, Resolver, Symbol, Target
+from codejury.knowledge.signatures import Signature
+from codejury.knowledge.uses import Use, find_uses
+from codejury.review.checks.alterations import Alterations, Reshaped, find_alterations
+
+SEAT = "callers"
+_MOST_FILES = 300  # for one name
+_MOST_FINDINGS = 10  # likewise
+# A script that drops its own definition of one of these is left with the platform's.
+_GLOBALS = "fetch URL URLSearchParams Buffer Promise crypto performance structuredClone atob btoa"
+
+
+class Break(Struct, frozen=True):
+    path: str
+    line: int
+    cause: Symbol
+    title: str
+    body: str
+    certain: bool
+
+
+async def broken_callers(change: Change, graph: Graph) -> list[Finding]:
+    library = graph.library
+    altered = await find_alterations(change, library)
+    modules = [Symbol(path, Definition(stem_of(path), "module", 1, 1, 1)) for path in altered.gone]
+    symbols = [*altered.removed.values(), *(r.symbol for r in altered.reshaped.values()), *modules]
+    if not symbols:
+        return []
+    sought: dict[str, set[str]] = defaultdict(set)
+    for symbol, names, paths in zip(symbols, *await graph.users(symbols, _MOST_FILES), strict=True):
+        for path in paths:
+            sought[path] |= {*names, symbol.definition.short_name}
+    sought = {p: n for p, n in sought.items() if p in library.ids and not p.endswith(".pyi")}
+    added = {(file.path, line.new or 0) for file in change.files for line in file.added()}
+    judge = _Judge(Resolver(library.blobs, library.facts, altered.gone), altered, added, [*sought])
+    suspects = await library.settle(lambda: [p for p in sought if judge.suspects(p, sought[p])])
+    texts = await library.lines(suspects)
+    uses = {p: list(find_uses(p, "\n".join(texts[p]).encode(), sought[p])) for p in texts}
+    breaks = await library.settle(lambda: [b for p in uses for b in judge.breaks(p, uses[p])])
+    return _findings(breaks, texts)
+
+
+class _Judge:
+    def __init__(
+        self,
+        resolver: Resolver,
+        altered: Alterations,
+        added: set[tuple[str, int]],
+        files: list[str],
+    ) -> None:
+        self.resolver, self.altered, self.added = resolver, altered, added
+        self.homes = {path for path, name in altered.removed if "." not in name}
+        self.methods: dict[str, list[Symbol]] = defaultdict(list)
+        for symbol in (*altered.removed.values(), *(r.symbol for r in altered.reshaped.values())):
+            if symbol.definition.kind == "method":
+                self.methods[symbol.definition.short_name].append(symbol)
+        self.namesakes: dict[str, list[Symbol]] = defaultdict(list)
+        for path in files:
+            for definition in resolver.scopes(path).facts.definitions:
+                if definition.short_name in self.methods:
+                    self.namesakes[definition.short_name].append(Symbol(path, definition))
+
+    def suspects(self, path: str, names: set[str]) -> bool:
+        """Whether a file is worth parsing, by what the index knows of it."""
+        facts = self.resolver.scopes(path).facts
+        if any(path == home for home, _ in self.altered.removed):
+            return True
+        for item in facts.imports:
+            target = self.resolver.imported(path, item)
+            whole = isinstance(target, Module) and (item.local == "*" or self._is_home(target))
+            if whole or self._lost(target):
+                return True
+        for reference, lines in facts.calls.items():
+            for line in lines if reference.rpartition(".")[2] in names else ():
+                target = self.resolver.resolve(path, line, reference)
+                if (
+                    self._lost(target)
+                    or self._reshaped(target)
+                    or self._guess(path, reference, target)
+                ):
+                    return True
+        return False
+
+    def breaks(self, path: str, uses: list[Use]) -> Iterator[Break]:
+        lost: dict[Symbol, list[tuple[int, bool]]] = defaultdict(list)
+        excused = set()
+        for item in self.resolver.scopes(path).facts.imports:
+            if cause := self._lost(self.resolver.imported(path, item)):
+                if any(use.guarded and use.imports and use.line == item.line for use in uses):
+                    excused.add(cause)
+                lost[cause].append((item.line, True))
+        imported = {line for places in lost.values() for line, _ in places}
+        for use in (use for use in uses if not use.guarded and not use.imports):
+            target = self.resolver.resolve(path, use.line, use.reference)
+            guess = self._guess(path, use.reference, target) if use.arguments else None
+            cause = self._lost(target) or (guess and self.altered.removed.get(guess.key))
+            if cause and use.reference not in _GLOBALS.split():
+                lost[cause].append((use.line, guess is None))
+            elif reshaped := self._reshaped(guess or target):
+                yield from self._misfit(path, use, reshaped, certain=guess is None)
+        for cause in lost.keys() - excused:
+            yield _still_used(path, cause, lost[cause], imported)
+
+    def _is_home(self, module: Module) -> bool:
+        inside = module.place and any(home.startswith(module.place) for home in self.homes)
+        return bool(inside) or not self.homes.isdisjoint(module.files)
+
+    def _lost(self, target: Target) -> Symbol | None:
+        """What the change removed, if that is why a name is missing."""
+        if isinstance(target, Module) and (gone := self.altered.gone.intersection(target.files)):
+            return Symbol(path := gone.pop(), Definition(stem_of(path), "module", 1, 1, 1))
+        if not isinstance(target, Missing):
+            return None
+        cause = next(filter(None, map(self.altered.removed.get, target.places)), None)
+        return None if cause and self._moved(cause) else cause
+
+    def _moved(self, symbol: Symbol) -> bool:
+        """A subclass or a mixin may supply a method that its class no longer has."""
+        definition = symbol.definition
+        if not definition.owner:
+            return False
+        owners = (
+            self.resolver.class_at(s.path, s.definition.line)
+            for s in self.namesakes[definition.short_name]
+        )
+        heirs = any(
+            _short(b) == _short(definition.owner) for o in owners if o for b in o.definition.bases
+        )
+        return heirs or definition.short_name in self.altered.arrived
+
+    def _reshaped(self, target: Target) -> Reshaped | None:
+        if isinstance(target, Module):
+            target = self.resolver.member(target, "default")
+        if isinstance(target, Symbol) and target.definition.kind in CLASSES:
+            made = target.definition
+            if made.start < made.line or "metaclass" in made.signature:
+                return None
+            if isinstance(self.resolver.member(target, "__new__"), Symbol):
+                return None
+            python = family_of(target.path) == "python"
+            target = self.resolver.member(target, "__init__" if python else "constructor")
+        return self.altered.reshaped.get(target.key) if isinstance(target, Symbol) else None
+
+    def _guess(self, path: str, reference: str, target: Target) -> Symbol | None:
+        """The altered method that a call on an unknown value means, if no other has its name."""
+        receiver, _, name = reference.rpartition(".")
+        meant = self.methods.get(name, ())
+        if target is not None or not receiver or len(meant) != 1 or name in CONSTRUCTORS:
+            return None
+        method = meant[0]
+        if any(other.key != method.key for other in self.namesakes[name]):
+            return None
+        owner = self.resolver.resolve(method.path, 0, method.definition.owner)
+        inherited = not isinstance(self.resolver.member(owner, name), Missing)
+        if family_of(path) != family_of(method.path) or (
+            method.key in self.altered.removed and inherited
+        ):
+            return None
+        # `cart.total()` is very likely `Cart.total`; `thing.get()` could be anything.
+        kindred = _short(receiver).replace("_", "").lower() in method.definition.owner.lower()
+        distinctive = re.search(r"[a-z][_A-Z]", name) and len(name) >= 10
+        return method if distinctive or (kindred and len(_short(receiver)) > 2) else None
+
+    def _misfit(self, path: str, use: Use, changed: Reshaped, *, certain: bool) -> Iterator[Break]:
+        if not use.arguments:
+            return
+        symbol = changed.symbol
+        before, after = (
+            signature.objection(use.arguments, self._implicit(path, use, symbol, signature))
+            for signature in (changed.before, changed.after)
+        )
+        after = after or _shifted(changed, use.arguments.positional)
+        if after and (not before or (path, use.line) in self.added):
+            name, now = symbol.definition.name, symbol.definition.signature.rstrip(":")
+            body = f"This call {after}. {symbol.path}:{symbol.definition.line} now has `{now}`."
+            title = f"This call no longer fits `{name}`"
+            yield Break(path, use.line, symbol, title, body, certain)
+
+    def _implicit(self, path: str, use: Use, symbol: Symbol, signature: Signature) -> int:
+        """1 where Python passes the first argument itself."""
+        method = symbol.definition.kind == "method" and family_of(symbol.path) == "python"
+        if not method or "staticmethod" in signature.decorators:
+            return 0
+        receiver, _, name = use.reference.rpartition(".")
+        if "classmethod" in signature.decorators or name != symbol.definition.short_name:
+            return 1
+        held = self.resolver.resolve(path, use.line, receiver) if receiver else None
+        on_class = isinstance(held, Symbol) and held.definition.kind in CLASSES
+        return int(bool(receiver) and not on_class)
+
+
+def _shifted(changed: Reshaped, given: int) -> str | None:
+    """JavaScript takes surplus arguments in silence, but not a parameter dropped before another."""
+    if family_of(changed.symbol.path) != "javascript":
+        return None
+    old, new = ([p.name for p in s.parameters] for s in (changed.before, changed.after))
+    if len(new) < min(given, len(old)) and set(new) < set(old) and old[: len(new)] != new:
+        return (
+            f"still passes `{next(name for name in old if name not in new)}`, which shifts the rest"
+        )
+    return None
+
+
+def _short(dotted: str) -> str:
+    return dotted.rpartition(".")[2]
+
+
+def _still_used(
+    path: str, cause: Symbol, places: list[tuple[int, bool]], imported: set[int]
+) -> Break:
+    line, certain = min(places, key=lambda place: (not place[1], place[0] in imported, place[0]))
+    name = cause.path if cause.definition.kind == "module" else cause.definition.name
+    where = "" if name == cause.path else f" from {cause.path}"
+    lines = ", ".join(map(str, sorted({number for number, _ in places})[:12]))
+    body = (
+        f"The change removes or renames `{name}`{where}, but this file still uses it "
+        f"(line{'s' if ',' in lines else ''} {lines}). Update the file, or keep the name."
+    )
+    return Break(path, line, cause, f"`{name}` is gone but still used", body, certain)
+
+
+def _findings(breaks: list[Break], texts: dict[str, list[str]]) -> list[Finding]:
+    breaks = sorted(set(breaks), key=lambda b: (not b.certain, b.path, b.line, b.title))
+    totals, seen = Counter(b.cause for b in breaks), Counter[Symbol]()
+    findings = []
+    for found in breaks:
+        seen[found.cause] += 1
+        if seen[found.cause] > _MOST_FINDINGS:
+            continue
+        body, lines = found.body, texts[found.path]
+        if not found.certain:
+            body += " The receiver's class is a guess from the method's name."
+        if seen[found.cause] == _MOST_FINDINGS < totals[found.cause]:
+            body += f" {totals[found.cause] - _MOST_FINDINGS} more places break in the same way."
+        code = lines[found.line - 1]
+        occurrence = sum(line.strip() == code.strip() for line in lines[: found.line - 1])
+        findings.append(
+            Finding(
+                id=finding_id(found.path, code, occurrence, found.title),
+                path=found.path,
+                line=found.line,
+                end_line=found.line,
+                quote=code.strip(),
+                code=(code,),
+                title=found.title,
+                body=body,
+                severity="CRITICAL" if found.certain else "WARNING",
+                confidence=1.0 if found.certain else 0.6,
+                reported_by=(SEAT,),
+                source="check",
+            )
+        )
+    return findings

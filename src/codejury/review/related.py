@@ -1,0 +1,192 @@
+"""The code around a change: its callers, callees and tests. Only what is needed is indexed."""
+
+import contextlib
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator, Sequence
+from itertools import zip_longest
+from typing import Literal
+
+from msgspec import Struct
+
+from codejury.domain.change import Change, FileChange, Hunk
+from codejury.domain.findings import Finding
+from codejury.knowledge.base import Knowledge, open_knowledge
+from codejury.knowledge.facts import CALLABLE, CLASSES, enclosing
+from codejury.knowledge.graph import CONSTRUCTORS, Edge, Graph, is_test
+from codejury.knowledge.languages import language_of
+from codejury.knowledge.paths import role_of
+from codejury.knowledge.resolution import Symbol
+from codejury.knowledge.tools import lookup_tools
+from codejury.models.types import Tool
+from codejury.review.checks.callers import broken_callers
+from codejury.review.court import Court
+
+Relation = Literal["caller", "callee", "test"]
+_MOST_SYMBOLS = 100  # whose callers are looked for
+_FILES_PER_SYMBOL = 8
+_EACH = 2  # snippets of one relation for a symbol or a hunk
+_WHOLE = 14  # lines; a longer definition is shown in part
+
+
+class Snippet(Struct, frozen=True):
+    path: str
+    start: int
+    end: int
+    symbol: str
+    relation: Relation
+    text: str
+
+
+class Related:
+    def __init__(self, change: Change, knowledge: Knowledge | None) -> None:
+        self._change = change
+        self._graph = knowledge.graph if knowledge and knowledge.linked else None
+        self.tools: Sequence[Tool] = lookup_tools(knowledge) if knowledge else ()
+        self._used: dict[tuple[str, int], list[Symbol]] = {}  # by the line that uses them
+        self._changed: dict[tuple[str, int], Symbol] = {}  # by line
+        self._callers: dict[Symbol, list[Edge]] = {}
+        self._tests: list[str] = []
+        self._texts: dict[str, list[str]] = {}
+
+    def around(self, file: FileChange, hunk: Hunk) -> list[Snippet]:
+        """Best first."""
+        places = [(file.path, line) for line in _edited(hunk)]
+        changed = dict.fromkeys(filter(None, map(self._changed.get, places)))
+        found: dict[Relation, list[Snippet]] = defaultdict(list)
+        for edge in (edge for symbol in changed for edge in self._callers.get(symbol, ())):
+            relation: Relation = "test" if is_test(edge.symbol) else "caller"
+            found[relation] += self._snippet(edge.symbol, edge.line, relation)
+        used = dict.fromkeys(symbol for place in places for symbol in self._used.get(place, ()))
+        for symbol in [symbol for symbol in used if symbol not in changed][: _EACH + 1]:
+            found["callee"] += self._snippet(symbol, symbol.definition.line + 3, "callee")
+        turns = zip_longest(found["caller"], found["callee"], found["test"])
+        return [snippet for turn in turns for snippet in turn if snippet]
+
+    def uses(self, file: FileChange, hunk: Hunk) -> str:
+        """A digest of the definitions that the hunk's lines name."""
+        places = ((file.path, line.new or 0) for line in hunk.lines)
+        used = {symbol for place in places for symbol in self._used.get(place, ())}
+        digest = hashlib.sha256()
+        for symbol in sorted(used, key=lambda symbol: (symbol.key, symbol.definition.line)):
+            found = symbol.definition
+            end = found.line if found.kind in (*CLASSES, "module") else found.end
+            lines = self._texts.get(symbol.path, [])[found.start - 1 : end]
+            digest.update("\n".join([found.name, *lines, ""]).encode())
+        return digest.hexdigest()
+
+    def covering_tests(self) -> list[str]:
+        """Test files, the likeliest to notice the change first."""
+        return self._tests
+
+    async def broken_callers(self) -> list[Finding]:
+        if not self._graph or not self._change.base:
+            return []
+        return await broken_callers(self._change, self._graph)
+
+    async def load(self, *, for_jurors: bool) -> None:
+        if not (graph := self._graph):
+            return
+        library = graph.library
+        files = [f for f in self._change.files if language_of(f.path) and f.path in library.blobs]
+        if for_jurors and files:
+            await library.ensure(file.path for file in files)
+            self._used = await library.settle(lambda: dict(_used(graph, files)))
+            self._changed = dict(_changed(graph, files))
+            symbols = [s for s in dict.fromkeys(self._changed.values()) if not is_test(s)]
+            symbols = symbols[:_MOST_SYMBOLS]
+            found = await graph.callers(symbols, _FILES_PER_SYMBOL)
+            self._callers = {s: _best(s, edges) for s, edges in zip(symbols, found, strict=True)}
+        callers = [edge.symbol for edges in self._callers.values() for edge in edges]
+        used = (symbol for symbols in self._used.values() for symbol in symbols)
+        self._texts = await library.lines({symbol.path for symbol in (*callers, *used)})
+        tests = [s.path for s in callers] + [file.path for file in files]
+        tests += graph.tests_named_after([file.path for file in files])
+        self._tests = [path for path in dict.fromkeys(tests) if role_of(path) == "test"]
+
+    def _snippet(self, symbol: Symbol, line: int, relation: Relation) -> Iterator[Snippet]:
+        start, end = symbol.definition.start, symbol.definition.end
+        if end - start >= _WHOLE:
+            start, end = max(start, line - 3), min(end, line + (8 if relation == "callee" else 4))
+        if lines := self._texts.get(symbol.path, [])[start - 1 : end]:
+            name = symbol.definition.name or "top level"
+            yield Snippet(symbol.path, start, end, name, relation, "\n".join(lines))
+
+
+@contextlib.asynccontextmanager
+async def open_related(
+    change: Change, court: Court, *, for_jurors: bool = True
+) -> AsyncIterator[Related]:
+    """Without jurors, `around` and `uses` have nothing to say and cost nothing."""
+    if not change.head or not change.repository:
+        yield Related(change, None)
+        return
+    async with open_knowledge(
+        court.settings,
+        court.home,
+        change.repository,
+        change.head,
+        models=court.models,
+        emit=court.emit,
+        lazy=True,
+    ) as knowledge:
+        related = Related(change, knowledge)
+        await related.load(for_jurors=for_jurors)
+        yield related
+
+
+def _edited(hunk: Hunk) -> Iterator[int]:
+    """The new file's lines that were added, or that a removed line followed."""
+    reached = hunk.new_start - 1
+    for line in hunk.lines:
+        reached = line.new or reached
+        if line.kind != " " and line.text.strip():
+            yield max(1, reached)
+
+
+def _changed(graph: Graph, files: list[FileChange]) -> Iterator[tuple[tuple[str, int], Symbol]]:
+    """The outermost function that holds each edited line, or else its class."""
+    for file in files:
+        definitions = graph.library.facts(file.path).definitions
+        for hunk in (hunk for hunk in file.hunks if hunk.lines):
+            last = hunk.new_start + len(hunk.lines)
+            near = [d for d in definitions if d.start <= last and d.end >= hunk.new_start - 1]
+            for line in _edited(hunk):
+                holders = enclosing(near, line)
+                chosen = [d for d in holders if d.kind in CALLABLE][-1:] or holders[:1]
+                if chosen:
+                    yield (file.path, line), Symbol(file.path, chosen[0])
+
+
+def _used(graph: Graph, files: list[FileChange]) -> Iterator[tuple[tuple[str, int], list[Symbol]]]:
+    """The definitions that each line of the diff certainly names, apart from those it is in."""
+    resolver = graph.resolver
+    for file in files:
+        scopes, known = resolver.scopes(file.path), {}
+        for line in (line for hunk in file.hunks for line in hunk.lines if line.new):
+            number, found = line.new or 0, []
+            text = line.text[:400].replace("::", ".").replace("super().", "super.")
+            for name in re.findall(r"(?<![\w$.])[^\W\d][\w$]*(?:\.[\w$]+)*", text):
+                if (key := (scopes.owner(number), name)) not in known:
+                    known[key] = graph.called(file.path, number, name)
+                if isinstance(target := known[key], Symbol):
+                    found.append(target)
+                    if target.definition.kind == "class" and f"{name}(" in text:
+                        made = (resolver.member(target, each) for each in CONSTRUCTORS)
+                        found += [symbol for symbol in made if isinstance(symbol, Symbol)]
+            yield (file.path, number), [s for s in found if not _holds(s, file.path, number)]
+
+
+def _holds(symbol: Symbol, path: str, line: int) -> bool:
+    return symbol.path == path and symbol.definition.start <= line <= symbol.definition.end
+
+
+def _best(symbol: Symbol, edges: list[Edge]) -> list[Edge]:
+    """A few callers and a few tests, one call from each."""
+    first: dict[Symbol, Edge] = {}
+    for edge in edges:
+        if edge.symbol != symbol:
+            first.setdefault(edge.symbol, edge)
+    callers, tests = ([e for e in first.values() if is_test(e.symbol) == t] for t in (False, True))
+    return callers[:_EACH] + tests[:_EACH]
