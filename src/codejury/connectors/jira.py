@@ -26,12 +26,10 @@ class Jira:
         types = {t["name"].lower(): t["id"] for t in listed["issueTypes"] if not t.get("subtask")}
         if not types:
             raise UserError(f"This account may create no issue in Jira project {self._project}.")
-        return str(
-            next((types[name] for name in _LIKED_TYPES if name in types), [*types.values()][0])
-        )
+        return str(next(types[name] for name in (*_LIKED_TYPES, *types) if name in types))
 
     async def find(self, label: str) -> str | None:
-        """The key of the issue with this label. Search lags behind writes, so None proves little."""
+        """The key of the issue with this label. Search lags, so None proves little."""
         found = await self._api.query(
             "/search/jql", {"jql": f'labels = "{label}"', "fields": ["key"]}
         )

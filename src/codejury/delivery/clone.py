@@ -47,6 +47,11 @@ class Clone:
         self.repository = Repository(origin.source.repository, self.store)
         self._bundles = Bundles(db, origin.source.repository)
 
+    @property
+    def project(self) -> Repository:
+        """The user's own checkout, where this machine has it."""
+        return Repository(self.repository.id, self.origin.checkout or self.store)
+
     async def create(self) -> None:
         if self.store.exists():
             return
@@ -121,8 +126,10 @@ class Clone:
             await self._ask("update-index", "-z", "--index-info", stdin=given, env=env)
             return await self._ask("write-tree", env=env)
 
-    async def commit(self, tree: str, parents: Sequence[str], message: str, delivery: str) -> str:
-        """Make a commit and store its bundle."""
+    async def commit(
+        self, tree: str, parents: Sequence[str], message: str, delivery: str | None
+    ) -> str:
+        """Make a commit and store its bundle. One that is no delivery's own is a base."""
         identity = {}
         for part, own in _OWN_IDENTITY.items():
             given = await ask_git(self.origin.checkout or self.store, "config", f"user.{part}")
@@ -156,14 +163,22 @@ class Clone:
         return folder
 
     async def capture(self, folder: Path, commit: str) -> str:
-        """The id of the tree that a working folder now holds, read without its own `.git`."""
+        """The id of the tree that an agent has left. Any repository that it made is dropped."""
         await asyncio.to_thread(_remove_git_folders, folder)
-        with _scratch_file() as index:
-            env = {"GIT_DIR": str(self.store), "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": str(index)}
-            await git(folder, "read-tree", commit, env=env)
-            await self._overlook_secrets(folder, commit, env)
-            await git(folder, "add", "--all", env=env)
-            return (await git(folder, "write-tree", env=env)).decode().strip()
+        return await self._read_folder(folder, commit)
+
+    async def was_edited(self, delivery: Delivery) -> bool:
+        """Whether a person has changed the working folder that a finished job left."""
+        folder = self.workspace(delivery)
+        if not ((left := delivery.latest) and folder.is_dir()):
+            return False
+        await self.obtain(left)
+        if any(folder.glob("*/**/.git")):  # reading it would have git read those repositories
+            return True
+        return await self._read_folder(folder, left) != (await self.tree(left)).id
+
+    async def diff(self, base: str, head: str) -> bytes:
+        return await git(self.store, "diff-tree", "-p", "-M", "--binary", base, head)
 
     async def merge(self, delivery: Delivery, ours: str, theirs: str) -> tuple[str, list[str]]:
         """The merged tree, and the files in it that hold conflict markers."""
@@ -177,6 +192,14 @@ class Clone:
         await git(folder, "add", "--update", env=env)
         tree = await git(folder, "write-tree", env=env)
         return tree.decode().strip(), os.fsdecode(listed).split("\0")[:-1]
+
+    async def _read_folder(self, folder: Path, commit: str) -> str:
+        with _scratch_file() as index:
+            env = {"GIT_DIR": str(self.store), "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": str(index)}
+            await git(folder, "read-tree", commit, env=env)
+            await self._overlook_secrets(folder, commit, env)
+            await git(folder, "add", "--all", env=env)
+            return (await git(folder, "write-tree", env=env)).decode().strip()
 
     async def _overlook_secrets(self, folder: Path, commit: str, env: dict[str, str]) -> list[str]:
         secret = [path for path in await (await self.tree(commit)).blobs() if is_secret_file(path)]

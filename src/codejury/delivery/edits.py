@@ -1,13 +1,15 @@
 """Apply a model's edits to a tree's files. Nothing here touches a disk, so nothing can escape."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from codejury.delivery.matching import NoMatch, in_style_of, replace_once
 from codejury.domain.change import Tree
-from codejury.domain.masking import Masker, is_secret_file
+from codejury.domain.masking import Masker, has_mask, is_secret_file
+from codejury.domain.secrets import MASK_PREFIX
 from codejury.review.checks.syntax import syntax_error
 
 
@@ -35,8 +37,7 @@ async def apply_edits(edits: Sequence[Edit], tree: Tree, masker: Masker) -> Edit
     """All the edits of one file land, or none of them does."""
     names = {_tidy(name) for edit in edits for name in (edit.path, edit.move_to) if name}
     stored = await tree.read(name for name in names if _objection(name) is None)
-    folders = {folder for path in await tree.blobs() for folder in _folders(path)}
-    desk = _Desk(stored, set(await tree.blobs()), folders, masker)
+    desk = _Desk(stored, set(await tree.blobs()), masker)
     problems: dict[str, str] = {}
     for edit in edits:
         path = _tidy(edit.path)
@@ -62,12 +63,11 @@ async def apply_edits(edits: Sequence[Edit], tree: Tree, masker: Masker) -> Edit
 class _Desk:
     """The files as the edits so far have left them."""
 
-    def __init__(
-        self, stored: dict[str, bytes], paths: set[str], folders: set[str], masker: Masker
-    ) -> None:
+    def __init__(self, stored: dict[str, bytes], paths: set[str], masker: Masker) -> None:
         self.files: dict[str, bytes | None] = dict(stored)
         self.moved: dict[str, str] = {}
-        self._paths, self._folders, self._masker = paths, folders, masker
+        self._paths, self._masker = paths, masker
+        self._folders = {folder for path in paths for folder in _folders(path)}
 
     def apply(self, path: str, edit: Edit) -> None:
         if objection := _objection(path):
@@ -81,27 +81,25 @@ class _Desk:
             if edit.new is None:
                 raise _Refused('`old` needs `new`; give "" to remove the text.')
             text = self._text(path)
-            self._write(path, replace_once(text, self._plain(edit.old), self._plain(edit.new)))
-        elif edit.append:
-            text = "" if self.files.get(path) is None else self._text(path)
-            gap = "\n" if text and not text.endswith("\n") else ""
-            self._write(path, text + in_style_of(text, gap + self._plain(edit.append)))
-        elif edit.content is not None:
-            text = "" if self.files.get(path) is None else self._text(path)
-            self._write(path, in_style_of(text, self._plain(edit.content)))
-        elif edit.new and self.files.get(path) is None:
-            self._write(path, self._plain(edit.new))
+            old, new = self._unmasked(edit.old, text), self._unmasked(edit.new, text)
+            self._write(path, replace_once(text, old, new))
         else:
-            raise _Refused("give `old` and `new`, `append`, `content`, `move_to` or `delete`.")
+            text = "" if self.files.get(path) is None else self._text(path)
+            kept, fresh = _whole_text(edit, text)
+            self._write(path, kept + in_style_of(text, self._unmasked(fresh, text)))
 
     def _text(self, path: str) -> str:
         if (content := self.files.get(path)) is None:
             raise _Refused("there is no such file. Create one with `content`.")
-        text = content.decode(errors="surrogateescape")
-        self._masker.mask(content.decode(errors="replace"))  # so that its masks can be restored
-        return text
+        return content.decode(errors="surrogateescape")
 
-    def _plain(self, text: str) -> str:
+    def _unmasked(self, text: str, file: str) -> str:
+        """Only the file's own secrets are restored, so that none can be copied elsewhere."""
+        if not has_mask(text):
+            return text
+        shown = self._masker.mask(file.encode(errors="replace").decode())
+        if any(mask not in shown for mask in re.findall(f"{MASK_PREFIX}[0-9a-f]{{8}}", text)):
+            raise _Refused("it holds a masked secret that is not in this file. Leave that out.")
         return self._masker.restore(text)
 
     def _write(self, path: str, text: str) -> None:
@@ -127,6 +125,17 @@ class _Desk:
             if self.files.get(folder, folder in self._paths or None) is not None:
                 raise _Refused(f"{folder} is a file, not a folder.")
         self._folders.update(_folders(path))
+
+
+def _whole_text(edit: Edit, text: str) -> tuple[str, str]:
+    """What stays of a file, and what follows it, for an edit that quotes nothing."""
+    if edit.append:
+        return text, ("\n" if text and not text.endswith("\n") else "") + edit.append
+    if edit.content or (edit.content == "" and not text):
+        return "", edit.content
+    if edit.new and not text:
+        return "", edit.new
+    raise _Refused("give `old` and `new`, `append`, `content`, `move_to` or `delete`.")
 
 
 def _tidy(path: str) -> str:

@@ -9,7 +9,11 @@ from codejury.domain.report import SuiteReport
 from codejury.domain.tickets import Lane, Plan, Ticket
 
 Status = Literal["running", "waiting", "dry_run", "shipped", "gave_up", "cancelled"]
-_LANES: dict[str, Lane] = {"gate": "qa", "review": "review", "ship": "review", "note": "review"}
+_LANES: dict[str, Lane] = {
+    "gate": "qa",
+    "verify": "qa",
+    **dict.fromkeys(("review", "push", "pull request", "note", "finish"), "review"),
+}
 
 
 class Source(Struct, frozen=True, kw_only=True):
@@ -19,6 +23,7 @@ class Source(Struct, frozen=True, kw_only=True):
     checkout: str | None = None  # the user's folder, which other machines do not have
     origin: str | None = None  # without credentials
     branch: str  # what the pull request is opened against
+    ref: str  # that branch as the checkout names it, such as `origin/main`
 
 
 class Turn(Struct, frozen=True):
@@ -30,17 +35,21 @@ class Job(Struct, frozen=True, kw_only=True):
     """One workflow: the stretch between two moments at which a person decides."""
 
     number: int
-    kind: Literal["scope", "build", "ship"]
+    kind: Literal["scope", "build", "ship", "repair"]
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
     """What QA and the jury made of one commit."""
 
     commit: str
-    outcome: Literal["accepted", "fast_path", "rejected", "inconclusive"]
+    outcome: Literal["accepted", "fast_path", "verified", "rejected", "inconclusive"]
     reason: str
     findings: tuple[Finding, ...] = ()  # those that stand
     review: str | None = None  # the jury's own run
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome in ("accepted", "fast_path")
 
 
 class Delivery(Struct, frozen=True, kw_only=True):
@@ -49,6 +58,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     id: str
     request: str
     issue: str | None = None  # the URL that the request was read from
+    closes: str = ""  # that issue as its host refers to it, such as `#12`
     source: Source
     base: str
     requester: str
@@ -56,6 +66,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     builds_on_approval: bool = True
     max_cost: float | None = None  # in place of the setting
     repairs: tuple[Finding, ...] = ()  # proved findings, whose tests must go from red to green
+    red: str | None = None  # the commit on which they fail
 
     job: Job
     status: Status = "running"
@@ -74,12 +85,17 @@ class Delivery(Struct, frozen=True, kw_only=True):
 
     head: str | None = None  # the branch's tip
     draft: str | None = None  # Dev's unfinished commit
+    attempts: int = 0  # Dev's finished commits
+    writer: str | None = None  # the vendor of Dev's model
     summary: str = ""  # Dev's
     feedback: str = ""  # what Dev must answer next
     setback: str = ""  # what went wrong in Dev's own last round
-    manifests: str | None = None  # a commit whose dependencies may be installed, besides the base
+    dev_calls: int = 0  # spent on the draft
+    installs_from: str | None = None  # the commit whose dependencies the tests run with
+    install_failed: bool = False
     tests: tuple[SuiteReport, ...] = ()
     judgement: Judgement | None = None
+    revisions: int = 0  # in this job
     warned: bool = False  # warnings go back to Dev only once
     pushed: str | None = None
     pr_url: str | None = None
@@ -90,8 +106,26 @@ class Delivery(Struct, frozen=True, kw_only=True):
         return f"agent/scope-{self.id}"
 
     @property
+    def tip(self) -> str:
+        return self.head or self.base
+
+    @property
+    def latest(self) -> str | None:
+        """Dev's newest work, finished or not."""
+        return self.draft or self.head
+
+    @property
+    def commits(self) -> list[str]:
+        return [commit for commit in (self.base, self.head, self.draft) if commit]
+
+    @property
     def approved(self) -> tuple[Ticket, ...]:
         return tuple(ticket for ticket in self.tickets if ticket.approved_by)
+
+    @property
+    def ticket_keys(self) -> str:
+        """Tickets are built together, so they share the bill."""
+        return "+".join(ticket.key for ticket in self.approved)
 
     @property
     def criteria(self) -> list[str]:
@@ -112,8 +146,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     def cleared(self) -> bool:
         """Whether the branch's tip itself passed review."""
         judged = self.judgement
-        passed = judged is not None and judged.outcome in ("accepted", "fast_path")
-        return passed and judged is not None and judged.commit == self.head
+        return judged is not None and judged.passed and judged.commit == self.head
 
     def lane(self, ticket: Ticket) -> Lane:
         if not ticket.approved_by:

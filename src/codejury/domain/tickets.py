@@ -34,12 +34,12 @@ class Target(Struct, frozen=True, kw_only=True):
 class Step(Struct, frozen=True, kw_only=True):
     change: str
     targets: tuple[Target, ...] = ()
-    check: str = ""
 
 
 class Plan(Struct, frozen=True, kw_only=True):
     summary: str = ""
     steps: tuple[Step, ...] = ()
+    leads: tuple[Target, ...] = ()  # search's best hits, where nobody has named a place
     risks: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()  # files to extend or add
     uncovered: tuple[str, ...] = ()  # criteria that no step answers for

@@ -8,10 +8,12 @@ import msgspec
 from codejury.domain.deliveries import Delivery, Status
 from codejury.domain.errors import NotFound
 from codejury.store.database import Database
+from codejury.store.executors import is_alive
 from codejury.store.runs import Runs
 from codejury.store.tickets import Tickets
 
 RUN_KIND = "delivery"
+QUEUED = "queue"  # in place of an executor, until a worker takes the job
 
 
 class Deliveries:
@@ -59,7 +61,7 @@ class Deliveries:
                 "UPDATE deliveries SET status = ?, job = ?, content = ? WHERE id = ?",
                 (*_columns(after), id),
             )
-            if after.job != before.job:
+            if after.job.number != before.job.number:
                 self.assign(id, None)
             if after.status in ("running", "waiting"):
                 Runs(self._db).set_status(id, after.status)
@@ -67,9 +69,12 @@ class Deliveries:
                 Runs(self._db).finish(id, after.status)
             return after
 
-    def record(self, progress: Delivery) -> Delivery:
-        """Keep a job's progress, unless the job has been cancelled meanwhile."""
-        return self.change(progress.id, lambda now: progress if self.is_due(progress) else now)
+    def record(self, progress: Delivery) -> bool:
+        """Keep a job's progress. False if the job has been ended meanwhile."""
+        with self._db.transaction(lock=f"delivery:{progress.id}"):
+            if due := self.is_due(progress):
+                self.change(progress.id, lambda _: progress)
+            return due
 
     def is_due(self, delivery: Delivery) -> bool:
         """Whether its job is still the one that should be running."""
@@ -83,6 +88,11 @@ class Deliveries:
     def executor(self, id: str) -> str | None:
         rows = self._db.query("SELECT executor FROM deliveries WHERE id = ?", (id,))
         return rows[0][0] if rows else None
+
+    def is_attended(self, id: str) -> bool:
+        """Whether a live process has taken on its job."""
+        executor = self.executor(id)
+        return executor is not None and is_alive(self._db, executor)
 
     def assign(self, id: str, executor: str | None) -> None:
         self._db.execute("UPDATE deliveries SET executor = ? WHERE id = ?", (executor, id))

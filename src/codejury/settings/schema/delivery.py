@@ -66,4 +66,7 @@ class Delivery(Section):
         str,
         setting("Where clones live; a relative path starts at `CODEJURY_HOME`.", "REPOS_DIR"),
     ] = "workspace"
+    workspace_days: Annotated[
+        float, setting("Days after which a finished delivery's working folder is removed.", ge=0)
+    ] = 14
     jira: Jira = Jira()

@@ -1,0 +1,80 @@
+"""`codejury approve`, `deny` and `tickets`."""
+
+import asyncio
+from pathlib import Path
+
+import click
+
+from codejury.app.approvals import Answer, decide
+from codejury.app.tickets import board, edit_ticket
+from codejury.cli.delivery import open_desk, user_name
+from codejury.cli.output import new_page, print_page
+from codejury.cli.progress import live_progress
+from codejury.cli.shell import env_file_option, format_option, show
+from codejury.store.approvals import Approvals
+
+
+@click.command()
+@click.argument("id", required=False)
+@format_option
+@env_file_option
+def approve(id: str | None, format: str, env_file: Path | None) -> None:
+    """Say yes to an approval, a delivery or one ticket. With no ID, list what waits."""
+    if id:
+        _answer(id, True, "", format, env_file)
+        return
+    with open_desk(format, env_file) as desk:
+        waiting = Approvals(desk.context.db).list()
+    lines = "\n".join(f"{a.id}  {a.kind}  {a.subject}  {a.title}" for a in waiting)
+    show({"approvals": waiting}, format, lines or "Nothing waits for approval.")
+
+
+@click.command()
+@click.argument("id")
+@click.option("--reason", default="", help="Kept with the answer.")
+@format_option
+@env_file_option
+def deny(id: str, reason: str, format: str, env_file: Path | None) -> None:
+    """Say no to an approval, a delivery or one ticket."""
+    _answer(id, False, reason, format, env_file)
+
+
+@click.command()
+@click.argument("key", required=False)
+@click.option("--title", help="A new title.")
+@click.option("--description", help="A new description.")
+@click.option("--criterion", multiple=True, help="Repeat it to replace all the criteria.")
+@format_option
+@env_file_option
+def tickets(
+    key: str | None,
+    title: str | None,
+    description: str | None,
+    criterion: tuple[str, ...],
+    format: str,
+    env_file: Path | None,
+) -> None:
+    """List this repository's tickets, or show or edit one. An edit withdraws its approval."""
+    if not key and (title or description or criterion):
+        raise click.UsageError("Name the ticket to edit, such as TASK-101.")
+    with open_desk(format, env_file) as desk:
+        if key:
+            changes = {"title": title, "description": description}
+            desk.report([edit_ticket(desk.context, key, acceptance=criterion or None, **changes)])
+            return
+        cards = board(desk.context, desk.context.repository_id)
+    if format == "json" or not cards:
+        show({"tickets": cards}, format, "No tickets yet. `codejury scope REQUEST` writes some.")
+        return
+    page = new_page()
+    rows = [(c.ticket.key, c.lane.replace("_", " "), c.delivery, c.ticket.title) for c in cards]
+    page.table(("Ticket", "Lane", "Delivery", "Title"), rows, left=4)
+    print_page(page)
+
+
+def _answer(id: str, approve: bool, note: str, format: str, env_file: Path | None) -> None:
+    with open_desk(format, env_file) as desk:
+        with live_progress() as emit:
+            answer = Answer(approve=approve, by=user_name(), note=note, emit=emit)
+            delivery = asyncio.run(decide(desk.context, id, answer))
+        desk.see_through(delivery)

@@ -1,0 +1,83 @@
+"""A delivery's tickets, plan and findings as the text of a prompt."""
+
+from collections.abc import Iterable
+from itertools import count
+
+from codejury.domain.deliveries import Delivery
+from codejury.domain.findings import Finding
+from codejury.domain.report import SuiteReport
+from codejury.domain.tickets import Plan, Target
+from codejury.review.listing import clipped
+
+REQUEST_BYTES = 3000  # the tickets restate a longer request
+_PROOF_BYTES = 2000
+
+
+def sections(*titled: tuple[str, str]) -> str:
+    return "\n\n".join(f"# {title}\n{text.strip()}" for title, text in titled if text.strip())
+
+
+def bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
+
+
+def work_order(delivery: Delivery) -> str:
+    """The user's own words, and the approved tickets with their criteria numbered throughout."""
+    numbers, tickets = count(1), []
+    for ticket in delivery.approved:
+        criteria = [f"{next(numbers)}. {criterion}" for criterion in ticket.acceptance]
+        tickets.append(
+            "\n".join(filter(None, [f"## {ticket.title}", ticket.description, *criteria]))
+        )
+    return sections(
+        ("The request", clipped(delivery.request, REQUEST_BYTES)),
+        ("Tickets", "\n\n".join(tickets)),
+        ("Later instructions, which outrank the tickets", bullets(delivery.instructions)),
+    )
+
+
+def plan_text(plan: Plan | None) -> str:
+    if plan is None:
+        return ""
+    steps = [
+        f"{number}. {', '.join(map(_place, step.targets))}: {step.change}"
+        for number, step in enumerate(plan.steps, 1)
+        if step.change
+    ]
+    risks = [f"Risk: {risk}" for risk in plan.risks]
+    gaps = [f"No step meets this, so you must: {criterion}" for criterion in plan.uncovered]
+    return "\n".join(filter(None, [plan.summary, *steps, *risks, *gaps]))
+
+
+def callers_text(plan: Plan | None) -> str:
+    targets = plan.targets if plan else []
+    return bullets(f"{t.symbol}: {', '.join(t.callers)}" for t in targets if t.callers)
+
+
+def tests_text(suites: Iterable[SuiteReport]) -> str:
+    words = {"green": "no new failure", "red": "new failures", "no_signal": "no signal"}
+    lines = (
+        f"{s.name}: {words[s.signal]}" + (f" ({s.detail})" if s.detail else "") for s in suites
+    )
+    return bullets(lines) or "No tests ran."
+
+
+def findings_text(findings: Iterable[Finding]) -> str:
+    return "\n\n".join(map(_finding, findings))
+
+
+def _place(target: Target) -> str:
+    return str(target) if target.exists else f"{target} (new)"
+
+
+def _finding(finding: Finding) -> str:
+    place = f" at {finding.path}:{finding.line}" if finding.path and finding.line else ""
+    lines = [f"## {finding.severity}{place}: {finding.title}", clipped(finding.body, _PROOF_BYTES)]
+    if finding.quote:
+        lines.append(f"About: {finding.quote}")
+    if finding.suggestion:
+        lines.append(f"Suggested: {finding.suggestion}")
+    if finding.proof and finding.proved:
+        lines.append(f"Proved by this test:\n{clipped(finding.proof.test, _PROOF_BYTES)}")
+        lines.append(f"Which printed:\n{finding.proof.output[-_PROOF_BYTES:]}")
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,203 @@
+"""Dev: an agent CLI in the working folder, or the built-in edit loop, one round at a time."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from codejury.delivery.briefing import callers_text, plan_text, sections, work_order
+from codejury.delivery.edits import Edit, apply_edits
+from codejury.delivery.excerpts import Wanted, excerpts
+from codejury.delivery.testing import failures_text, run_tests
+from codejury.delivery.workshop import LOOKUPS_PER_ROUND, GiveUp, Workshop
+from codejury.domain.deliveries import Delivery
+from codejury.domain.masking import has_mask
+from codejury.domain.seats import Seat
+from codejury.knowledge.shim import write_shim
+from codejury.knowledge.tools import lookup_tools
+from codejury.models import prompts
+from codejury.models.types import Forfeit, Prompt
+from codejury.review.checks.rules import load_rules
+from codejury.review.guidance import load_guidance
+from codejury.review.listing import clipped
+
+_SUMMARY_BYTES = 2000
+_RULES_BYTES = 4000
+
+
+class _Reply(Struct):
+    summary: str | None = None
+    edits: list[Edit] | None = None
+    unfinished: bool | None = None
+
+
+def has_work(delivery: Delivery) -> bool:
+    return delivery.head is None or bool(delivery.feedback)
+
+
+async def develop(delivery: Delivery, shop: Workshop) -> Delivery:
+    """One round. When Dev has done, `head` has moved and `has_work` is false."""
+    seat = await shop.seat("dev")
+    router = shop.court.models.router
+    delivery = replace(delivery, writer=router.vendor(seat.route))
+    if router.is_agent(seat.route):
+        return await _agent_round(delivery, shop, seat)
+    return await _edit_round(delivery, shop, seat)
+
+
+async def _agent_round(delivery: Delivery, shop: Workshop, seat: Seat) -> Delivery:
+    start = delivery.draft or delivery.tip
+    folder = await shop.clone.check_out(delivery, start, for_agent=True)
+    await write_shim(folder, shop.court.home, shop.clone.repository, start)
+    prompt = await _prompt(delivery, shop, seat, "agent")
+    said = await shop.court.models.edit(
+        seat, prompt, folder, stage="dev", ticket=delivery.ticket_keys
+    )
+    delivery = await _drafted(delivery, shop, await shop.clone.capture(folder, start))
+    if isinstance(said, Forfeit):
+        return _failed(delivery, shop, said.reason)
+    patch = await shop.clone.diff(delivery.tip, delivery.draft or delivery.tip)
+    added = b"\n".join(line for line in patch.split(b"\n") if line.startswith(b"+"))
+    if has_mask(added.decode(errors="replace")):
+        return _failed(replace(delivery, draft=None), shop, "It wrote a masked secret into a file.")
+    return await _committed(delivery, shop, said.value)
+
+
+async def _edit_round(delivery: Delivery, shop: Workshop, seat: Seat) -> Delivery:
+    models, start = shop.court.models, delivery.draft or delivery.tip
+    allowed = shop.settings.dev_max_rounds * len(delivery.approved)
+    turns = allowed - delivery.dev_calls
+    async with shop.knowledge(start) as knowledge:
+        answer = await models.ask(
+            seat,
+            await _prompt(delivery, shop, seat, "dev"),
+            _Reply,
+            stage="dev",
+            tools=lookup_tools(knowledge),
+            max_lookups=(turns - 1) * LOOKUPS_PER_ROUND,
+            max_turns=turns,
+            ticket=delivery.ticket_keys,
+        )
+    if isinstance(answer, Forfeit):
+        return _failed(delivery, shop, answer.reason)
+    reply = answer.value
+    edited = await apply_edits(reply.edits or (), await shop.clone.tree(start), models.masker)
+    tree = await shop.clone.with_files(start, edited.files, edited.moved)
+    delivery = await _drafted(
+        replace(delivery, dev_calls=delivery.dev_calls + answer.turns), shop, tree
+    )
+    setback, spent = "\n".join(edited.problems), delivery.dev_calls >= allowed
+    if reply.unfinished and not setback:
+        setback = "You asked for another turn. Go on."
+    if setback and spent:
+        return _failed(delivery, shop, f"It did not finish in {allowed} calls. {setback}")
+    if (
+        not setback
+        and not spent
+        and edited.files
+        and delivery.draft
+        and shop.settings.dev_run_tests
+    ):
+        delivery, result = await run_tests(delivery, shop, delivery.draft, only_covering=True)
+        setback = failures_text(result, shop)
+    if setback:
+        return replace(
+            delivery, setback=f"You last said: {reply.summary or '(nothing)'}\n{setback}"
+        )
+    return await _committed(delivery, shop, reply.summary or "")
+
+
+async def _drafted(delivery: Delivery, shop: Workshop, tree: str) -> Delivery:
+    if tree == (await shop.clone.tree(delivery.tip)).id:
+        return replace(delivery, draft=None)
+    message = f"Unfinished: {delivery.title}"
+    return replace(
+        delivery, draft=await shop.clone.commit(tree, [delivery.tip], message, delivery.id)
+    )
+
+
+async def _committed(delivery: Delivery, shop: Workshop, said: str) -> Delivery:
+    summary = clipped(shop.mask(said).strip(), _SUMMARY_BYTES)
+    if delivery.draft is None:
+        return _failed(delivery, shop, "It changed nothing." + (summary and f" It said: {summary}"))
+    subject = f"Revise: {delivery.title}" if delivery.attempts else delivery.title
+    tree = await shop.clone.tree(delivery.draft)
+    message = f"{subject}\n\n{summary}".strip() + "\n"
+    return replace(
+        _rested(delivery),
+        head=await shop.clone.commit(tree.id, [delivery.tip], message, delivery.id),
+        summary="\n\n".join(filter(None, [delivery.summary, summary])),
+        attempts=delivery.attempts + 1,
+    )
+
+
+def _failed(delivery: Delivery, shop: Workshop, reason: str) -> Delivery:
+    """Nothing of a failed round goes on to review. Only warnings may be left unanswered."""
+    if delivery.cleared and delivery.revisions:
+        return shop.noted(_rested(delivery), f"Dev left the jury's warnings open. {reason}")
+    kept = " Its unfinished edits are kept." if delivery.draft else ""
+    raise GiveUp(
+        f"Dev stopped. {reason.strip().rstrip('.')}.{kept} "
+        f'`codejury revise {delivery.id} "TEXT"` goes on with your guidance.',
+        delivery,
+    )
+
+
+def _rested(delivery: Delivery) -> Delivery:
+    return replace(delivery, draft=None, feedback="", setback="", dev_calls=0)
+
+
+async def _prompt(delivery: Delivery, shop: Workshop, seat: Seat, name: str) -> Prompt:
+    wanted = await _wanted(delivery, shop)
+    earlier = (delivery.summary or "See the code.") if delivery.latest else ""
+    order = sections(
+        ("The project's rules", await _house_rules(shop, [item.path for item in wanted])),
+        ("The plan", plan_text(delivery.plan)),
+        ("Callers, which must keep working", callers_text(delivery.plan)),
+    )
+    # The turn's number also keeps a new attempt from being answered out of the journal.
+    turn = f"Turn {delivery.job.number}.{delivery.revisions}.{delivery.dev_calls}."
+    brief = sections(
+        ("Your earlier edits are already in the code", earlier),
+        ("What you must now answer", delivery.feedback),
+        ("Your last turn", delivery.setback),
+    )
+    prompt = Prompt(
+        prompts.load(__package__, name),
+        f"{work_order(delivery)}\n\n{order}",
+        f"{brief}\n{turn}".strip(),
+    )
+    if not shop.settings.dev_inject_file_contents:
+        return prompt
+    room = (shop.court.models.budget(seat) - prompt.size) * 2 // 3  # the rest is for lookups
+    tree = await shop.clone.tree(delivery.draft or delivery.tip)
+    limit = min(shop.settings.dev_file_chars, room)
+    code = await excerpts(tree, wanted, shop.court.models.masker, limit, for_editing=True)
+    return replace(prompt, shared=f"{prompt.shared}\n\n{sections(('The code as it is now', code))}")
+
+
+async def _house_rules(shop: Workshop, paths: list[str]) -> str:
+    """What the jury will hold the change to."""
+    trusted, context = shop.court.trusted, shop.court.settings.review_context
+    guidance = await load_guidance(trusted, paths, await load_rules(trusted), context, ())
+    return clipped("\n\n".join(text for _, text in guidance.for_paths(paths)), _RULES_BYTES)
+
+
+async def _wanted(delivery: Delivery, shop: Workshop) -> list[Wanted]:
+    """What Dev has changed so far, what was objected to, and what the plan names."""
+    wanted = []
+    if latest := delivery.latest:
+        async with shop.change(delivery, latest) as change:
+            for file in change.files:
+                lines = [line.new for line in file.added() if line.new]
+                wanted.append(Wanted(file.path, lines=lines or [h.new_start for h in file.hunks]))
+    findings = (*delivery.repairs, *(delivery.judgement.findings if delivery.judgement else ()))
+    wanted += [Wanted(f.path, lines=[f.line]) for f in findings if f.path and f.line]
+    if plan := delivery.plan:
+        for step in plan.steps:
+            about = f"{step.change} {delivery.title}"
+            wanted += [
+                Wanted(t.path, [t.symbol] if t.symbol else [], about=about) for t in step.targets
+            ]
+        wanted += [Wanted(t.path, [t.symbol or ""], about=delivery.title) for t in plan.leads]
+        about = " ".join([delivery.title, *(target.symbol or "" for target in plan.targets)])
+        wanted += [Wanted(path, about=about) for path in plan.tests]
+    return wanted

@@ -1,0 +1,130 @@
+"""The parts of files that a role needs to see: whole definitions, not whole files."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+from msgspec import Struct
+
+from codejury.domain.change import Tree, split_lines
+from codejury.domain.masking import Masker, is_secret_file
+from codejury.knowledge.facts import Definition
+from codejury.knowledge.outline import definitions
+from codejury.knowledge.terms import terms
+
+SMALL_FILE_CHARS = 2500  # shown whole: a lookup for the rest would cost more
+_HEADER_CHARS = 900
+_AROUND_LINES = 8
+_GUESSES = 2
+_IMPORT = r"\s*(import|from \S+ import|package|use|using|require|#include)\b|.*\brequire\("
+Span = tuple[int, int]
+
+
+class Wanted(Struct, frozen=True):
+    path: str
+    symbols: Collection[str] = ()
+    lines: Collection[int] = ()
+    about: str = ""  # words by which to choose definitions, when none is named
+
+
+def find_definition(found: Sequence[Definition], symbol: str) -> list[Definition]:
+    """By qualified name, or by the end of one if that leaves no doubt. Overloads are several."""
+    name = symbol.strip().removesuffix("()").replace("::", ".")
+    if exact := [d for d in found if d.name == name]:
+        return exact
+    near = [d for d in found if d.name.endswith(f".{name}") or name.endswith(f".{d.name}")]
+    return near if len({d.name for d in near}) == 1 else []
+
+
+async def excerpts(
+    tree: Tree, wanted: Iterable[Wanted], masker: Masker, limit: int, *, for_editing: bool = False
+) -> str:
+    """At most `limit` characters of code, in the order asked. Editing needs the imports too."""
+    by_path: dict[str, list[Wanted]] = {}
+    for item in wanted:
+        by_path.setdefault(item.path, []).append(item)
+    contents = await tree.read(path for path in by_path if not is_secret_file(path))
+    shown = []
+    for place, (path, content) in enumerate(contents.items()):
+        if b"\0" in content:
+            continue
+        lines = masker.mask("\n".join(split_lines(content))).split("\n")
+        spans = _choose(lines, definitions(path, content), by_path[path], for_editing)
+        share = limit if place == len(contents) - 1 else limit * 2 // 3
+        if kept := _within(lines, spans, share):
+            limit -= sum(len(lines[number - 1]) + 1 for number in kept)
+            shown.append(_render(path, lines, kept))
+    return "\n\n".join(shown)
+
+
+def _choose(
+    lines: list[str], found: list[Definition], wanted: list[Wanted], for_editing: bool
+) -> list[Span]:
+    """Most needed first."""
+    whole = [(1, len(lines))]
+    if for_editing and sum(map(len, lines)) <= SMALL_FILE_CHARS:
+        return whole
+    chosen = [d for item in wanted for name in item.symbols for d in find_definition(found, name)]
+    spans: list[Span] = []
+    for number in (number for item in wanted for number in item.lines):
+        holders = [d for d in found if d.start <= number <= d.end and _is_leaf(d, found)]
+        chosen += holders[:1]
+        spans += [] if holders else [(number - _AROUND_LINES, number + _AROUND_LINES)]
+    if not chosen and not spans:
+        chosen = _likeliest(lines, found, " ".join(item.about for item in wanted))
+    if not chosen and not spans:
+        return whole
+    owners = [o for o in found if any(d.name.startswith(f"{o.name}.") for d in chosen)]
+    spans = [(d.start, d.end) for d in chosen] + spans + [(o.line, o.line) for o in owners]
+    return spans + (_imports(lines, found) if for_editing else [])
+
+
+def _is_leaf(definition: Definition, found: list[Definition]) -> bool:
+    """A function, or a type without methods."""
+    inner = (d for d in found if d.name.startswith(f"{definition.name}."))
+    return definition.kind in ("function", "method") or not any(inner)
+
+
+def _likeliest(lines: list[str], found: list[Definition], about: str) -> list[Definition]:
+    words = set(terms(about))
+
+    def bearing(definition: Definition) -> int:
+        body = terms("\n".join(lines[definition.start - 1 : definition.end]))
+        return 4 * len(words.intersection(terms(definition.name))) + len(words.intersection(body))
+
+    holders = {d.name.rpartition(".")[0] for d in found if d.kind in ("method", "test")}
+    leaves = [d for d in found if d.name not in holders and d.kind != "variable"]
+    return sorted(leaves, key=bearing, reverse=True)[:_GUESSES]
+
+
+def _imports(lines: list[str], found: list[Definition]) -> list[Span]:
+    first = min((d.start for d in found if d.kind != "variable"), default=len(lines) + 1)
+    rows = [n for n, line in enumerate(lines[: first - 1], 1) if re.match(_IMPORT, line)]
+    if not rows:
+        return []
+    last = rows[-1]
+    while last < first - 1 and lines[last].strip():  # the rest of an import that spans lines
+        last += 1
+    kept = _within(lines, [(rows[0], last)], _HEADER_CHARS)
+    return [(kept[0], kept[-1])] if kept else []
+
+
+def _within(lines: list[str], spans: Iterable[Span], limit: int) -> list[int]:
+    kept: set[int] = set()
+    for start, end in spans:
+        for number in range(max(start, 1), min(end, len(lines)) + 1):
+            if number not in kept:
+                if (limit := limit - len(lines[number - 1]) - 1) < 0:
+                    return sorted(kept)
+                kept.add(number)
+    return sorted(kept)
+
+
+def _render(path: str, lines: list[str], kept: list[int]) -> str:
+    out, expected = [f"## {path}"], 1
+    for number in [*kept, len(lines) + 1]:
+        skipped = lines[expected - 1 : number - 1]
+        left_out = f"[lines {expected}-{number - 1} not shown]"
+        out += [left_out] if any(map(str.strip, skipped)) else skipped
+        out += lines[number - 1 : number]
+        expected = number + 1
+    return "\n".join(out)

@@ -1,0 +1,90 @@
+"""What a delivery leaves in the knowledge base for later ones."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from codejury.delivery.briefing import bullets, sections
+from codejury.delivery.workshop import Workshop
+from codejury.domain.change import Change
+from codejury.domain.deliveries import Delivery
+from codejury.knowledge.notes import Note, Notebook
+from codejury.knowledge.outline import definitions
+from codejury.models import prompts
+from codejury.models.types import Forfeit, Prompt
+from codejury.review.listing import clipped
+from codejury.store.deliveries import Deliveries
+from codejury.store.notes import Notes
+
+_ACCOUNT_BYTES = 1500
+
+
+class _Insight(Struct):
+    summary: str | None = None
+    pitfalls: list[str] | None = None
+    wiring: list[str] | None = None
+
+
+async def write_note(delivery: Delivery, shop: Workshop) -> Delivery:
+    if not shop.court.settings.knowledge.write_back:
+        return delivery
+    notebook = _notebook(shop)
+    note = next((note for note in notebook.notes() if note.id == delivery.id), None)
+    if note is None or note.commit != delivery.tip:
+        note = await _compose(delivery, shop)
+    notebook.add(replace(note, pr_url=delivery.pr_url))
+    return delivery
+
+
+async def notice_merges(delivery: Delivery, shop: Workshop) -> None:
+    """Earlier deliveries whose commits have reached this one's base are done, and trusted."""
+    notebook, deliveries = _notebook(shop), Deliveries(shop.court.db)
+    for earlier in deliveries.list(repository=delivery.source.repository):
+        open_still = earlier.cleared and not earlier.merged and earlier.status != "running"
+        if open_still and await shop.clone.contains(delivery.base, earlier.tip):
+            notebook.mark_merged(earlier.id)
+            deliveries.change(earlier.id, lambda now: replace(now, merged=True))
+
+
+def _notebook(shop: Workshop) -> Notebook:
+    return Notebook(Notes(shop.court.db, shop.clone.repository.id), shop.court.settings.knowledge)
+
+
+async def _compose(delivery: Delivery, shop: Workshop) -> Note:
+    async with shop.change(delivery, delivery.tip) as change:
+        files, symbols = tuple(file.path for file in change.files), await _added_symbols(change)
+    insight = _Insight() if delivery.job.kind == "ship" else await _ask(delivery, shop, files)
+    return Note(
+        id=delivery.id,
+        summary=f"{delivery.title}. {insight.summary or ''}".strip(),
+        files=files,
+        symbols=symbols,
+        branch=delivery.branch,
+        commit=delivery.tip,
+        verdicts=(delivery.judgement.outcome,) if delivery.judgement else (),
+        pitfalls=tuple(insight.pitfalls or ()),
+        wiring=tuple(insight.wiring or ()),
+    )
+
+
+async def _ask(delivery: Delivery, shop: Workshop, files: tuple[str, ...]) -> _Insight:
+    seat = shop.court.models.router.role("knowledge")
+    if seat is None:
+        return _Insight()
+    plan, judgement = delivery.plan, delivery.judgement
+    account = sections(
+        (delivery.title, clipped(delivery.summary, _ACCOUNT_BYTES)),
+        ("Files", bullets(files[:20])),
+        ("The plan", bullets(filter(None, [plan.summary, *plan.risks])) if plan else ""),
+        ("Left open", bullets(f.title for f in judgement.findings) if judgement else ""),
+    )
+    prompt = Prompt(prompts.load(__package__, "note"), account)
+    answer = await shop.court.models.ask(replace(seat, id="note"), prompt, _Insight, stage="note")
+    return _Insight() if isinstance(answer, Forfeit) else answer.value
+
+
+async def _added_symbols(change: Change) -> tuple[str, ...]:
+    names = []
+    for tree in (change.base, change.head):
+        contents = await tree.read(file.path for file in change.files) if tree else {}
+        names.append({d.name for path, text in contents.items() for d in definitions(path, text)})
+    return tuple(sorted(names[1] - names[0]))

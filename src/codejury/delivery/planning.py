@@ -1,0 +1,176 @@
+"""The Planner proposes where to edit. Code then checks each place, and adds its callers."""
+
+import posixpath
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from codejury.delivery.briefing import bullets, sections, work_order
+from codejury.delivery.excerpts import Wanted, find_definition
+from codejury.delivery.retrieval import retrieve
+from codejury.delivery.workshop import LOOKUPS_PER_ROUND, Workshop
+from codejury.domain.change import Tree
+from codejury.domain.deliveries import Delivery
+from codejury.domain.errors import UserError
+from codejury.domain.tickets import MAX_STEPS, Plan, Step, Target
+from codejury.knowledge.base import Knowledge
+from codejury.knowledge.outline import definitions
+from codejury.knowledge.paths import role_of
+from codejury.knowledge.shim import SHIM, write_shim
+from codejury.knowledge.tools import lookup_tools
+from codejury.models import prompts
+from codejury.models.types import Forfeit, Prompt
+from codejury.workspace.trees import EXECUTABLE, EditedTree, File
+
+_CODE_CHARS = 8000
+_CALLERS = 4
+_TEST_FILES = 3
+_GUESSED_HITS = 3
+
+
+class _Proposed(Struct, kw_only=True):
+    path: str
+    symbols: list[str] | None = None
+    change: str
+    criteria: list[int] | None = None
+
+
+class _Reply(Struct, kw_only=True):
+    summary: str | None = None
+    steps: list[_Proposed]
+    test_files: list[str] | None = None
+    risks: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        if not self.steps:
+            raise ValueError("give at least one step")
+
+
+class _Index:
+    """What the base really holds."""
+
+    def __init__(self, knowledge: Knowledge, tree: Tree) -> None:
+        self._knowledge, self._tree = knowledge, tree
+
+    async def targets(self, names: Iterable[str]) -> tuple[Target, ...]:
+        return tuple([await self._target(name) for name in dict.fromkeys(names) if name.strip()])
+
+    async def tests(self, targets: Iterable[Target]) -> tuple[str, ...]:
+        """The files that cover the targets: by symbol where there are any, else by file."""
+        for target in targets:
+            for name in (str(target), target.path) if role_of(target.path) != "test" else ():
+                with suppress(UserError):
+                    if hits := await self._knowledge.tests(name):
+                        return tuple(dict.fromkeys(hit.path for hit in hits))[:_TEST_FILES]
+        return ()
+
+    async def _target(self, name: str) -> Target:
+        given, _, symbol = name.strip().partition("::")
+        path = posixpath.normpath(given.strip().replace("\\", "/"))
+        blobs = await self._tree.blobs()
+        near = [] if path in blobs else [known for known in blobs if known.endswith(f"/{path}")]
+        path = near[0] if len(near) == 1 and symbol else path
+        if not symbol or path not in blobs:
+            return Target(path=path, symbol=symbol or None, exists=path in blobs)
+        content = (await self._tree.read([path]))[path]
+        if not (found := find_definition(definitions(path, content), symbol)):
+            return Target(path=path, symbol=symbol, exists=False)
+        target = Target(path=path, symbol=found[0].name, exists=True)
+        with suppress(UserError):
+            hits = await self._knowledge.callers(str(target))
+            places = (f"{h.path}::{h.symbol or h.line}" for h in hits if role_of(h.path) != "test")
+            target = replace(target, callers=tuple(dict.fromkeys(places))[:_CALLERS])
+        return target
+
+
+async def plan(delivery: Delivery, shop: Workshop) -> Delivery:
+    """Without a Planner, or if it fails, the plan holds only the tickets' guesses."""
+    tree = await shop.clone.tree(delivery.base)
+    async with shop.knowledge(delivery.base) as knowledge:
+        index = _Index(knowledge, tree)
+        guesses = await index.targets(
+            name for ticket in delivery.approved for name in ticket.targets
+        )
+        if shop.settings.planner_enabled:
+            reply = await _ask(delivery, shop, knowledge, tree, guesses, await index.tests(guesses))
+            if not isinstance(reply, Forfeit):
+                return replace(delivery, plan=await _checked(reply, index, delivery.criteria))
+            delivery = shop.noted(delivery, f"Dev worked without a plan: {reply.reason}")
+        leads: list[str] = []
+        if not any(target.exists for target in guesses):
+            hits = await knowledge.search(_query(delivery), _GUESSED_HITS)
+            leads = [f"{hit.path}::{hit.symbol or ''}" for hit in hits]
+        found = await index.targets(leads)
+        tests = (await index.tests((*guesses, *found)))[:1]
+    return replace(
+        delivery, plan=Plan(steps=(Step(change="", targets=guesses),), leads=found, tests=tests)
+    )
+
+
+async def _checked(reply: _Reply, index: _Index, criteria: list[str]) -> Plan:
+    steps = []
+    for step in reply.steps:
+        symbols = [
+            s if "::" in s and "." in s.partition("::")[0] else f"{step.path}::{s}"
+            for s in step.symbols or ()
+        ]
+        steps.append(Step(change=step.change, targets=await index.targets(symbols or [step.path])))
+    # A Planner that numbers no criteria has said nothing about them.
+    met = {number for step in reply.steps for number in step.criteria or ()}
+    checked = Plan(
+        summary=reply.summary or "",
+        steps=tuple(steps),
+        risks=tuple(reply.risks or ()),
+        uncovered=tuple(text for n, text in enumerate(criteria, 1) if met and n not in met),
+    )
+    named = tuple(target.path for target in await index.targets(reply.test_files or ()))
+    return replace(checked, tests=named or (await index.tests(checked.targets))[:1])
+
+
+async def _ask(
+    delivery: Delivery,
+    shop: Workshop,
+    knowledge: Knowledge,
+    tree: Tree,
+    guesses: tuple[Target, ...],
+    tests: tuple[str, ...],
+) -> _Reply | Forfeit:
+    models, seat, query = shop.court.models, await shop.seat("planner"), _query(delivery)
+    rounds = shop.settings.planner_max_rounds
+    named = [
+        Wanted(t.path, [t.symbol] if t.symbol else [], about=query) for t in guesses if t.exists
+    ]
+    limit = min(_CODE_CHARS, models.budget(seat) // 3)
+    found = await retrieve(shop, knowledge, tree, query, named, limit)
+    callers = bullets(f"{t.symbol}: {', '.join(t.callers)}" for t in guesses if t.callers)
+    case = sections(*found, ("Callers", callers), ("Its tests", bullets(tests)))
+    answer = await models.ask(
+        seat,
+        Prompt(
+            prompts.load(__package__, "planner", steps=MAX_STEPS),
+            f"{work_order(delivery)}\n\n{case}",
+        ),
+        _Reply,
+        stage="planner",
+        tools=lookup_tools(knowledge),
+        max_lookups=(rounds - 1) * LOOKUPS_PER_ROUND,
+        max_turns=rounds,
+        tree=await _with_shim(delivery, shop, tree) if models.router.is_agent(seat.route) else None,
+        ticket=delivery.ticket_keys,
+    )
+    return answer if isinstance(answer, Forfeit) else answer.value
+
+
+async def _with_shim(delivery: Delivery, shop: Workshop, tree: Tree) -> Tree:
+    with tempfile.TemporaryDirectory(prefix="codejury-") as folder:
+        shim = await write_shim(Path(folder), shop.court.home, shop.clone.repository, delivery.base)
+        return EditedTree(tree, {SHIM: File(shim.read_bytes(), EXECUTABLE)})
+
+
+def _query(delivery: Delivery) -> str:
+    tickets = (f"{ticket.title}\n{ticket.description}" for ticket in delivery.approved)
+    return "\n".join([*tickets, delivery.request])

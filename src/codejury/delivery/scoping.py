@@ -1,0 +1,130 @@
+"""The PM: from a request to tickets, or to questions."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from codejury.delivery.briefing import bullets, sections
+from codejury.delivery.retrieval import retrieve
+from codejury.delivery.workshop import LOOKUPS_PER_ROUND, GiveUp, Workshop
+from codejury.domain.deliveries import Delivery, Turn
+from codejury.domain.tickets import MAX_TICKETS, Ticket
+from codejury.knowledge.tools import lookup_tools
+from codejury.models import prompts
+from codejury.models.types import Forfeit, Prompt
+from codejury.store.approvals import Approvals
+from codejury.store.database import Database
+from codejury.store.tickets import Tickets
+
+TICKETS = "tickets"  # the kind of approval
+_CODE_CHARS = 2000
+
+
+class _Draft(Struct):
+    title: str
+    description: str | None = None
+    acceptance: list[str] | None = None
+    priority: str | None = None
+    targets: list[str] | None = None
+
+
+class _Scope(Struct):
+    tickets: list[_Draft] | None = None
+    assumptions: list[str] | None = None
+    questions: list[str] | None = None
+
+    def __post_init__(self) -> None:
+        # Raised here, these fail validation and the PM is asked again.
+        if not self.tickets and not _filled(self.questions):
+            raise ValueError("give at least one ticket or one question")
+        if len(self.tickets or ()) > MAX_TICKETS:
+            raise ValueError(f"give at most {MAX_TICKETS} tickets")
+        if not all(draft.title.strip() for draft in self.tickets or ()):
+            raise ValueError("every ticket needs a title")
+
+
+async def scope(delivery: Delivery, shop: Workshop) -> Delivery:
+    reply = await _ask(delivery, shop)
+    keys = Tickets(shop.court.db)
+    tickets = tuple(
+        _ticket(draft, keys.key(delivery.id, delivery.job.number, place))
+        for place, draft in enumerate(reply.tickets or ())
+    )
+    questions = _filled(reply.questions)
+    said = bullets(questions or (f"Drafted: {ticket.title}" for ticket in tickets))
+    delivery = replace(
+        delivery,
+        tickets=tickets,
+        questions=questions,
+        assumptions=_filled(reply.assumptions),
+        conversation=(*delivery.conversation, Turn("pm", said)),
+    )
+    if delivery.preapproved and not questions:
+        approved = tuple(replace(ticket, approved_by=delivery.requester) for ticket in tickets)
+        return replace(delivery, tickets=approved, job=replace(delivery.job, kind="build"))
+    return awaiting_approval(delivery, shop.court.db)
+
+
+def awaiting_approval(delivery: Delivery, db: Database) -> Delivery:
+    """Put the tickets, exactly as they now read, in the inbox."""
+    approval, message = None, f"`codejury approve {delivery.id}` approves the tickets."
+    if delivery.tickets:
+        wording = [replace(ticket, approved_by=None) for ticket in delivery.tickets]
+        repository = delivery.source.repository
+        asked = Approvals(db).ask(
+            TICKETS, delivery.id, delivery.title, wording, repository=repository
+        )
+        approval = asked.id
+    if delivery.questions:
+        message = f'The PM has questions. Answer with `codejury revise {delivery.id} "ANSWER"`.'
+    return replace(delivery, status="waiting", approval=approval, message=message)
+
+
+async def _ask(delivery: Delivery, shop: Workshop) -> _Scope:
+    rounds = shop.settings.pm_max_retrieval_rounds
+    said = [turn.text for turn in delivery.conversation if turn.speaker == "user"]
+    drafted = (
+        f"{t.title}: {t.description} Criteria: {'; '.join(t.acceptance)}" for t in delivery.tickets
+    )
+    async with shop.knowledge(delivery.base) as knowledge:
+        tree = await shop.clone.tree(delivery.base)
+        query = "\n".join([delivery.request, *said])
+        found = await retrieve(shop, knowledge, tree, query, (), _CODE_CHARS)
+        case = sections(
+            *found,
+            ("The request", delivery.request),
+            ("Said since", "\n".join(f"{t.speaker}: {t.text}" for t in delivery.conversation)),
+            ("Your last draft, which your answer replaces", bullets(drafted)),
+        )
+        brief = prompts.load(__package__, "unattended") if delivery.preapproved else ""
+        answer = await shop.court.models.ask(
+            await shop.seat("pm"),
+            Prompt(prompts.load(__package__, "pm", tickets=MAX_TICKETS), case, brief),
+            _Scope,
+            stage="pm",
+            tools=lookup_tools(knowledge),
+            max_lookups=rounds * LOOKUPS_PER_ROUND,
+            max_turns=rounds + 1,
+            tree=tree,
+        )
+    if isinstance(answer, Forfeit):
+        raise GiveUp(
+            f"The PM gave no usable answer: {answer.reason} "
+            f"`codejury build {delivery.id}` tries again."
+        )
+    return answer.value
+
+
+def _ticket(draft: _Draft, key: str) -> Ticket:
+    priority = (draft.priority or "").strip().lower()
+    return Ticket(
+        key=key,
+        title=" ".join(draft.title.split()),
+        description=(draft.description or "").strip(),
+        acceptance=_filled(draft.acceptance),
+        priority=priority if priority in ("high", "low") else "medium",
+        targets=_filled(draft.targets),
+    )
+
+
+def _filled(texts: list[str] | None) -> tuple[str, ...]:
+    return tuple(text.strip() for text in texts or () if text.strip())

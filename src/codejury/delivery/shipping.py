@@ -1,0 +1,63 @@
+"""Push a cleared change and open its pull request. Every step here is safe to repeat."""
+
+from msgspec.structs import replace
+
+from codejury.delivery.base_branch import check_base
+from codejury.delivery.pull_request import proposal
+from codejury.delivery.workshop import GiveUp, Workshop
+from codejury.domain.deliveries import Delivery
+from codejury.domain.errors import UserError
+from codejury.store.spend import Ledger
+
+
+def is_live(delivery: Delivery, shop: Workshop) -> bool:
+    """`codejury ship` is a person's explicit wish, so it overrides `DEMO_MODE`."""
+    return delivery.job.kind == "ship" or (
+        delivery.job.kind != "repair" and not shop.settings.demo_mode
+    )
+
+
+async def push(delivery: Delivery, shop: Workshop) -> Delivery:
+    if not delivery.cleared:
+        raise GiveUp("This commit has not passed review, so it is not pushed.")
+    live = is_live(delivery, shop)
+    try:
+        delivery = await check_base(delivery, shop, ask_origin=live)
+        if live:
+            await shop.clone.origin.push(shop.clone.store, delivery.tip, delivery.branch)
+    except UserError as error:
+        raise _unshipped(delivery, "The branch could not be pushed", error) from None
+    return replace(delivery, pushed=delivery.tip) if live else delivery
+
+
+async def open_pull_request(delivery: Delivery, shop: Workshop) -> Delivery:
+    if not (is_live(delivery, shop) and shop.settings.open_real_pr and delivery.judgement):
+        return delivery
+    text = proposal(delivery, delivery.judgement, Ledger(shop.court.db).total(delivery.id))
+    try:
+        async with shop.clone.origin.host() as host:
+            if host is None:
+                return shop.noted(delivery, "Origin is on no configured GitHub or GitLab.")
+            pull = await host.propose(
+                branch=delivery.branch,
+                base=delivery.source.branch,
+                title=text.title,
+                body=text.body,
+                draft=text.draft,
+            )
+    except UserError as error:
+        raise _unshipped(delivery, "The branch is pushed, but has no pull request", error) from None
+    return replace(delivery, pr_url=pull.url)
+
+
+async def finish(delivery: Delivery, shop: Workshop) -> Delivery:
+    if not is_live(delivery, shop):
+        message = f"Nothing was pushed (DEMO_MODE). `codejury ship {delivery.id}` opens this."
+        return replace(delivery, status="dry_run", message=message)
+    pushed = f"Pushed {delivery.branch}. No pull request was opened."
+    return replace(delivery, status="shipped", message=delivery.pr_url or pushed)
+
+
+def _unshipped(delivery: Delivery, what: str, error: UserError) -> GiveUp:
+    again = f"The reviewed change is kept: `codejury ship {delivery.id}` tries again."
+    return GiveUp(f"{what}: {error}\n{again}")
