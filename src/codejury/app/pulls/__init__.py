@@ -1,0 +1,1 @@
+"""Keeping a pull request and its review in step."""

@@ -1,0 +1,91 @@
+"""`codejury ci`."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+from typing import get_args
+
+import click
+from msgspec import structs
+
+from codejury.app.ci import Job, leave_results, run_job
+from codejury.app.review import tool_opinions
+from codejury.cli.progress import live_progress
+from codejury.cli.selection import read_input
+from codejury.cli.shell import env_file_option, format_option, show, warn
+from codejury.domain.errors import UserError
+from codejury.domain.findings import SEVERITIES
+from codejury.domain.report import EXIT_CODES, Mode
+from codejury.report.formats import render, report_document
+from codejury.review.court import Extras
+
+
+@click.command()
+@click.option("--post/--no-post", default=True, help="Publish the review.  [default: on]")
+@click.option("--mode", type=click.Choice(get_args(Mode), case_sensitive=False), help="Who sits.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(SEVERITIES, case_sensitive=False),
+    help="The mildest severity that blocks.  [default: CRITICAL]",
+)
+@click.option("--max-cost", type=float, metavar="USD", help="The most to spend.  [default: 5]")
+@click.option("--sarif", metavar="FILE", multiple=True, help="Seat another tool's results.")
+@click.option(
+    "--sarif-output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the findings to this file, as SARIF.",
+)
+@click.option("--exit-zero", is_flag=True, help="Exit 0 whatever the verdict.")
+@format_option
+@env_file_option
+def ci(
+    post: bool,
+    mode: str | None,
+    fail_on: str | None,
+    max_cost: float | None,
+    sarif: tuple[str, ...],
+    sarif_output: Path | None,
+    exit_zero: bool,
+    format: str,
+    env_file: Path | None,
+) -> None:
+    """Review the pull request of this CI job, or obey the comment that started it.
+
+    Exits as `review` does, but 0 when the verdict is SKIPPED.
+    """
+    flags = {
+        "jury.mode": mode,
+        "jury.enabled": True if mode else None,
+        "review.fail_on": fail_on,
+        "review.max_cost": max_cost,
+    }
+    logs = {name: read_input(name) for name in sarif}
+
+    async def work() -> Job:
+        extras = Extras(opinions=await tool_opinions(logs, Path.cwd()))
+        options = {"cwd": Path.cwd(), "flags": flags, "env_file": env_file, "extras": extras}
+        with live_progress() as emit:
+            return await run_job(os.environ, post=post, emit=emit, **options)
+
+    job = asyncio.run(work())
+    _print(job, format)
+    leave_results(job, os.environ, sarif_output)
+    if job.failure:
+        raise UserError(job.failure)
+    if job.report and job.verdict != "SKIPPED" and not exit_zero:
+        sys.exit(EXIT_CODES[job.report.verdict])
+
+
+def _print(job: Job, format: str) -> None:
+    report = job.report
+    if format == "json":
+        show(structs.asdict(job) | {"report": report and report_document(report)}, format, "")
+        return
+    if report:
+        click.echo(render(report, "text", language=report.language))
+        if not job.posted and os.environ.get("GITHUB_ACTIONS"):
+            # Annotations need no permission, and still put each finding on its line.
+            click.echo(render(report, "github", language=report.language))
+    if job.note:
+        warn(job.note)

@@ -1,0 +1,70 @@
+"""`codejury hook`."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import click
+
+from codejury.app import hooks
+from codejury.cli.shell import format_option, show, warn
+from codejury.domain.report import EXIT_CODES
+
+name_argument = click.argument("name", type=click.Choice(["pre-push"]), default="pre-push")
+budget_option = click.option(
+    "--budget",
+    type=click.FloatRange(0, 3600, min_open=True),
+    default=90,
+    show_default=True,
+    help="Seconds after which the push goes ahead with a warning.",
+)
+
+
+@click.group()
+def hook() -> None:
+    """Review what is pushed. REJECT stops the push; `git push --no-verify` skips the review."""
+
+
+@hook.command()
+@name_argument
+@budget_option
+@format_option
+def install(name: str, budget: float, format: str) -> None:
+    """Install the hook, beside any that is there."""
+    path = asyncio.run(hooks.install(Path.cwd(), budget))
+    show({"hook": name, "path": path}, format, f"Installed in {path}")
+
+
+@hook.command()
+@name_argument
+@format_option
+def uninstall(name: str, format: str) -> None:
+    """Remove the hook, and leave any other as it was."""
+    path = asyncio.run(hooks.uninstall(Path.cwd()))
+    show({"hook": name, "path": path}, format, f"Removed from {path}")
+
+
+@hook.command(hidden=True)
+@name_argument
+@click.argument("remote")
+@click.argument("url", required=False)
+@budget_option
+def run(name: str, remote: str, url: str | None, budget: float) -> None:
+    """What the installed hook calls, with git's arguments and standard input."""
+    if asyncio.run(_rejected(remote, sys.stdin.read(), budget)):
+        warn("CodeJury stopped the push. `git push --no-verify` pushes anyway.")
+        sys.exit(EXIT_CODES["REJECT"])
+
+
+async def _rejected(remote: str, refs: str, budget: float) -> bool:
+    from codejury.cli.progress import live_progress
+    from codejury.report.formats import render
+
+    with live_progress() as emit:
+        reports = [r async for r in hooks.review_push(Path.cwd(), remote, refs, budget, emit)]
+    for report in reports:
+        click.echo(render(report, "text"), err=True)
+    verdicts = {report.verdict for report in reports}
+    if verdicts & {"REJECT", "NEEDS_HUMAN"} == {"NEEDS_HUMAN"}:
+        warn("Warning: the review did not settle everything. Pushing all the same.")
+    return "REJECT" in verdicts
