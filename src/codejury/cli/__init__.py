@@ -28,6 +28,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "ship": ("delivery:ship", "Open the pull request of a dry run."),
         "resume": ("delivery:resume", "Finish interrupted runs."),
         "cancel": ("delivery:cancel", "Stop a run."),
+        "tickets": ("approvals:tickets", "List tickets, or edit one."),
     },
     "Set up": {
         "init": ("setup:init", "Seat a model and write a starter configuration."),

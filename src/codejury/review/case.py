@@ -44,7 +44,7 @@ async def open_case(change: Change, court: Court, extras: Extras) -> AsyncIterat
         trusted, source.files, rules, settings.review_context, roster.path_briefs
     )
     lessons = await load_lessons(source, court)
-    async with open_related(change, court) as related:
+    async with open_related(change, court, for_jurors=bool(roster.jurors)) as related:
         yield Case(
             change=change,
             court=court,

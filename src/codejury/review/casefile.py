@@ -28,7 +28,7 @@ class Batch(Struct, frozen=True):
 def make_batches(case: Case, units: Sequence[Unit], room: int) -> list[Batch]:
     """`room` is the bytes that one case file may take. Context gives way; the diff never does."""
     whole = _size(units) + OUTLINE_BYTES <= min(room, BATCH_BYTES)
-    groups = [list(units)] if whole else list(_deal(units, min(room * 3 // 4, BATCH_BYTES)))
+    groups = [list(units)] if whole else list(_deal(units, min(room * 6 // 7, BATCH_BYTES)))
     return [
         _case_file(case, group, room, f", part {n} of {len(groups)}" if len(groups) > 1 else "")
         for n, group in enumerate(groups, 1)
@@ -81,7 +81,7 @@ class _Allowance:
 def _case_file(case: Case, units: Sequence[Unit], room: int, part: str) -> Batch:
     size, paths = _size(units), list(dict.fromkeys(unit.file.path for unit in units))
     # A large change's context is bounded by its own size, so prompts grow no faster than it.
-    spare = _Allowance(min(room - size, size // 3) if part else room - size)
+    spare = _Allowance(min(room - size, size // 6) if part else room - size)
     outline = spare.text(_outline(case, units), min(OUTLINE_BYTES, spare.left // 4))
     said = "\n".join(filter(None, (case.change.description.strip(), case.extras.context.strip())))
     quoted = "\n".join(f"> {line}" for line in said.splitlines())

@@ -1,0 +1,106 @@
+import pytest
+
+from fakes.provider import http_error
+from juries import break_cart, configure, finding, found, ids, review, rulings, seat, statuses
+from support import codejury
+
+FOREPERSON = {"JURY_SYNTHESIS_PROVIDER": "custom", "JURY_SYNTHESIS_MODEL": "fore"}
+PANEL = [seat("a", persona="builtin:logic"), seat("b", persona="team/strict.md", brief="Mind VAT.")]
+
+
+@pytest.fixture(autouse=True)
+def panel(home, repo, provider):
+    configure(home, jury={"mode": "panel", "panel": PANEL, "pair": [seat("p"), seat("q")]})
+    break_cart(repo, {"team/strict.md": "Trust no rounding.\n"})
+
+
+def test_each_specialist_has_its_brief_and_a_clean_panel_needs_no_foreperson(provider):
+    assert review(provider, env=FOREPERSON)["verdict"] == "ACCEPT"
+    assert "logic errors" in provider.to("a")[0].text
+    assert "Trust no rounding.\nMind VAT." in provider.to("b")[0].text
+    assert len(provider.requests) == 2
+
+
+def test_each_mode_keeps_its_own_roster(provider):
+    assert [s["id"] for s in review(provider, "--mode", "pair")["seats"]] == ["p", "q"]
+
+
+def test_the_default_panel_is_four_specialists(provider, home):
+    configure(home)
+    seats = review(provider, "--mode", "panel", env=provider.env())["seats"]
+    assert [s["id"] for s in seats] == ["correctness", "reliability", "security", "architecture"]
+    assert len({request.text for request in provider.requests}) == 4
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"),
+    [
+        (rulings("uphold"), "REJECT"),
+        (rulings("dismiss"), "ACCEPT"),
+        (rulings("escalate"), "NEEDS_HUMAN"),
+        ({"rulings": [{"id": "F-00000000", "decision": "dismiss"}]}, "REJECT"),
+        ("It all looks fine.", "REJECT"),
+    ],
+)
+def test_the_foreperson_rules_on_opinions_without_the_diff(provider, answer, verdict):
+    provider.script(a=found(), fore=answer)
+    assert review(provider, env=FOREPERSON)["verdict"] == verdict
+    assert "amount = sum(prices)" not in provider.to("fore")[0].text
+
+
+def test_a_failed_foreperson_falls_back_to_the_rule_and_the_report_says_so(provider):
+    provider.script(a=found(), fore=http_error(500))
+    report = review(provider, env=FOREPERSON)
+    assert report["verdict"] == "REJECT"
+    assert "foreperson did not answer" in " ".join(report["notes"])
+
+
+def test_the_foreperson_merges_duplicates_but_cannot_lose_both(provider):
+    def each_of_the_other(request):
+        one, two = ids(request)
+        pairs = ((one, two), (two, one))
+        return {"rulings": [{"id": a, "decision": "uphold", "duplicate_of": b} for a, b in pairs]}
+
+    other = finding(
+        line=9, quote="return sum(prices) / len(prices)", title="Customers overpay", body=""
+    )
+    provider.script(a=found(), b=found(other), fore=each_of_the_other)
+    report = review(provider, env=FOREPERSON)
+    assert statuses(report) == ["blocking", "dismissed"]
+    assert report["findings"][0]["reported_by"] == ["a", "b"]
+
+
+def test_no_model_can_dismiss_a_checks_finding(provider, repo):
+    repo.write({"broken.py": "def f(:\n"})
+    provider.script(a=found(), fore=rulings("dismiss"))
+    assert statuses(review(provider, env=FOREPERSON)) == ["blocking", "dismissed"]
+
+
+def test_a_panel_needs_every_seat(provider):
+    provider.script(b=http_error(500))
+    assert review(provider, env=FOREPERSON)["verdict"] == "NEEDS_HUMAN"
+
+
+def test_a_path_rule_seats_a_specialist_for_its_files_alone(provider, home, repo):
+    rules = {"pathRules": {"auth/**": "builtin:security", "web/**": "builtin:tests"}}
+    configure(home, jury={"mode": "panel", "panel": PANEL}, reviewContext=rules)
+    repo.write({"auth/login.py": "ALLOW = True\n"})
+    assert [s["id"] for s in review(provider)["seats"]] == ["a", "b", "paths:security"]
+    (special,) = [r.text for r in provider.requests if "Your brief: security" in r.text]
+    assert "ALLOW = True" in special
+    assert "amount + discount" not in special
+
+
+@pytest.mark.parametrize(
+    ("seats", "cause"),
+    [
+        ([seat("a", persona="builtin:securty")], "builtin:securty"),
+        ([seat("a"), seat("a")], "id 'a'"),
+        ([seat("a", enabled=False)], "disabled"),
+    ],
+)
+def test_a_mistaken_roster_is_refused_by_name(provider, home, seats, cause):
+    configure(home, jury={"mode": "panel", "panel": seats})
+    result = codejury("review", env=provider.env(model=None))
+    assert (result.code, provider.requests) == (2, [])
+    assert cause in result.stderr
