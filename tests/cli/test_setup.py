@@ -119,16 +119,12 @@ def test_a_signed_in_cli_is_seated_only_with_a_yes(machine):
     assert init("--yes").json["jurors"] == ["claude:default"]
 
 
-def test_a_signed_out_cli_is_passed_over_for_ollamas_largest_local_model(machine):
+def test_a_signed_out_cli_is_passed_over_for_a_model_that_ollama_runs_locally(machine):
     machine.install("claude", """echo '{"loggedIn": false}'""")
     machine.install("codex", "exit 1")
-    machine.ollama_models += [
-        {"name": "small:1b", "size": 1},
-        {"name": "coder:30b", "size": 30},
-        {"name": "text-embed", "size": 90},
-        {"name": "far:cloud", "size": 99, "remote_host": "https://example.com"},
-    ]
+    machine.ollama_models += [{"name": name} for name in ("text-embed", "far:cloud", "coder:30b")]
     assert init("--yes").json["jurors"] == ["ollama:coder:30b"]
+    assert doctor(env={"REVIEW_PROVIDER": "codex"})[1]["seat works"]["status"] == "failed"
 
 
 def test_a_first_review_in_a_terminal_offers_a_seat_and_then_uses_it(repo, machine):

@@ -20,6 +20,7 @@ from codejury.domain.change import Change
 from codejury.domain.errors import UserError
 from codejury.domain.events import ignore
 from codejury.domain.seats import Seat
+from codejury.models import health
 from codejury.models.prompts import load
 from codejury.models.types import Forfeit, Prompt
 from codejury.review.checks.rules import load_rules
@@ -151,6 +152,8 @@ async def _seat(court: Court, seat: Seat, live: bool) -> Check:
             return Check(name, "failed", f"{seat.route}: {missing}")
         return Check(name, "warning", f"{seat.route}: {missing}; {spare} stands in")
     if not live:
+        if router.is_agent(seat.route) and (await health.check(router, seat.route)).ok is False:
+            return Check(name, "failed", f"{seat.route}: not signed in")
         return Check(name, "ok", f"{seat.route} (not called; --live does)")
     started = time.monotonic()
     system = instructions("juror", court.settings.language)
@@ -158,6 +161,8 @@ async def _seat(court: Court, seat: Seat, live: bool) -> Check:
     # Without fallbacks, which would hide the fault.
     outcome = await court.models.ask(replace(seat, fallbacks=()), prompt, Findings, stage="doctor")
     if isinstance(outcome, Forfeit):
-        return Check(name, "failed", f"{seat.route}: {outcome.reason}")
+        cause = await health.check(router, seat.route)
+        remedy = cause.detail if cause.ok is False and cause.detail not in outcome.reason else ""
+        return Check(name, "failed", f"{seat.route}: {outcome.reason}", remedy)
     seconds = time.monotonic() - started
     return Check(name, "ok", f"{seat.route} reviewed a sample change in {seconds:.1f} s")

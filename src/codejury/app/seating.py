@@ -7,15 +7,10 @@ from codejury.domain.providers import PROVIDERS
 from codejury.models.agents.presets import PRESETS
 
 
-def installed_agents(env: Mapping[str, str]) -> dict[str, str]:
-    """The path of each agent CLI on PATH, by its provider name."""
-    paths = {name: _which(preset.command[0], env) for name, preset in PRESETS.items()}
-    return {name: path for name, path in paths.items() if path}
-
-
 def how_to_seat(env: Mapping[str, str]) -> str:
     keyed = [name for name, provider in PROVIDERS.items() if env.get(provider.key_env or "")]
-    local = [*installed_agents(env), *(["ollama"] if _which("ollama", env) else [])]
+    programs = {name: preset.command[0] for name, preset in PRESETS.items()} | {"ollama": "ollama"}
+    local = [name for name in programs if shutil.which(programs[name], path=env.get("PATH", ""))]
     usual = "ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or GROQ_API_KEY (it has a free tier)"
     if keyed:
         return (
@@ -28,7 +23,3 @@ def how_to_seat(env: Mapping[str, str]) -> str:
             f"`codejury init --provider {local[0]}`."
         )
     return f"To seat a model, run `codejury init`, or set a key such as {usual}."
-
-
-def _which(program: str, env: Mapping[str, str]) -> str | None:
-    return shutil.which(program, path=env.get("PATH", ""))

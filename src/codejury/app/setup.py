@@ -11,6 +11,7 @@ from codejury.domain.errors import UserError
 from codejury.domain.providers import PROVIDERS
 from codejury.domain.seats import Seat
 from codejury.models.backends import Endpoint, canonical, unknown_backend
+from codejury.models.health import on_this_machine
 from codejury.models.routing import Router
 from codejury.settings import files
 from codejury.settings.display import without_credentials
@@ -37,6 +38,16 @@ class Seating(Struct, frozen=True):
     model: str | None = None
     key: str | None = None
     base_url: str | None = None
+
+
+async def candidates(context: Context) -> list[Seating]:
+    """What needs no key: agent CLIs, and the models that a local Ollama runs itself."""
+    routes = await on_this_machine(Router(context.settings, context.env))
+    return [
+        Seating(route.provider, route.model if route.provider == "ollama" else None)
+        for route in routes
+        if not route.model.endswith("cloud")
+    ]
 
 
 def provider_of_key(key: str) -> str | None:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from codejury.app import setup
 from codejury.app.context import Context, open_context
-from codejury.app.discovery import find_candidates
 from codejury.app.seating import how_to_seat
 from codejury.app.setup import Seating
 from codejury.app.starters import Roster, write_starter
@@ -26,6 +25,7 @@ from codejury.cli.shell import (
 )
 from codejury.domain.errors import UserError
 from codejury.domain.providers import PROVIDERS
+from codejury.report.escaping import terminal_line
 from codejury.settings.files import repository_file
 
 _STYLES = {"ok": "good", "note": "dim", "warning": "warning", "failed": "bad bold"}
@@ -133,15 +133,14 @@ def _context(project_file: bool = True) -> Context:
 
 
 def _choose(context: Context, yes: bool) -> Seating:
-    for found in asyncio.run(find_candidates(context)):
-        question = f"Found {found.description}. Send it your code to review?"
+    for found in asyncio.run(setup.candidates(context)):
+        name = " ".join(filter(None, (found.provider, found.model)))
+        question = terminal_line(f"Found {name}. Send it your code to review?")
         if yes or (interactive() and click.confirm(question, err=True)):
-            return Seating(found.provider, found.model)
+            return found
         if not interactive():
-            seat = f"--provider {found.provider}" + (
-                f" --model {found.model}" if found.model else ""
-            )
-            warn(f"Found {found.description}. To seat it: codejury init {seat}")
+            model = f" --model {found.model}" if found.model else ""
+            warn(f"Found {name}. To seat it: codejury init --provider {found.provider}{model}")
     if yes or not interactive():
         return Seating()
     key = click.prompt(

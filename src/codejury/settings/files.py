@@ -1,5 +1,6 @@
 """Where settings live."""
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -18,7 +19,8 @@ REPOSITORY_FILES = (
 
 
 def find_home(environ: Mapping[str, str]) -> Path:
-    return Path(environ.get("CODEJURY_HOME", "").strip() or "~/.codejury").expanduser().absolute()
+    named = environ.get("CODEJURY_HOME", "").strip() or "~/.codejury"
+    return Path(os.path.expanduser(named)).absolute()
 
 
 def user_file(home: Path) -> Path:
@@ -55,4 +57,4 @@ def read_file(path: Path) -> bytes:
 
 
 def _first(folder: Path, names: Sequence[str]) -> Path | None:
-    return next((folder / name for name in names if (folder / name).is_file()), None)
+    return next((folder / name for name in names if os.path.isfile(folder / name)), None)
