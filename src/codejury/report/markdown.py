@@ -60,7 +60,7 @@ def _finding(finding: Finding, say: Words, code: bool) -> str:
         *(f"> {markdown_line(wording)}" for wording in outline.other_wordings(finding, say)),
         _code(finding) if code else "",
     ]
-    if finding.suggestion and finding.suggestion != finding.replacement:
+    if finding.suggestion and finding.replacement is None:
         blocks += [f"**{say('Fix')}**", markdown_text(finding.suggestion)]
     if why := outline.explanation(finding, say):
         blocks.append(f"**{say('Ruling')}:** {markdown_line(why)}")

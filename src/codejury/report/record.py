@@ -37,6 +37,7 @@ def draw_record(page: Page, report: Report, say: Words) -> None:
         page.gap()
         page.labelled([(f"  {f.label}", f.text, f.tone) for f in proceedings(finding, say)])
     page.heading(say("Summary"))
+    page.gap()
     page.labelled([(f.label, f.text, f.tone) for f in outline.circumstances(report, say)])
 
 

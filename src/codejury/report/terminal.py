@@ -50,7 +50,7 @@ def draw_finding(page: Page, finding: Finding, say: Words, *, summarise: bool = 
         page.prose(wording, "dim", lead=_INDENT)
     page.gap()
     draw_code(page, finding)
-    if finding.suggestion and finding.suggestion != finding.replacement:
+    if finding.suggestion and finding.replacement is None:
         page.gap()
         page.prose(finding.suggestion, lead=f"{_INDENT}{say('Fix')}: ", lead_style="good")
     if summarise and (why := outline.explanation(finding, say)):
