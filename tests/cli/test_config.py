@@ -221,3 +221,9 @@ def test_config_edit_without_an_editor_or_a_terminal_says_so():
 def test_language_takes_only_a_language_code(code, kept):
     codejury("language", code)
     assert codejury("language").stdout == f"{kept}\n"
+
+
+def test_a_chosen_language_does_not_wait_for_a_merge(repo, home):
+    repo.commit({".ca/config.json": "{}"})
+    codejury("language", "ko")
+    assert entry("language") == ("ko", str(home / "config.yaml"))

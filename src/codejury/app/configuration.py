@@ -15,7 +15,7 @@ from codejury.settings import editing, files
 from codejury.settings.display import HIDDEN, part_at, shown_value
 from codejury.settings.documents import read_document
 from codejury.settings.fields import PREFIX, did_you_mean, fields, is_section, resolve
-from codejury.settings.layers import Layer, load
+from codejury.settings.layers import DEFAULT, Layer, load
 from codejury.settings.schema import Settings
 from codejury.settings.schema.models import HttpBackend
 from codejury.settings.values import conform, written_value
@@ -121,6 +121,15 @@ async def set_setting(cwd: Path, key: str, text: str, scope: Scope | None = None
     file.write(content)
     visible = part_at(shown_value(field, field.value(file.load(content))), inner)
     return Written(".".join([field.name, *inner]), _masked(visible, Masker()), file.path)
+
+
+async def language_scope(cwd: Path) -> Scope | None:
+    """The user's file, where an edit to the team's would not count until it is merged."""
+    file = await active_file(cwd, None)
+    if not (file.untrusted and await ask_git(cwd, "ls-files", "--", str(file.path))):
+        return None
+    layer = Layer(file.name, read_document(files.read_file(file.path), file.name))
+    return "user" if load([layer]).sources["language"] == DEFAULT else None
 
 
 async def caveats(context: Context, written: Written) -> list[str]:

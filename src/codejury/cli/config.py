@@ -102,6 +102,7 @@ def language(code: str | None, scope: Scope | None, format: str) -> None:
         with asyncio.run(open_context(Path.cwd())) as context:
             show({"language": context.settings.language}, format, context.settings.language)
     elif tag := re.fullmatch(r"([A-Za-z]{2,3})((?:[-_][A-Za-z0-9]{2,8})*)", code.strip()):
+        scope = scope or asyncio.run(configuration.language_scope(Path.cwd()))
         asyncio.run(_set("language", tag[1].lower() + tag[2].replace("_", "-"), scope, format))
     else:
         raise UserError(f"{code!r} is not a language code. Give one such as en, ko or pt-BR.")
