@@ -15,7 +15,7 @@ from codejury.domain.usage import Usage
 from codejury.models.agents.snapshots import Snapshots
 from codejury.models.backends import Backend, Command, Endpoint
 from codejury.models.carriers import Carrier, Child, Http
-from codejury.models.conversation import Conversation, Memory, Question
+from codejury.models.conversation import Conversation, Memory, Question, Unanswered
 from codejury.models.exchange import Errand, Fault, Request, Tokens, TooLarge
 from codejury.models.limits import estimate, prompt_tokens
 from codejury.models.line import Line, Office
@@ -73,7 +73,7 @@ class Models:
         ledger = Ledger(db)
         if max_cost is not None:
             ledger.set_ceiling(run, max_cost)
-        purse = Purse(ledger, llm.unpriced_tokens_per_dollar)
+        purse = Purse(ledger, llm)
         self._office = Office(llm, settings.error_handling.max_retries, purse, emit, self._excerpt)
         self._cleanup = contextlib.AsyncExitStack()
         self._snapshots = Snapshots(self.masker, self._cleanup)
@@ -114,7 +114,7 @@ class Models:
         errand = Errand(Payer(self._run, stage, seat.id, ticket), seat.timeout, tree)
         question = Question(request, reply, errand, max_lookups, max_turns)
         reasons: list[str] = []
-        partial = None
+        partial = fits = None
         for route in (seat.route, *seat.fallbacks):
             line = self._line(route)
             read = tree.id if tree and self.router.is_agent(route) else None
@@ -126,10 +126,12 @@ class Models:
                 line.tell(errand, "failed", str(fault))
                 reason = self._excerpt(str(fault))
                 reasons.append(f"then {route}: {reason}" if reasons else reason)
-                partial = partial or getattr(fault, "partial", None)
-                if isinstance(fault, TooLarge):
-                    fits = min(line.profile.limits.budget, prompt.size * 9 // 10)
-                    return Forfeit("; ".join(reasons), fits, partial)
+                if isinstance(fault, Unanswered):
+                    partial, fits = partial or fault.partial, fault.fits
+                elif isinstance(fault, TooLarge):
+                    fits = line.profile.limits.budget
+                if fits is not None:
+                    return Forfeit("; ".join(reasons), min(fits, prompt.size * 9 // 10), partial)
         return Forfeit("; ".join(reasons), partial=partial)
 
     async def edit(

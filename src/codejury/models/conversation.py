@@ -19,9 +19,10 @@ _ROOM_FOR_A_LOOKUP = 1500  # bytes
 
 
 class Unanswered(Fault):
-    def __init__(self, message: str, partial: object = None) -> None:
+    def __init__(self, message: str, partial: object = None, fits: int | None = None) -> None:
         super().__init__(message)
         self.partial = partial
+        self.fits = fits
 
 
 class Question(Struct, Generic[T], frozen=True):
@@ -97,20 +98,24 @@ class Conversation(Generic[T]):
 
     async def _send(self, request: Request) -> Completion:
         said = await self._pay_for(request, roomy=False)
-        limits, partial = self._line.profile.limits, None
-        if said.ending == "cut" and limits.cap(request.size, roomy=True) > limits.cap(request.size):
-            partial = self._salvage(said)
-            self._line.tell(self._question.errand, "retrying", "cut off; with a larger cap")
-            try:
-                said = await self._pay_for(request, roomy=True)
-            except Fault as fault:
-                raise Unanswered(f"the reply was cut off, and then {fault}", partial) from fault
         if said.ending == "cut":
-            raise Unanswered(
-                "the reply was cut off at its length limit", self._salvage(said) or partial
-            )
+            said = await self._send_with_more_room(request, self._salvage(said))
         if said.ending == "failed":
             raise Unanswered(f"it gave no answer: {said.why}")
+        return said
+
+    async def _send_with_more_room(self, request: Request, partial: T | None) -> Completion:
+        limits, reason = self._line.profile.limits, "the reply was cut off at its length limit"
+        if limits.cap(request.size, roomy=True) <= limits.cap(request.size):
+            crowded = request.size > limits.budget // 2  # a smaller prompt would leave room
+            raise Unanswered(reason, partial, limits.budget // 2 if crowded else None)
+        self._line.tell(self._question.errand, "retrying", "cut off; with a larger cap")
+        try:
+            said = await self._pay_for(request, roomy=True)
+        except Fault as fault:
+            raise Unanswered(f"{reason}, and then {fault}", partial) from fault
+        if said.ending == "cut":
+            raise Unanswered(reason, self._salvage(said) or partial)
         return said
 
     async def _pay_for(self, request: Request, *, roomy: bool) -> Completion:

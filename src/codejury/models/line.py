@@ -1,9 +1,10 @@
 """The line to one model: queueing, the spend ceiling, the deadline, retries and adapting."""
 
 import asyncio
+import contextlib
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -12,7 +13,7 @@ from codejury.domain.events import Call, Emit, Notice
 from codejury.domain.usage import Usage
 from codejury.models import lookups
 from codejury.models.backends import Command
-from codejury.models.carriers import Carrier
+from codejury.models.carriers import Carrier, OnStart
 from codejury.models.exchange import (
     BrokeOff,
     Completion,
@@ -26,11 +27,11 @@ from codejury.models.exchange import (
     Transient,
     Unusable,
 )
-from codejury.models.limits import estimate, prompt_tokens
+from codejury.models.limits import prompt_tokens
 from codejury.models.pacing import CacheWarming, Lane, Pace
 from codejury.models.profile import Profile
 from codejury.models.quirks import lesson
-from codejury.models.spending import SHORTEST_USEFUL_REPLY, Purse, Quote, priced
+from codejury.models.spending import Purse, bill, priced
 from codejury.models.wire.faults import duration
 from codejury.settings.schema.models import Llm
 
@@ -49,6 +50,25 @@ class Office(Struct, frozen=True):
     purse: Purse
     emit: Emit
     excerpt: Callable[[str], str]  # makes a provider's words fit to show
+
+
+class Clock:
+    """A call's deadline. It stands still while the call is queued."""
+
+    def __init__(self, timeout: float) -> None:
+        self.timeout = timeout
+        self.left = timeout
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        began = time.monotonic()
+        try:
+            async with asyncio.timeout(self.left):
+                yield
+        except TimeoutError:
+            raise TimedOut(f"timed out: no answer in {self.timeout:g} s") from None
+        finally:
+            self.left -= time.monotonic() - began
 
 
 class Line:
@@ -73,7 +93,7 @@ class Line:
 
     async def send(self, draft: Request, errand: Errand, *, roomy: bool = False) -> Completion:
         """One completion, or a Fault. All tries share one deadline, which queueing doesn't use."""
-        clock = _Clock(errand.timeout or self._usual_timeout())
+        clock = Clock(errand.timeout or self._usual_timeout())
         retries, answers_seen = 0, self._answers
         while True:
             request = self._shape(draft, roomy)
@@ -83,7 +103,7 @@ class Line:
                 if self._adapt(request, fault, roomy):
                     self.tell(errand, "retrying", str(fault))
                     continue
-                if not isinstance(fault, Transient) or errand.folder:
+                if not isinstance(fault, Transient):
                     raise
                 # While a rate limit lets others through, waiting is only queueing.
                 limited = isinstance(fault, RateLimited)
@@ -146,9 +166,9 @@ class Line:
             raise TimedOut(f"timed out: no answer in {silent_for:g} s to an earlier request")
 
     async def _queue_and_attempt(
-        self, request: Request, errand: Errand, clock: "_Clock"
+        self, request: Request, errand: Errand, clock: Clock
     ) -> Completion:
-        profile, answers_before = self.profile, self._answers
+        profile = self.profile
         self._check_usable(clock.timeout)
         self._pace.limit = profile.tokens_per_minute
         tokens = max(prompt_tokens(request.size) + request.cap, profile.smallest_share)
@@ -157,95 +177,68 @@ class Line:
         share = await self._pace.take(tokens)
         used, refill = 0, None
 
-        async with self._warming.turn(request, profile.backend) as begun, self._lane.slot():
+        def on_start(headers: Mapping[str, str]) -> None:
+            nonlocal refill
+            begun.set()
+            refill = duration(headers.get("x-ratelimit-reset-tokens", ""))
+            profile.learn_allowance(headers.get("x-ratelimit-limit-tokens", ""))
+            self._pace.limit = profile.tokens_per_minute
 
-            def on_start(headers: Mapping[str, str]) -> None:
-                nonlocal refill
-                begun.set()
-                refill = duration(headers.get("x-ratelimit-reset-tokens", ""))
-                profile.learn_allowance(headers.get("x-ratelimit-limit-tokens", ""))
-                self._pace.limit = profile.tokens_per_minute
-
-            try:
+        try:
+            async with self._warming.turn(request, profile.backend) as begun, self._lane.slot():
                 self._check_usable(clock.timeout)
-                completion, usage = await self._attempt(request, errand, clock, on_start)
+                with self._watching(clock):
+                    completion, usage = await self._attempt(request, errand, clock, on_start)
                 used = max(usage.input_tokens + usage.output_tokens, profile.smallest_share)
-            except RateLimited:
-                self._lane.narrow()
-                raise
-            except Unusable as fault:
-                self._unusable = str(fault)
+                return completion
+        finally:
+            self._pace.settle(share, used, refill)
+
+    @contextlib.contextmanager
+    def _watching(self, clock: Clock) -> Iterator[None]:
+        """Lets one attempt's outcome steer the requests that are queued behind it."""
+        answers_before = self._answers
+        try:
+            yield
+        except RateLimited:
+            self._lane.narrow()
+            raise
+        except Unusable as fault:
+            self._unusable = str(fault)
+            self._pace.lift()
+            raise
+        except TimedOut:
+            # One slow request among answered ones says nothing about the model.
+            if self._answers == answers_before:
+                self._hung = (clock.timeout, time.monotonic())
                 self._pace.lift()
-                raise
-            except TimedOut:
-                # One slow request among answered ones says nothing about the model.
-                if self._answers == answers_before and clock.left <= 0:
-                    self._hung = (clock.timeout, time.monotonic())
-                    self._pace.lift()
-                raise
-            finally:
-                self._pace.settle(share, used, refill)
+            raise
         self._answers += 1
         self._hung = (0.0, 0.0)
         self._lane.widen()
-        profile.remember()
-        return completion
+        self.profile.remember()
 
     async def _attempt(
-        self,
-        request: Request,
-        errand: Errand,
-        clock: "_Clock",
-        on_start: Callable[[Mapping[str, str]], None],
+        self, request: Request, errand: Errand, clock: Clock, on_start: OnStart
     ) -> tuple[Completion, Usage]:
-        purse, route = self._office.purse, self.profile.route
-        quote = self._quote(request)
-        hold = await purse.hold(errand.payer, str(route), quote, clock.left)
+        purse, profile = self._office.purse, self.profile
+        quote = purse.quote(profile, request)
+        hold = await purse.hold(errand.payer, str(profile.route), quote, clock.left)
         request = structs.replace(request, cap=quote.cap_within(hold.dollars, request.cap))
-        model, usage = route.model, quote.sent
-        began = time.monotonic()
+        model, usage = request.model, quote.sent
+        # An agent that is stopped may have spent its whole allowance without saying so.
+        charge = hold.dollars if isinstance(profile.backend, Command) else None
         try:
             self.tell(errand, "sent")
-            async with asyncio.timeout(clock.left):
-                completion = await self._carrier.carry(request, errand, hold.dollars, on_start)
-            model, usage = self._bill(request, completion)
-            return structs.replace(completion, cost_usd=usage.cost_usd), usage
-        except TimeoutError:
-            clock.left = 0
-            raise TimedOut(f"timed out: no answer in {clock.timeout:g} s") from None
+            async with clock.running():
+                said = await self._carrier.carry(request, errand, hold.dollars, on_start)
+            if said.model and not said.model.startswith(model):
+                model = self._office.excerpt(said.model)
+            usage, charge = bill(profile, model, request, said), None
+            return structs.replace(said, cost_usd=usage.cost_usd), usage
         except Fault as fault:
-            if not isinstance(fault, BrokeOff):
-                usage = priced(self.profile.tariff(), Tokens(0, 0))
+            if not isinstance(fault, BrokeOff | TimedOut):
+                usage, charge = priced(profile.tariff(), Tokens(0, 0)), None
             raise
         finally:
-            clock.left -= time.monotonic() - began
-            purse.settle(hold, f"{route.provider}:{model}", usage)
-
-    def _quote(self, request: Request) -> Quote:
-        purse, tariff, backend = self._office.purse, self.profile.tariff(), self.profile.backend
-        sent = prompt_tokens(request.size)
-        worst, least = (
-            purse.charge(tariff, Tokens(sent, reply, cache_written=sent))
-            for reply in (request.cap, min(request.cap, SHORTEST_USEFUL_REPLY))
-        )
-        if isinstance(backend, Command) and backend.preset == "claude":
-            worst = self._office.llm.claude_max_budget_usd
-        unanswered = priced(tariff, Tokens(estimate(request.size), 0), estimated=True)
-        return Quote(unanswered, worst, min(least, worst))
-
-    def _bill(self, request: Request, said: Completion) -> tuple[str, Usage]:
-        """The model that answered, which a provider may have swapped, and what it used."""
-        model, tariff = request.model, self.profile.tariff()
-        if said.model and not said.model.startswith(model):
-            model = self._office.excerpt(said.model)
-            swapped = self.profile.tariff(model)
-            tariff = swapped if swapped.tiers else tariff
-        written = len(said.text) + sum(len(call.arguments) for call in said.calls)
-        tokens = said.tokens or Tokens(estimate(request.size), estimate(written))
-        return model, priced(tariff, tokens, said.cost_usd, estimated=said.tokens is None)
-
-
-class _Clock:
-    def __init__(self, timeout: float) -> None:
-        self.timeout = timeout
-        self.left = timeout
+            purse.settle(hold, f"{profile.route.provider}:{model}", usage, charge)

@@ -72,7 +72,8 @@ class Profile:
     @property
     def limits(self) -> Limits:
         tokens = min(self.window, self.tokens_per_minute or self.window)
-        return Limits(tokens, self._usual_cap, self._quirks.largest_cap, self._largest_prompt)
+        largest_cap = self._quirks.affordable_cap or self._quirks.largest_cap
+        return Limits(tokens, self._usual_cap, largest_cap, self._largest_prompt)
 
     def tariff(self, model: str | None = None) -> Tariff:
         price_list = self._provider.price_list if self._provider else None
@@ -100,9 +101,10 @@ class Profile:
 
     def remember(self) -> None:
         """Called after an answer, which is what shows that the lessons were right."""
-        if self._quirks != self._stored:
-            self._stored = self._quirks
-            self._facts.put(self._key, msgspec.json.encode(self._quirks))
+        lasting = msgspec.structs.replace(self._quirks, affordable_cap=None)
+        if lasting != self._stored:
+            self._stored = lasting
+            self._facts.put(self._key, msgspec.json.encode(lasting))
 
 
 def digest(*parts: object) -> str:

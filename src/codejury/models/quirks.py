@@ -14,6 +14,7 @@ class Quirks(Struct, frozen=True, omit_defaults=True):
     window: int | None = None
     tokens_per_minute: int | None = None
     largest_cap: int | None = None
+    affordable_cap: int | None = None  # follows the account's credit, so it is never stored
 
     def __or__(self, newer: "Quirks") -> "Quirks":
         return Quirks(
@@ -21,6 +22,7 @@ class Quirks(Struct, frozen=True, omit_defaults=True):
             newer.window or self.window,
             newer.tokens_per_minute or self.tokens_per_minute,
             newer.largest_cap or self.largest_cap,
+            newer.affordable_cap or self.affordable_cap,
         )
 
 
@@ -42,7 +44,8 @@ def lesson(fault: Fault, request: Request, backend: Backend) -> Quirks | None:
         return None
     limit = re.search(_CAP_LIMIT, text)
     if limit and "tokens" in text and 0 < int(limit[1]) < request.cap:
-        return Quirks(largest_cap=int(limit[1]))
+        cap = int(limit[1])
+        return Quirks(affordable_cap=cap) if "afford" in text else Quirks(largest_cap=cap)
     if not isinstance(backend, Endpoint):
         return None
     speaks_chat = backend.format == "openai" and "chat" not in request.avoid

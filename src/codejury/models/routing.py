@@ -56,7 +56,7 @@ class Router:
         self.notes: set[str] = set()  # about params that were dropped
         self._settings = settings
         self._llm = settings.llm
-        self._env = env
+        self.env = env
         self._backends: dict[str, Backend] = {}
 
     def role(self, name: str) -> Seat | None:
@@ -91,7 +91,7 @@ class Router:
 
     def backend(self, route: Route) -> Backend:
         if route.provider not in self._backends:
-            self._backends[route.provider] = resolve(route.provider, self._llm, self._env)
+            self._backends[route.provider] = resolve(route.provider, self._llm, self.env)
         return self._backends[route.provider]
 
     def missing(self, route: Route) -> str | None:
@@ -141,7 +141,7 @@ class Router:
             above = self._of_role(name)
             if choice.provider is None:
                 choice = _Choice(above.provider, choice.model or above.model)
-            elif choice.provider == above.provider:
+            elif choice.provider == (above.provider or "custom"):
                 choice = _Choice(choice.provider, choice.model or above.model)
         return choice
 
@@ -177,7 +177,7 @@ class Router:
     def _has_key(self, name: str) -> bool:
         if name == "custom":
             return bool(self._llm.base_urls.custom)
-        return bool(self._env.get(PROVIDERS[name].key_env or "", "").strip())
+        return bool(self.env.get(PROVIDERS[name].key_env or "", "").strip())
 
     def _expand(self, choices: list[_Choice]) -> list[Route]:
         """Every choice's first model, then every choice's second, and so on."""

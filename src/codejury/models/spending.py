@@ -6,17 +6,17 @@ import contextlib
 from msgspec import Struct
 
 from codejury.domain.usage import Usage
-from codejury.models.exchange import Fault, Tokens
+from codejury.models.backends import Command
+from codejury.models.exchange import Completion, Fault, Request, Tokens
+from codejury.models.limits import estimate, prompt_tokens
 from codejury.models.pricing import Tariff
+from codejury.models.profile import Profile
+from codejury.settings.schema.models import Llm
 from codejury.store.spend import Hold, Ledger, Payer
 
-SHORTEST_USEFUL_REPLY = 1000  # tokens
+_SHORTEST_USEFUL_REPLY = 1000  # tokens
 _POLL_SECONDS = 0.5  # for holds that other processes settle
 _GRACE_SECONDS = 10
-
-
-class OverCeiling(Fault):
-    pass
 
 
 class Quote(Struct, frozen=True):
@@ -28,25 +28,32 @@ class Quote(Struct, frozen=True):
 
     def cap_within(self, dollars: float, cap: int) -> int:
         """The largest cap on the reply that an allowance pays for."""
-        if dollars >= self.worst or cap <= SHORTEST_USEFUL_REPLY:
+        if dollars >= self.worst or cap <= _SHORTEST_USEFUL_REPLY:
             return cap
         share = max(0.0, dollars - self.least) / (self.worst - self.least)
-        return SHORTEST_USEFUL_REPLY + int((cap - SHORTEST_USEFUL_REPLY) * share)
+        return _SHORTEST_USEFUL_REPLY + int((cap - _SHORTEST_USEFUL_REPLY) * share)
 
 
 class Purse:
     """One run's spending."""
 
-    def __init__(self, ledger: Ledger, unpriced_tokens_per_dollar: int) -> None:
+    def __init__(self, ledger: Ledger, llm: Llm) -> None:
         self.usage = Usage()
         self._ledger = ledger
-        self._tokens_per_dollar = unpriced_tokens_per_dollar
+        self._llm = llm
         self._turn = asyncio.Lock()
         self._settled = asyncio.Event()
 
-    def charge(self, tariff: Tariff, tokens: Tokens) -> float:
-        """What the tokens count toward a ceiling."""
-        return self._charge(tariff.cost(tokens), tokens.input + tokens.output)
+    def quote(self, profile: Profile, request: Request) -> Quote:
+        tariff, sent = profile.tariff(), prompt_tokens(request.size)
+        worst, least = (
+            self._charge(priced(tariff, Tokens(sent, reply, cache_written=sent)))
+            for reply in (request.cap, min(request.cap, _SHORTEST_USEFUL_REPLY))
+        )
+        if isinstance(profile.backend, Command) and profile.backend.preset == "claude":
+            worst = self._llm.claude_max_budget_usd
+        unanswered = priced(tariff, Tokens(estimate(request.size), 0), estimated=True)
+        return Quote(unanswered, worst, min(least, worst))
 
     async def hold(self, payer: Payer, model: str, quote: Quote, seconds: float) -> Hold:
         """Waits while only the worst cases of attempts in flight stand in the way."""
@@ -63,22 +70,34 @@ class Purse:
                 if isinstance(room, Hold):
                     return room
                 if not room.passing:
-                    raise OverCeiling(
+                    raise Fault(
                         f"the spend ceiling of ${room.ceiling:g} would be passed: "
-                        f"${room.spent:.4f} is spent and this call needs ${quote.least:.4f}"
+                        f"${room.spent:.4f} is spent and this call needs ${quote.least:.4f}. "
+                        "Raise it with --max-cost"
                     )
                 self._settled.clear()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._settled.wait(), _POLL_SECONDS)
 
-    def settle(self, hold: Hold, model: str, usage: Usage) -> None:
-        charge = self._charge(usage.cost_usd, usage.input_tokens + usage.output_tokens)
-        self._ledger.settle(hold, model, usage, charge)
+    def settle(self, hold: Hold, model: str, usage: Usage, charge: float | None = None) -> None:
+        self._ledger.settle(hold, model, usage, self._charge(usage) if charge is None else charge)
         self.usage += usage
         self._settled.set()
 
-    def _charge(self, cost: float | None, tokens: int) -> float:
-        return tokens / self._tokens_per_dollar if cost is None else cost
+    def _charge(self, usage: Usage) -> float:
+        """What counts toward a ceiling."""
+        if usage.cost_usd is None:
+            return (usage.input_tokens + usage.output_tokens) / self._llm.unpriced_tokens_per_dollar
+        return usage.cost_usd
+
+
+def bill(profile: Profile, model: str, request: Request, said: Completion) -> Usage:
+    """At the price of the model that answered, which a provider may have swapped."""
+    tariff = profile.tariff(model)
+    written = len(said.text) + sum(len(call.arguments) for call in said.calls)
+    tokens = said.tokens or Tokens(estimate(request.size), estimate(written))
+    known = tariff if tariff.tiers else profile.tariff()
+    return priced(known, tokens, said.cost_usd, estimated=said.tokens is None)
 
 
 def priced(

@@ -16,6 +16,8 @@ from codejury.models.exchange import (
     Unusable,
 )
 
+MODEL_REMEDY = "name another in REVIEW_MODEL, or in its own stage's variable or its seat"
+
 _OVERFLOW = (
     r"exceed_context_size|context_length_exceeded|maximum (?:context|prompt) length"
     r"|prompt is too long|input token count|request_too_large|range of input length"
@@ -34,6 +36,7 @@ _STATUS_OF_TYPE = {
     "permission_error": 403,
     "rate_limit_error": 429,
 }
+_SMALLEST_CAP = 1000
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
@@ -81,7 +84,7 @@ def classify(status: int, headers: Mapping[str, str], error: Json, host: str) ->
     if status == 402:
         return (
             Rejected(message)
-            if "can only afford" in text
+            if (_number(r"can only afford (\d+)", text) or 0) >= _SMALLEST_CAP
             else Unusable(f"the account has no credit ({message})")
         )
 
@@ -89,10 +92,7 @@ def classify(status: int, headers: Mapping[str, str], error: Json, host: str) ->
     if told == "true" or (told != "false" and (status in (408, 409, 429) or status >= 500)):
         return (RateLimited if status == 429 else Transient)(message, _wait(headers, text))
     if status == 404 and "model" in text and not needs_responses(text):
-        return Unusable(
-            "the model is unknown or retired; name another in REVIEW_MODEL, or its own stage's "
-            f"variable or seat ({message})"
-        )
+        return Unusable(f"the model is unknown or retired; {MODEL_REMEDY} ({message})")
     if status in (404, 405) and not needs_responses(text):
         return Fault(f"{message}. Check the base URL: most end in /v1")
     return Rejected(message)
