@@ -57,8 +57,8 @@ def _anchor(rows: tuple[tuple[int, Line], ...]) -> tuple[int, Line]:
 
 def blame(
     regression: Regression, edits: list[Edit], sources: Mapping[str, bytes]
-) -> tuple[FileChange, tuple[int, Line] | None]:
-    """`sources` holds the text of the test's file."""
+) -> tuple[str, tuple[int, Line] | None]:
+    """A path and a line of it. `sources` holds the text of the test's file."""
     test = regression.test
     frames = defaultdict(list)
     for name, number in re.findall(_FRAME, regression.output):
@@ -93,4 +93,4 @@ def blame(
     edit = max(edits, key=likelihood)
     seen = frames.get(PurePosixPath(edit.file.path).name, [])
     framed = [row for row in edit.rows if row[1].new in seen]
-    return edit.file, (framed[-1] if framed else _anchor(edit.rows) if edit.rows else None)
+    return edit.file.path, (framed[-1] if framed else _anchor(edit.rows) if edit.rows else None)

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 
 from msgspec import Struct, structs
 
@@ -20,6 +21,8 @@ from codejury.workspace.gate.results import WHOLE
 from codejury.workspace.gate.summary import cause, listed
 
 SEAT = "tests"
+MAX_NAMED = 12
+MAX_TRACED = 10  # tests of one file; the rest are taken to share the last one's cause
 MAX_DIAGNOSTICS = 50  # of one linter
 NO_SANDBOX = "there is no sandbox, so nothing was run; `codejury doctor` says how to get one"
 
@@ -94,9 +97,12 @@ async def _regressions(
         return []
     sources = await head.read({regression.test.file for regression in regressions})
     places: dict[tuple[str, tuple[int, Line] | None], list[Regression]] = defaultdict(list)
-    for regression in regressions:
-        file, row = blame(regression, edits, sources) if edits else (None, None)
-        places[file.path if file else regression.test.file, row].append(regression)
+    for name, group in groupby(sorted(regressions, key=lambda r: r.test), lambda r: r.test.file):
+        place: tuple[str, tuple[int, Line] | None] = (name, None)
+        for index, regression in enumerate(group):
+            if edits and index < MAX_TRACED:
+                place = blame(regression, edits, sources)
+            places[place].append(regression)
     contents = await head.read(path for path, _ in places)
     return [
         _regression(broken, path, row, contents.get(path, b""), masker)
@@ -124,7 +130,7 @@ def _regression(
     base = "is new" if chief.added else "never fails on the base"
     body = f"{cause(chief.output)}\n\nIt fails in every run on the change, and {base}."
     if tests[1:]:
-        body += f" Also broken: {listed(tests[1:])}."
+        body += f" Also broken: {listed(tests[1:], MAX_NAMED)}."
     lines = _masked_lines(content, masker)
     line = row and min(row[0], max(len(lines), 1))
     removed = bool(row and row[1].kind == "-")

@@ -9,6 +9,7 @@ from codejury.domain.change import Tree
 from codejury.domain.findings import Proof
 from codejury.workspace.gate.bench import Bench
 from codejury.workspace.gate.layout import language_of, supports_tests, upwards
+from codejury.workspace.gate.reruns import QUICK_SECONDS
 from codejury.workspace.gate.results import WHOLE, Run, TestId
 from codejury.workspace.gate.targeted import run_file, suite_of
 from codejury.workspace.trees import EditedTree, File, is_inside
@@ -43,8 +44,10 @@ async def reproduce(
     if not (ready := await suite_of(bench, with_test(head), path)):
         return inconclusive("The test was not run: it lies in no suite.", faulty=True)
 
+    only: list[TestId] = []
+
     async def run(tree: Tree) -> Run:
-        return await run_file(bench, tree, path, ready, bench.tests.timeout)
+        return await run_file(bench, tree, path, ready, only)
 
     change = await run(with_test(head))
     by_exit_code = not ready[0].language
@@ -55,11 +58,16 @@ async def reproduce(
             return inconclusive("The runner found no test to run in the file.", faulty=True)
         return Attempt(Proof("not_reproduced", content, "It passes on the change.", path))
 
+    if change.seconds > QUICK_SECONDS:  # a long file need not be run whole again
+        only += (test for test in change.troubles() if test.name)
+    hung = any(
+        change.results[t].seconds >= bench.tests.timeout / 2 for t in change.having("unfinished")
+    )
     for side, tree in sound.items():
         if not (shown := _shown(change, await run(with_test(tree)))):
             continue
         # A flaky test proves nothing. One that hung has had its time.
-        again = change if change.having("unfinished") else await run(with_test(head))
+        again = change if hung else await run(with_test(head))
         if steady := [test for test in _shown(again, await run(with_test(tree))) if test in shown]:
             output = f"{change.account(steady[0])}\n\nIt passes {side}."
             return Attempt(Proof("proved", content, output, path))

@@ -1,5 +1,6 @@
 """The snapshot is what runs, with the project's environment and nothing else of the checkout."""
 
+import asyncio
 import http.server
 import json
 import os
@@ -12,9 +13,12 @@ from pathlib import Path
 
 import pytest
 
+from codejury.domain.change import Repository
 from codejury.domain.errors import UserError
+from codejury.settings.schema import Settings, gate
 from codejury.settings.schema.gate import SuiteSpec
 from codejury.workspace.gate import reruns
+from codejury.workspace.gate.bench import open_bench
 from codejury.workspace.gate.compare import find_suites
 from codejury.workspace.gate.environments import build_environment
 
@@ -76,12 +80,36 @@ def test_a_version_managers_shim_leads_to_its_interpreter(judge, monkeypatch):
     manager = Path(os.environ["HOME"], ".pyenv")
     venv.create(manager / "versions/3", symlinks=True)
     (manager / "versions/3" / SITE / "library.py").write_text("")
-    (manager / "shims").mkdir()
-    (manager / "shims/python").write_text(f"#!/bin/sh\necho {manager}/versions/3/bin/python\n")
-    (manager / "shims/python").chmod(0o755)
+    for name, script in (
+        ("shims/python", "exit 1"),
+        ("bin/pyenv", f"echo {manager}/versions/3/bin/$2"),
+    ):
+        (manager / name).parent.mkdir()
+        (manager / name).write_text(f"#!/bin/sh\n{script}\n")
+        (manager / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{manager}/shims:{os.environ['PATH']}")
     project = {"calc.py": "", "test_it.py": TEST % "calc.library"}
     assert judge(project, {"calc.py": "import library"}).signal == "green"
+
+
+def test_a_link_in_the_projects_environment_shows_nothing_outside_it(judge, repo, tmp_path):
+    (tmp_path / "private").mkdir()
+    (tmp_path / "private/key").write_text("dummy")
+    venv.create(repo.root / ".venv", symlinks=True)
+    (repo.root / ".venv/share").symlink_to(tmp_path / "private")
+    unseen = f"not calc.os.path.exists('{repo.root}/.venv/share/key')"
+    assert judge({"test_it.py": TEST % unseen}, {"calc.py": "import os"}).signal == "green"
+
+
+def test_a_project_that_is_not_installed_still_finds_its_version(judge, repo):
+    project = {
+        ".gitignore": "_version.py\n",
+        "pyproject.toml": '[project]\nname = "my-calc"\nversion = "1.2"\n',
+        "test_it.py": TEST % "calc.version('my-calc') == calc.V",
+    }
+    source = "from importlib.metadata import version\nfrom ._version import V\n"
+    change = {"calc/__init__.py": source, "calc/_version.py": "# generated\nV = '1.2'\n"}
+    assert judge(project, change, command=("python", "-S", "-m", "unittest")).signal == "green"
 
 
 def package(name, *dependencies, test="node --test"):
@@ -183,3 +211,10 @@ def test_an_environment_is_built_once_for_a_set_of_manifests(judge, index, tmp_p
     assert judge({"calc.py": "# edited"}, using=build) == built
     assert judge(change={"calc.py": "import library"}, environment=built).signal == "green"
     assert not index
+
+
+def test_the_waiver_never_covers_somebody_elses_change(repo):
+    settings = Settings(tests=gate.Tests(sandbox="none", unsandboxed=("example.com/a/b",)))
+    opening = partial(open_bench, settings, os.environ, Repository("example.com/a/b", repo.root))
+    assert not asyncio.run(opening()).sandbox.confines
+    assert asyncio.run(opening(foreign=True)) is None

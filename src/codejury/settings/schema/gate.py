@@ -6,13 +6,13 @@ from codejury.settings.schema.base import Section, setting
 
 
 class SuiteSpec(Section):
-    path: Annotated[str, setting("The package's folder in the repository.", repo=True)] = "."
+    path: Annotated[str, setting("The package's folder in the repository.", repo="path")] = "."
     name: Annotated[str | None, setting("Its name in reports.", repo=True)] = None
     command: Annotated[
         tuple[str, ...], setting("Run in that folder. Default: detected.", repo=True)
     ] = ()
     depends_on: Annotated[
-        tuple[str, ...], setting("Other folders whose changes also run it.", repo=True)
+        tuple[str, ...], setting("Other folders whose changes also run it.", repo="path")
     ] = ()
 
 

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import os
 import posixpath
-import shutil
 import tempfile
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -126,9 +125,9 @@ def remove_secrets(folder: Path, paths: Iterable[str]) -> None:
 
 
 def _furnish(folder: Path, tools: Toolchain) -> None:
-    for path, source in tools.carried.items():
+    for path, content in tools.files.items():
         if (place := _place(folder, path)) and not place.exists():
-            shutil.copyfile(source, place)
+            place.write_bytes(content)
     for path, target in tools.links.items():
         if (place := _place(folder, path)) and not place.exists():
             inward = isinstance(target, str)

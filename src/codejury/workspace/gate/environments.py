@@ -126,7 +126,7 @@ async def _install(
     # Only this machine's own interpreters are looked for, not any in the user's checkout.
     host = structs.replace(bench.host, project=None)
     tools = await toolchain(host, package.language, package.path, [], packages)
-    if program := host.which(argv[0]):
+    if program := await host.find(argv[0]):
         tools |= Toolchain(path=(str(program.parent),), readable=host.installation(program))
     env = {name: value for name, value in tools.env.items() if not name.startswith("PYTHON")}
     env |= {"GOMODCACHE": f"{COPY}/{GO_MODULES}", "GOFLAGS": "-modcacherw", "GOPROXY": ""}

@@ -159,7 +159,7 @@ class Reruns:
 
         if self._head.copy.bench.sandbox.private_loopback:
             return await asyncio.gather(on_base(), on_head())
-        return [await on_head(), await on_base()]
+        return [await on_base(), await on_head()]
 
     async def _on_base(self, selection: Selection, timeout: float) -> Run:
         renamed = structs.replace(

@@ -139,7 +139,7 @@ def _events(file: Path) -> Iterator[Event]:
     try:
         if not stat.S_ISREG(file.lstat().st_mode):  # a link could lead out of the sandbox
             return
-        stream = file.open("rb")
+        stream = open(file, "rb", opener=_open_no_link)  # noqa: SIM115
     except OSError:
         return
     decoder = msgspec.json.Decoder(Event)
@@ -149,6 +149,11 @@ def _events(file: Path) -> Iterator[Event]:
                 return
             with contextlib.suppress(ValueError, RecursionError):
                 yield decoder.decode(line)
+
+
+def _open_no_link(path: str, flags: int) -> int:
+    """A process that is still dying could swap the file after it has been looked at."""
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0))
 
 
 def _tally(events: Iterable[Event], done: Finished, request: Request, quiet: float) -> Run:

@@ -133,8 +133,13 @@ def _test_files(package: Package) -> list[str]:
     if package.language == "rust":
         return package.files  # any of them can hold tests
     found = [path for path in package.files if is_test_file(path)]
-    scripted = package.language == "node" and script(package)
-    return found or ([posixpath.join(package.path, "package.json")] if scripted else [])
+    # A manifest can say where the tests are when their names do not.
+    if package.language == "node":
+        telling = ["package.json"] if script(package) else []
+    else:
+        pattern = r"\bpython_files\b|--doctest-"
+        telling = [name for name, text in package.manifests.items() if re.search(pattern, text)]
+    return found or [posixpath.join(package.path, name) for name in telling]
 
 
 def _members(packages: Packages, folder: str, inner: Sequence[str]) -> list[Package]:

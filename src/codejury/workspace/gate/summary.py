@@ -7,8 +7,6 @@ from codejury.workspace.gate.reruns import Settled
 from codejury.workspace.gate.results import WHOLE, Run, Signal, TestId
 from codejury.workspace.gate.runners.printed import WHOLE_COMMAND
 
-_NAMED = 3
-
 
 def summarise(
     run: Run, settled: Settled, covering: Sequence[str], budget: float
@@ -43,9 +41,12 @@ def summarise(
     return "no_signal" if gaps else "green", "; ".join([*gaps, *facts])
 
 
-def listed(tests: Sequence[TestId]) -> str:
-    more = f" and {len(tests) - _NAMED} more" if len(tests) > _NAMED else ""
-    return ", ".join(str(test)[:200] for test in tests[:_NAMED]) + more
+def listed(tests: Sequence[TestId], most: int = 3) -> str:
+    """One of a test's parametrised cases stands for the others."""
+    firsts = {(test.file, test.name.partition("[")[0]): test for test in reversed(tests)}
+    named = sorted(firsts.values())[:most]
+    more = f" and {len(tests) - len(named)} more" if len(tests) > len(named) else ""
+    return ", ".join(str(test)[:200] for test in named) + more
 
 
 def cause(output: str) -> str:

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 
 from msgspec import structs
 
@@ -33,12 +34,12 @@ async def suite_of(bench: Bench, tree: Tree, path: str) -> tuple[Suite, Toolchai
 
 
 async def run_file(
-    bench: Bench, tree: Tree, path: str, ready: tuple[Suite, Toolchain], timeout: float
+    bench: Bench, tree: Tree, path: str, ready: tuple[Suite, Toolchain], only: Sequence[TestId] = ()
 ) -> Run:
     """Each call has a fresh copy, so one test cannot arrange the result of the next."""
-    suite, tools = ready
-    selection = Selection(files=(path,), insist=True)
-    if suite.language == "go":  # a Go file's tests can be told apart only by name
+    (suite, tools), timeout = ready, bench.tests.timeout
+    selection = Selection(files=(path,), tests=tuple(only), insist=True)
+    if suite.language == "go" and not only:  # a Go file's tests can be told apart only by name
         source = (await tree.read([path])).get(path, b"").decode(errors="replace")
         names = re.findall(r"(?m)^func ((?:Test|Example|Fuzz)\w*)\(", source) or ["-"]
         tests = tuple(TestId(posixpath.dirname(path) or ".", name) for name in names)
@@ -53,4 +54,4 @@ async def run_file(
 async def run_test(bench: Bench, tree: Tree, path: str) -> Run:
     """An empty run means that no suite takes the file."""
     ready = await suite_of(bench, tree, path)
-    return await run_file(bench, tree, path, ready, bench.tests.timeout) if ready else Run()
+    return await run_file(bench, tree, path, ready) if ready else Run()

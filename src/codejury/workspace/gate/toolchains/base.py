@@ -22,7 +22,7 @@ class Toolchain(Struct, frozen=True, kw_only=True):
     readable: tuple[Path, ...] = ()
     env: dict[str, str] = {}
     links: dict[str, Path | str] = {}  # to make in the snapshot: to this machine, or within it
-    carried: dict[str, Path] = {}  # generated files to copy into the snapshot
+    files: dict[str, bytes] = {}  # generated ones, to add to the snapshot
     modules: tuple[Path, ...] = ()  # where its libraries are installed
 
     def __or__(self, other: "Toolchain") -> "Toolchain":
@@ -32,7 +32,7 @@ class Toolchain(Struct, frozen=True, kw_only=True):
             readable=self.readable + other.readable,
             env=self.env | other.env,
             links=self.links | other.links,
-            carried=self.carried | other.carried,
+            files=self.files | other.files,
             modules=self.modules + other.modules,
         )
 
@@ -56,13 +56,12 @@ class Host(Struct, frozen=True, kw_only=True):
 
     def installed(self, name: str, tracked: Collection[str]) -> Path | None:
         """A folder that an installer made in the project. One that is committed was not."""
-        if not self.project or not (folder := self.project / name).is_dir():
+        if not self.project or not (folder := (self.project / name).resolve()).is_dir():
             return None
         if any(path.startswith(f"{name}/") for path in tracked):
             return None
-        return (
-            None if self.foreign and folder.resolve() != self.project.resolve() / name else folder
-        )
+        shared = folder.name == "node_modules" or (folder / "pyvenv.cfg").is_file()
+        return folder if self.inward(folder) == name or (shared and not self.foreign) else None
 
     def inward(self, path: Path) -> str | None:
         """Where a path of the project is in a snapshot."""
@@ -72,14 +71,22 @@ class Host(Struct, frozen=True, kw_only=True):
 
     def showable(self, paths: Iterable[Path]) -> tuple[Path, ...]:
         """Those that exist, and that give away neither a private folder nor the checkout."""
-        private = [*private_folders(self.env), *([self.project.resolve()] if self.project else [])]
-        present = (path for path in dict.fromkeys(paths) if path.exists())
-        return tuple(p for p in present if not any(q.is_relative_to(p.resolve()) for q in private))
+        project = [self.project.resolve()] if self.project else []
+        private = [*private_folders(self.env), *project]
+
+        def safe(path: Path) -> bool:
+            real = path.resolve()
+            # A link in the project is not ours to follow: it could lead to anything.
+            leaves = any(path.is_relative_to(p) and not real.is_relative_to(p) for p in project)
+            too_wide = any(folder.is_relative_to(real) for folder in private)
+            return not too_wide and (not leaves or _is_program(real))
+
+        return tuple(path for path in dict.fromkeys(paths) if path.exists() and safe(path))
 
     def installation(self, program: Path) -> tuple[Path, ...]:
         """A program, each link on the way to it, and the libraries installed with it."""
         found: list[Path] = []
-        for hop in _hops(program):
+        for hop in _hops(program) if _is_program(program) else ():
             found.append(hop)
             prefix = hop.parent.parent
             shared = prefix.resolve() in (self.home, self.home / ".local", self.home / ".cargo")
@@ -88,23 +95,41 @@ class Host(Struct, frozen=True, kw_only=True):
                 found += (prefix / name for name in _INSTALLED)
         return self.showable(found)
 
-    async def ask(self, program: Path, *args: str) -> list[str]:
-        """Put a question to one of the user's own programs. Version managers go by the folder."""
-        folder = self.project if self.project and not self.foreign else Path(program.anchor)
-        offline = {"GOTOOLCHAIN": "local", "RUSTUP_AUTO_INSTALL": "0"}
+    async def ask(self, program: Path, *args: str, in_project: bool = False) -> list[str]:
+        """Put a question to one of the user's own programs, outside the sandbox."""
+        if self.inward(program) is not None:
+            return []
+        trusted = self.project if in_project and not self.foreign else None
+        env = {**self.env, "GOTOOLCHAIN": "local", "RUSTUP_AUTO_INSTALL": "0"}
         try:
             done = await process.run(
-                [program, *args], env={**self.env, **offline}, cwd=folder, timeout=20
+                [program, *args], env=env, cwd=trusted or Path(program.anchor), timeout=20
             )
         except OSError:
             return []
         return [] if done.code else os.fsdecode(done.stdout).splitlines()
 
-    async def behind_shim(self, program: Path, *args: str) -> Path | None:
-        """The real program, if this one is a version manager's stand-in for it."""
-        if program.parent.name != "shims" and "volta" not in program.resolve().name:
+    async def find(self, name: str) -> Path | None:
+        """A program on PATH, or the one behind a version manager's shim.
+
+        The shim itself is never run, as a file in the project could point it at any code.
+        """
+        if not (program := self.which(name)):
+            return None
+        root, rustup = program.parent.parent, program.with_name("rustup")
+        if name == "cargo" and rustup.is_file():
+            manager: Path | None = rustup
+        elif program.parent.name == "shims" or root.name == ".volta":
+            own = root / "bin" / root.name.lstrip(".")
+            manager = own if own.is_file() else self.which(own.name)
+        else:
             return program
-        return next(map(Path, await self.ask(program, *args)), None)
+        answer = await self.ask(manager, "which", name, in_project=True) if manager else []
+        return next(map(Path, answer), None)
+
+
+def _is_program(path: Path) -> bool:
+    return path.is_file() and os.access(path, os.X_OK)
 
 
 def _hops(program: Path) -> Iterator[Path]:

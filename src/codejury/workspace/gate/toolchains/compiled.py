@@ -11,7 +11,7 @@ CARGO_HOME = f"{OWN}/cargo"
 
 async def go_toolchain(host: Host) -> Toolchain:
     env = {"GOCACHE": f"{COPY}/{OWN}/go-build", "GOTOOLCHAIN": "local", "GOPROXY": "off"}
-    go = host.which("go")
+    go = await host.find("go")
     answer = await host.ask(go, "env", "GOROOT", "GOMODCACHE") if go else []
     if len(answer) != 2:
         return Toolchain(env=env)
@@ -26,9 +26,7 @@ async def go_toolchain(host: Host) -> Toolchain:
 
 async def rust_toolchain(host: Host) -> Toolchain:
     env = {"CARGO_NET_OFFLINE": "true", "CARGO_TARGET_DIR": f"{COPY}/{OWN}/target"}
-    cargo = host.which("cargo")
-    if cargo and (rustup := cargo.with_name("rustup")).is_file():
-        cargo = next(map(Path, await host.ask(rustup, "which", "cargo")), None)
+    cargo = await host.find("cargo")
     if not cargo:
         return Toolchain(env=env)
     own = Path(host.env.get("CARGO_HOME") or host.home / ".cargo")

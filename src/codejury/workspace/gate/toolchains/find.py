@@ -37,8 +37,8 @@ async def equip(host: Host, suite: Suite, packages: Packages) -> tuple[Suite, To
     if suite.detected and command.runner == "unittest" and has_module(tools.modules, "pytest"):
         suite = structs.replace(suite, command=Command("pytest", ("python", "-m", "pytest")))
     # A repository's file can name the program, so only the user's own PATH is searched for it.
-    found = host.which(os.path.basename(program))
-    if command.runner == "other" and not python and found and program in (found.name, str(found)):
+    found = await host.find(os.path.basename(program)) if command.runner == "other" else None
+    if found and not python and program in (found.name, str(found)):
         tools |= Toolchain(path=(str(found.parent),), readable=host.installation(found))
     env = dict(command.env)
     if "PYTHONPATH" in env and "PYTHONPATH" in tools.env:

@@ -20,7 +20,7 @@ async def node_toolchain(host: Host, folder: str, packages: Packages) -> Toolcha
         name = posixpath.join(place, "node_modules")
         if not (modules := host.installed(name, packages.paths)):
             continue
-        installed.append(modules.resolve())
+        installed.append(modules)
         for entry in _entries(modules):
             inner = host.inward(entry) if entry.is_symlink() else None
             target = entry.resolve()
@@ -39,8 +39,7 @@ async def node_toolchain(host: Host, folder: str, packages: Packages) -> Toolcha
                     links.setdefault(link, package.path)
 
     bins = [posixpath.join(COPY, above, "node_modules/.bin") for above in upwards(folder)]
-    node = host.which("node")
-    node = node and await host.behind_shim(node, "-p", "process.execPath")
+    node = await host.find("node")
     return Toolchain(
         path=(*bins, *([str(node.resolve().parent)] if node else [])),
         readable=host.showable(installed) + (host.installation(node.resolve()) if node else ()),

@@ -19,6 +19,7 @@ _SOURCE_ROOTS = (
     r"""(?m)(?:\b(?:where|from|python-source|module-root)|""|^\s+) ?[=:] ?\[? ?["']?([\w/-]+)"""
 )
 _PYTEST_NEEDS = ("pytest", "_pytest", "py.py", "pluggy", "iniconfig", "packaging", "pygments")
+_VERSION = r"""(?m)^version *= *["']?(\d[\w.+]*)"""
 _GENERATED = ("_version.py", "version.py", "__version__.py")
 
 
@@ -34,7 +35,7 @@ async def python_toolchain(
     """`named` is an interpreter that a command asks for; `pytest`, that it must have that."""
     roots = [root for package in packages for root in _source_roots(package, tracked)]
     roots = [folder, posixpath.join(folder, "src"), *roots, "", "src"]
-    own = await _own_interpreter(host, folder, tracked, named)
+    own = _own_interpreter(host, folder, tracked, named)
     python = own or await _on_path(host, named, pytest=pytest)
     if not python:
         return Toolchain(env={"PYTHONPATH": _search_path(roots, [])})
@@ -77,7 +78,7 @@ async def python_toolchain(
             "PYTHONUSERBASE": str(_user_base(host)),
         },
         links=links,
-        carried=_version_files(host, packages, tracked),
+        files=_version_files(host, packages, tracked) | _metadata(packages, sites),
         modules=tuple(sites),
     )
 
@@ -86,14 +87,14 @@ def has_module(sites: Sequence[Path], name: str) -> bool:
     return any((site / name).exists() for site in sites)
 
 
-async def _own_interpreter(
+def _own_interpreter(
     host: Host, folder: str, tracked: Collection[str], named: str | None
 ) -> Path | None:
     """The one that a command names, or that of the project's virtual environment."""
     if not host.tools:
         return None
-    if named and os.path.isabs(named) and (real := await _real(host, Path(named))):
-        return real
+    if named and os.path.isabs(named) and os.path.isfile(named) and "shims" not in named:
+        return Path(named)
     places = [
         posixpath.join(above, name) for above in upwards(folder) for name in (".venv", "venv")
     ]
@@ -118,26 +119,22 @@ async def _borrowed_pytest(host: Host, sites: Sequence[Path]) -> list[Path]:
     """The pytest on PATH, for an environment that has the project's libraries but no runner."""
     lender = await _on_path(host, None, pytest=True)
     names = [name for name in _PYTEST_NEEDS if not has_module(sites, name)]
-    return [site / name for site in (_sites(lender, host) if lender else ()) for name in names]
+    patterns = [*names, *(f"{name}-*.dist-info" for name in names)]
+    lent = _sites(lender, host) if lender else []
+    return [found for site in lent for pattern in patterns for found in site.glob(pattern)]
 
 
 async def _interpreters(host: Host, named: str | None) -> AsyncIterator[Path]:
     for name in dict.fromkeys([posixpath.basename(named or "python"), "python", "python3"]):
-        if (found := host.which(name)) and (real := await _real(host, found)):
-            yield real
-    if pytest := host.which("pytest"):  # perhaps in an environment of its own, as pipx makes
+        if found := await host.find(name):
+            yield found
+    if pytest := await host.find("pytest"):  # perhaps in an environment of its own, as with pipx
         with pytest.open("rb") as script:
             found_in = re.search(
                 rb"""(?:#!|exec' ['"]?)(/[^\n'"]*/python[\d.]*)""", script.read(512)
             )
         if found_in and (python := Path(os.fsdecode(found_in[1]))).is_file():
             yield python
-
-
-async def _real(host: Host, python: Path) -> Path | None:
-    if not python.is_file():
-        return None
-    return await host.behind_shim(python, "-I", "-S", "-c", "import sys; print(sys.executable)")
 
 
 def _venv_setting(python: Path, name: str) -> str | None:
@@ -202,7 +199,7 @@ def _search_path(roots: Sequence[str], outside: Sequence[str]) -> str:
 
 def _version_files(
     host: Host, packages: Sequence[Package], tracked: Collection[str]
-) -> dict[str, Path]:
+) -> dict[str, bytes]:
     """Build back ends write these into the checkout, and the package won't import without."""
     if not host.project or host.foreign:
         return {}
@@ -210,8 +207,17 @@ def _version_files(
     tops = {posixpath.dirname(path) for path in inits if path.count("/") <= 4}
     names = (f"{top}/{name}" for top in tops for name in _GENERATED)
     found = {name: host.project / name for name in names if name not in tracked}
-    return {n: f for n, f in found.items() if f.is_file() and not f.is_symlink() and _generated(f)}
+    own = {n: f.read_bytes() for n, f in found.items() if f.is_file() and host.inward(f) == n}
+    return {name: text for name, text in own.items() if b"generated" in text[:500].lower()}
 
 
-def _generated(file: Path) -> bool:
-    return b"generated" in file.read_bytes()[:500].lower()
+def _metadata(packages: Sequence[Package], sites: Sequence[Path]) -> dict[str, bytes]:
+    """Many packages look up their own version when imported, which takes an installation."""
+    files = {}
+    for package in (p for p in packages if p.language == "python" and p.name):
+        name = re.sub(r"[^a-z0-9]+", "_", package.name.lower())
+        if not any(any(site.glob(f"{name}-*-info")) for site in sites):
+            stated = re.findall(_VERSION, "\n".join(package.manifests.values()))
+            text = f"Metadata-Version: 2.1\nName: {name}\nVersion: {[*stated, '0.0.0'][0]}\n"
+            files[f"{OWN}/modules/{name}-0.dist-info/METADATA"] = text.encode()
+    return files
