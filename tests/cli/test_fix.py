@@ -90,6 +90,12 @@ def test_changed_lines_are_refused_and_the_rest_applied(app, reviewed):
     assert app.read_text() == FIXED.replace("sum(xs)", "fsum(xs)")
 
 
+def test_a_deletion_whose_line_was_edited_is_not_taken_for_applied(app, reviewed):
+    reviewed(BUG | {"line": 2, "quote": CODE.partition("\n")[2], "suggestion": BUG["quote"]})
+    app.write_text(CODE.replace("sum(xs)", "fsum(xs)"))
+    assert "lines have changed" in codejury("fix", "--yes").stderr
+
+
 def test_a_twin_elsewhere_is_not_mistaken_for_changed_lines(app, reviewed):
     app.write_text(CODE + CODE.replace("mean", "average"))
     reviewed(BUG)

@@ -80,7 +80,7 @@ class Page:
             yield text
             return
         line, used = "", 0
-        for word in re.findall(r" *[^ ]+", text):
+        for word in re.findall(r" *[^ ]+", text.rstrip()):
             if line and used + cells(word) > max(self._width - indent, 20):
                 yield line
                 line, used, word = "", 0, terminal_text(word.lstrip())

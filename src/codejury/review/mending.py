@@ -40,7 +40,10 @@ class Draft:
         new = _lines_of(finding)
         mended = [range(i, i + len(new)) for i in occurrences(new, self._shown)]
         if not starts:
-            if any(reviewed in span or (may_have_moved and len(mended) == 1) for span in mended):
+            there = any(reviewed in span for span in mended) or (
+                may_have_moved and len(mended) == 1
+            )
+            if there and not set(new) <= set(finding.code):  # lines that it only keeps show nothing
                 raise AlreadyMended
             raise Unmendable("its lines have changed since the review")
         span = range(starts[0], starts[0] + len(finding.code))
