@@ -5,9 +5,6 @@ from collections.abc import Callable
 
 from codejury.domain.errors import UserError
 
-# A glob becomes a backtracking regular expression, whose time multiplies with each wildcard.
-_MOST_WILDCARDS = 6
-
 
 def matcher(*globs: str, source: str = "") -> Callable[[str], bool]:
     """A test of paths. `source` says where the globs were written, for errors."""
@@ -15,11 +12,12 @@ def matcher(*globs: str, source: str = "") -> Callable[[str], bool]:
 
     patterns = []
     for glob in globs:
-        named = f"{source}: the pattern {glob!r}" if source else f"The pattern {glob!r}"
-        if not glob.startswith("#") and len(re.findall(r"\*\*(?=/|$)|\*", glob)) > _MOST_WILDCARDS:
-            raise UserError(f"{named} has over {_MOST_WILDCARDS} wildcards. Simplify it.")
         try:
-            patterns += GitIgnoreSpec.from_lines([glob.removeprefix("./")]).patterns
+            patterns += GitIgnoreSpec.from_lines(
+                [glob.removeprefix("./")], backend="simple"
+            ).patterns
         except (ValueError, re.error):
-            raise UserError(f"{named} is not valid. Write it as in .gitignore.") from None
-    return GitIgnoreSpec(patterns).match_file
+            named = f"{source}: the pattern" if source else "The pattern"
+            raise UserError(f"{named} {glob!r} is not valid. Write it as in .gitignore.") from None
+    # RE2 takes linear time however many wildcards a glob has.
+    return GitIgnoreSpec(patterns, backend="re2").match_file

@@ -61,13 +61,20 @@ _IN_CONTEXT: tuple[tuple[str, str, str], ...] = (
 _URL_PASSWORD = r"""://([^\s/:@'"]{0,100}):([^\s/'"`]{3,200})@([\w.-]*)"""
 _NAMES = ("password", "passwd", "passphrase", "pwd", "_pass", "secret", "token", "key")
 _NAME_END = r"""(?:_?(?:base|value|prod|live|\d+))?\\?["']?\]?"""
-_ASSIGNS = r"(?:: ?[\w&]{1,12} ?=|[ \t]{0,40}(?::=|=>|[:=]))[ \t]{0,40}"
-_VALUE = r"""(?:[bru]?\\?(["'`])([^\s"'`\\]{6,500})\\?\1|([^\s"'`\\,;&(){}<>\[\]]{6,500})(?![^\s"';&]))"""  # noqa: E501
+_ASSIGNS = r"(?:: ?[\w&]{1,12} ?=|[ \t]{0,40}(?::=|=>|:|!?={1,3}))[ \t]{0,40}"
+_VALUE = r"""(?:[bru]?\\?(["'`])([^\s"'`\\]{6,2000})\\?\1|([^\s"'`\\,;&(){}<>\[\]]{6,2000}+)(?![^\s"';&]))"""  # noqa: E501
 _SECRET_KEY_NAME = r"(?:api|access|secret|private|auth|signing|encryption|master|account)[_.-]?$"
+_IDENTIFIER = r"[*!@$]?[A-Za-z_][A-Za-z_.:-]{0,80}\d{0,3}([._][\w.]*)?"
+_AWS_SECRET = "AWS secret key"
+_LOCAL_HOST = r"(^|\.)(example(\.\w+)?|localhost|test|invalid)$|^127\.|^[^.]*$"
+_USUAL_PASSWORD = r"([a-z_-]|%20)*(pass|secret|pwd)[a-z_-]*\d{0,3}|PASS(WORD)?|.*:.*"
+_NOT_A_PASSWORD = r"(?i)pass|pwd|^(string|required|optional|hidden)$|[^\x00-\x7f]"
 _STAND_IN_WORDS = (
     "example|sample|dummy|fake|placeholder|redacted|change[_-]?(?:me|this|it)|replace|your|"
     "insert|xxxx|notreal|not[_-]a[_-]|foobar"
 )
+# From jwt.io and RFC 7617, and so in countless manuals.
+_FAMOUS = "eyJzdWIiOiIxMjM0NTY3ODkw|eyJzb21lIjoicGF5bG9hZCJ9|QWxhZGRpbjpvcGVuIHNlc2FtZQ"
 _SEQUENCES = ("abcdef", "123456", "qwerty", "a1b2c3", "deadbeef")
 _KEY_HEADER = r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _BASE64 = "[A-Za-z0-9+/]"
@@ -113,9 +120,19 @@ def find_secrets(text: str) -> list[Secret]:
     return secrets
 
 
+def signs() -> str:
+    """An RE2 pattern that matches any text with a secret, to pass over the rest quickly."""
+    prefixes = "|".join(re.escape(prefix) for _, known, _ in _TOKENS for prefix in known.split())
+    names = "|".join(_SECRET_KEY_NAME[:-1] + name if name == "key" else name for name in _NAMES)
+    assigned = rf"""(?i:(?:{names}){_NAME_END}{_ASSIGNS})(?:[bru]?\\?["'`])?[^\s"'`]{{6}}"""
+    marks = [re.escape(sign) for _, sign, _ in _IN_CONTEXT]
+    tokens, key_line = rf"(?:{prefixes})[\w/-]{{16}}", _BASE64 + "{64}"
+    return "|".join([tokens, assigned, key_line, "PRIVATE KEY", _URL_PASSWORD, *marks])
+
+
 def is_stand_in(value: str) -> bool:
     """Whether a value is plainly there to be replaced, or is filled in from elsewhere."""
-    words = f"{_STAND_IN_WORDS}|{_STAND_IN_WORDS.upper()}|Example|Dummy|Fake|Your|Change"
+    words = f"{_STAND_IN_WORDS}|{_STAND_IN_WORDS.upper()}|Example|Dummy|Fake|Your|{_FAMOUS}"
     return bool(re.search(words, value)) or _is_reference(value) or len(set(value)) < 5
 
 
@@ -160,14 +177,18 @@ def _tokens(text: str) -> Iterator[Secret]:
                 yield Secret(kind, *match.span(1), _unless_stand_in(match[1]))
 
 
+def _is_strong(value: str) -> bool:
+    return _looks_like_password(value) and not (value.islower() or value.isupper())
+
+
 def _url_passwords(text: str) -> Iterator[Secret]:
     for match in re.finditer(_URL_PASSWORD, text) if "://" in text and "@" in text else ():
         user, password, host = match.groups()
         if _is_reference(password):
             continue
-        reserved = r"(^|\.)(example(\.\w+)?|localhost|test|invalid)$|^127\.|^[^.]*$"
-        usual = password == user or re.fullmatch(r"(?i)(my)?_?(pass(word|wd)?|secret)\d*", password)
-        harmless = usual or (re.search(reserved, host) and not _looks_random(password))
+        made_up = password == user or len(password) < 7 or re.fullmatch(_USUAL_PASSWORD, password)
+        harmless = made_up or (re.search(_LOCAL_HOST, host) and not _is_strong(password))
+        harmless = harmless and not _looks_random(password)
         certainty = "doubtful" if harmless else _unless_stand_in(password)
         yield Secret("password in a URL", *match.span(2), certainty)
 
@@ -181,23 +202,31 @@ def _assignments(text: str) -> Iterator[Secret]:
             before = lowered[max(0, at.start() - 20) : at.start()]
             if name == "key" and not re.search(_SECRET_KEY_NAME, before):
                 continue
-            if not (match := re.compile(_VALUE).match(text, at.end())):
+            match = re.compile(_VALUE).match(text, at.end())
+            if not match or re.search(r"public\w*$", before):
                 continue
             group = 2 if match[1] else 3
             value = match[group]
-            # Unquoted, it is a literal only in a shell-style `NAME=value`, or if it is no name.
             shell_style = text[at.start() : at.end()].isupper() and at[0].endswith("=")
-            is_name = re.fullmatch(r"[*!@$]?[A-Za-z_][A-Za-z_.:-]*\d{0,3}([._][\w.]*)?", value)
-            if _is_reference(value) or (not match[1] and not shell_style and is_name):
-                continue
+            is_code = not match[1] and not shell_style and re.fullmatch(_IDENTIFIER, value)
             kind = "password" if name.startswith(("p", "_")) else "credential"
-            if _looks_random(value) and "://" not in value:
-                certainty = "doubtful" if _is_sequence(value) else _unless_stand_in(value)
+            if len(value) == 40 and re.search(r"secret_?access_?$|aws_?secret_?$", before):
+                kind = _AWS_SECRET
+            if not is_code and (certainty := _judge_value(kind, value, quoted=bool(match[1]))):
                 yield Secret(kind, *match.span(group), certainty)
-            elif _looks_like_password(value):
-                strong = kind == "password" and not (value.islower() or value.isupper())
-                certainty = _unless_stand_in(value) if strong else "doubtful"
-                yield Secret(kind, *match.span(group), certainty)
+
+
+def _judge_value(kind: str, value: str, quoted: bool) -> Certainty | None:
+    if _is_reference(value) or (kind != _AWS_SECRET and re.search(r"^[/~.][a-z.]*/|://", value)):
+        return None
+    if _looks_random(value):
+        if _is_sequence(value) or is_stand_in(value):
+            return "doubtful"
+        return "certain" if kind == _AWS_SECRET else "likely"
+    if kind == "password" and _is_strong(value):
+        return _unless_stand_in(value)
+    is_word = kind == "password" and quoted and not re.search(_NOT_A_PASSWORD, value)
+    return "doubtful" if is_word or _looks_like_password(value) else None
 
 
 def _unless_stand_in(value: str) -> Certainty:

@@ -1,5 +1,6 @@
 """What differs between two of git's trees. No attribute or setting can hide a line."""
 
+import re
 from collections.abc import Sequence
 
 from codejury.domain.change import FileChange
@@ -83,8 +84,5 @@ async def _texts(tree: GitTree, paths: Sequence[str]) -> set[str]:
 
 def _is_text(content: bytes) -> bool:
     """Whether nearly all of the file's start is characters that people type."""
-    start = content[:_PROBE_BYTES]
-    typed = start.decode(errors="replace").translate(
-        dict.fromkeys([*range(9), *range(14, 27), 0xFFFD])
-    )
-    return len(typed) >= 0.95 * len(start.decode(errors="replace"))
+    start = content[:_PROBE_BYTES].decode(errors="replace")
+    return len(re.findall("[\x00-\x08\x0e-\x1a\ufffd]", start)) <= 1 + len(start) // 20

@@ -156,7 +156,10 @@ async def commit_tree(repository: Repository, ref: str | None) -> GitTree:
 async def working_tree(repository: Repository) -> AsyncIterator[GitTree]:
     """The files on disk that git doesn't ignore, as they are now."""
     async with _scratch_index(repository.root) as env:
-        added = await try_git(repository.root, "add", "--all", "--ignore-errors", env=env)
+        large_files = ("-c", f"lfs.storage={env['GIT_OBJECT_DIRECTORY']}/lfs")
+        added = await try_git(
+            repository.root, *large_files, "add", "--all", "--ignore-errors", env=env
+        )
         # A nested repository without a commit is no part of this one; any other failure is a
         # file that would go unread.
         errors = [line for line in added.stderr.splitlines() if line.startswith(b"error:")]

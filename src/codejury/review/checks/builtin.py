@@ -10,7 +10,12 @@ from codejury.domain.change import Change, FileChange, split_lines
 from codejury.domain.findings import Finding, finding_id
 from codejury.domain.masking import Masker, is_secret_file
 from codejury.domain.secrets import MASK_PREFIX
-from codejury.review.checks.markers import check_conflicts, check_direction, show_controls
+from codejury.review.checks.markers import (
+    check_conflicts,
+    check_direction,
+    check_readable,
+    show_controls,
+)
 from codejury.review.checks.rules import Rules
 from codejury.review.checks.secrets import check_secrets
 from codejury.review.checks.subject import Hit, Subject
@@ -48,10 +53,17 @@ async def _subjects(change: Change, excluded: Mapping[str, str]) -> list[Subject
 
 
 def _from_patch_alone(file: FileChange) -> Subject:
-    """Only a new file can be seen whole."""
-    if file.status != "added" or file.new_mode in (SYMLINK, SUBMODULE):
+    """A file is seen whole if it is new, or if one hunk runs from its first line to its end."""
+    if len(file.hunks) != 1 or file.new_mode in (SYMLINK, SUBMODULE):
         return Subject(file)
-    return Subject(file, new="".join(f"{line.text}\n" for line in file.added()).encode())
+    (hunk,) = file.hunks
+    kinds = "".join(line.kind for line in hunk.lines)
+    # Diffs show three lines after the last change, unless the file ends first.
+    reaches_end = " " in kinds and not kinds.endswith(" " * 3)
+    if file.status != "added" and not (hunk.new_start == 1 and reaches_end):
+        return Subject(file)
+    old, new = ("".join(f"{x.text}\n" for x in hunk.lines if x.kind != other) for other in "+-")
+    return Subject(file, old.encode(), new.encode())
 
 
 def _findings(
@@ -76,8 +88,9 @@ def _hits(
 ) -> Iterator[tuple[str, Hit]]:
     for subject in subjects:
         hits = list(check_secrets(subject))
-        conflicts = [] if excluded.get(subject.path) == IGNORED else list(check_conflicts(subject))
-        hits += conflicts
+        conflicts = list(check_conflicts(subject))
+        if excluded.get(subject.path) != IGNORED:
+            hits += [*conflicts, *check_readable(subject)]
         if subject.path not in excluded:
             hits += check_direction(subject)
             if not conflicts:  # they are the syntax error
@@ -115,6 +128,7 @@ def _report(
             severity=hit.severity,
             reported_by=(seat,),
             source="check",
+            unresolved=hit.undecided,
         )
         seen[same] += 1
         yield _judge_waiver(finding, hit, waivers, foreign)

@@ -1,60 +1,54 @@
-"""Syntax errors by tree-sitter, whose grammars lag behind their languages in known places."""
+"""Syntax errors as tree-sitter's grammars see them."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
 from typing import TYPE_CHECKING
 
-from codejury.knowledge.languages import family_of, parse
+from codejury.knowledge.languages import language_of, parse
+from codejury.review.checks.newer_syntax import in_older_syntax
 from codejury.review.checks.subject import SyntaxFault
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-# Valid code that a grammar rejects, as seen on the lines of the error.
-_GAPS: dict[str, bytes] = {}
-# Macros can make anything valid, so in these only a bracket without its partner is an error.
-_PREPROCESSED = ("c", "cpp")
-_C_NOISE = (
-    rb"""(?m)//.*|/\*(?s:.*?)(?:\*/|\Z)|"(?:[^"\\\n]|\\(?s:.))*+"?|'(?:[^'\\\n]|\\.){1,4}'"""
-    rb"|^[ \t]*#(?:.*\\\r?\n)*.*"
-)
+# Macros can make anything valid.
+_PREPROCESSED = ("c", "cpp", "c_sharp")
+_CONDITIONAL_CODE = rb"(?m)^[ \t]*#[ \t]*(el|if 0)"
+# The grammar can't tell where a signature ends when the next begins with `<T>`.
+_GENERIC_OVERLOAD = rb"(?m)^[ \t]+<(const |[A-Z]|\r?$)"
 
 
 def grammar_fault(path: str, content: bytes) -> SyntaxFault | None:
-    family = family_of(path)
-    tree = parse(path, content)
-    if not tree or not tree.root_node.has_error or b"@flow" in content[:2000]:
+    """Where a grammar is known to be unreliable, only a bracket without its partner counts."""
+    if not _broken_tree(path, content) or re.search(rb"@(no)?flow\b", content[:2000]):
         return None
-    if family in _PREPROCESSED and not _is_unbalanced(content):
+    if not (node := _broken_tree(path, in_older_syntax(path, content))):
         return None
-    lines = content.split(b"\n")
-    errors = list(_errors(tree.root_node))
-    gap = _GAPS.get(family or "")
-    for node in errors:
-        first, last = node.start_point[0], node.end_point[0]
-        # Past a gap the parser is lost, and what else it reports means nothing.
-        if gap and re.search(gap, b"\n".join(lines[max(0, first - 1) : last + 2])):
+    language = language_of(path)
+    if language in _PREPROCESSED:
+        if re.search(_CONDITIONAL_CODE, content) or _is_balanced(node):
             return None
-    if not errors:
+    elif language == "typescript" and re.search(_GENERIC_OVERLOAD, content) and _is_balanced(node):
         return None
-    node = errors[0]
+    while inner := next((child for child in node.children if child.has_error), None):
+        node = inner
     message = f"missing `{node.type}`" if node.is_missing else "unexpected or incomplete code"
     return SyntaxFault(node.start_point[0] + 1, message)
 
 
-def _errors(root: "Node") -> "Iterator[Node]":
-    """The innermost nodes that are in error, in order."""
+def _broken_tree(path: str, content: bytes) -> "Node | None":
+    tree = parse(path, content)
+    return tree.root_node if tree and tree.root_node.has_error else None
+
+
+def _is_balanced(root: "Node") -> bool:
+    signs: Counter[str] = Counter()
     pending = [root]
     while pending:
         node = pending.pop()
-        inner = [child for child in node.children if child.has_error]
-        pending += reversed(inner)
-        if not inner:
-            yield node
-
-
-def _is_unbalanced(content: bytes) -> bool:
-    if re.search(rb'(?m)^[ \t]*#[ \t]*(el|if 0)|R"\w*\(', content):
-        return False
-    code = re.sub(_C_NOISE, b"", content)
-    return any(code.count(pair[:1]) != code.count(pair[1:]) for pair in (b"()", b"[]", b"{}"))
+        pending += node.children
+        if not node.is_named and not node.is_missing:
+            signs.update(node.type)
+    return all(
+        signs[opening] == signs[closing] for opening, closing in zip("([{", ")]}", strict=True)
+    )

@@ -1,4 +1,4 @@
-"""Text that should never be committed: merge conflict markers and hidden direction controls."""
+"""Text that isn't what it seems: conflict markers, direction controls, code passed as binary."""
 
 import re
 import unicodedata
@@ -37,7 +37,7 @@ def _conflicts(hunk: Hunk, prose: bool) -> Iterator[int | None]:
     if not any(line.text.startswith((_OPENING, _CLOSING)) for line in hunk.lines):
         return
     added = [line for line in hunk.lines if line.kind == "+"]
-    has_divider = any(line.text == "=" * 7 for line in added)
+    is_whole = {_OPENING, "=" * 7, _CLOSING} <= {line.text.partition(" ")[0] for line in added}
     open_quotes: set[str] = set()
     in_conflict = False
     for line in hunk.lines:
@@ -47,7 +47,7 @@ def _conflicts(hunk: Hunk, prose: bool) -> Iterator[int | None]:
             marker, _, label = line.text.partition(" ")
             if marker not in (_OPENING, _CLOSING):
                 open_quotes ^= {quote for quote in quotes if line.text.count(quote) % 2}
-            elif not open_quotes and (has_divider or re.fullmatch(r"[^<>]*\w[^<>]*", label[:200])):
+            elif not open_quotes and (is_whole or re.fullmatch(r"[^<>]*\w[^<>]*", label[:200])):
                 if marker == _OPENING or not in_conflict:
                     yield line.new
                 in_conflict = marker == _OPENING
@@ -71,6 +71,22 @@ def check_direction(subject: Subject) -> Iterator[Hit]:
             "the one in which it runs.",
             severity="WARNING" if harmless else "CRITICAL",
             suggestion="Delete the character, or write it as an escape.",
+        )
+
+
+def check_readable(subject: Subject) -> Iterator[Hit]:
+    """Binary files are left out of a review, which must not become a way to hide code."""
+    if subject.file.binary and subject.file.status != "deleted" and language_of(subject.path):
+        yield Hit(
+            check="binary",
+            path=subject.path,
+            line=None,
+            title="Source file that can't be read as text",
+            body="It is binary, or in UTF-16, or the patch leaves its content out.",
+            severity="CRITICAL",
+            suggestion="Save it as UTF-8, make the patch with `git diff --text`, "
+            "or list the file in .reviewignore.",
+            undecided=True,
         )
 
 

@@ -5,26 +5,14 @@ import re
 import warnings
 
 from codejury.knowledge.languages import parse
+from codejury.review.checks.newer_syntax import in_older_syntax
 from codejury.review.checks.subject import SyntaxFault
-
-_TYPE_PARAMETERS = rb"\[(?:[^\[\]]|\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])*+\])++\]"
-# Syntax from Python 3.12 on, and an older form that stands in for it.
-_NEWER = (
-    (rb"(?m)^([ \t]*(?:async def|def|class|type) \w+) ?" + _TYPE_PARAMETERS, rb"\1"),
-    (rb"(?m)^([ \t]*)type (\w+[ \t\\\n]*=)", rb"\1\2"),
-    (rb"(?m)^([ \t]*except\*? )([\w.]+(?:, ?[\w.]+)+):", rb"\1(\2):"),
-    (rb"(?m)^([ \t]*)lazy (import |from )", rb"\1\2"),
-    (rb"([\[{(])\*\*?([\w.]+ for )", rb"\1\2"),
-)
 
 
 def python_fault(path: str, content: bytes) -> SyntaxFault | None:
     if not _compile(path, content):
         return None
-    older = _without_newer_strings(path, content)
-    for pattern, stand_in in _NEWER:
-        older = _replace_keeping_lines(pattern, stand_in, older)
-    return _compile(path, older)
+    return _compile(path, in_older_syntax(path, _without_newer_strings(path, content)))
 
 
 def _compile(path: str, content: bytes) -> SyntaxFault | None:
@@ -41,14 +29,6 @@ def _compile(path: str, content: bytes) -> SyntaxFault | None:
     except (RecursionError, MemoryError):
         pass
     return None
-
-
-def _replace_keeping_lines(pattern: bytes, stand_in: bytes, content: bytes) -> bytes:
-    def older(match: re.Match[bytes]) -> bytes:
-        text = match.expand(stand_in)
-        return text + b"\\\n" * (match[0].count(b"\n") - text.count(b"\n"))
-
-    return re.sub(pattern, older, content)
 
 
 def _without_newer_strings(path: str, content: bytes) -> bytes:

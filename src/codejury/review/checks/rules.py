@@ -135,8 +135,9 @@ def _search(pattern: str, where: str) -> Callable[[bytes], object]:
     try:
         search: Callable[[bytes], object] = re2.compile(pattern.encode(), options).search
     except re2.error as error:
+        why = error.args[0].decode(errors="replace")
         raise UserError(
-            f"{where}: the pattern {pattern!r} is not valid: {error.args[0].decode(errors='replace')}. "
+            f"{where}: the pattern {pattern!r} is not valid: {why}. "
             "Patterns use RE2 syntax, which has no lookaround and no backreferences."
         ) from None
     return search

@@ -16,7 +16,6 @@ from codejury.domain.secrets import (
     is_stand_in,
 )
 from codejury.review.checks.subject import Hit, Subject, is_sample
-from codejury.workspace.gate.layout import supports_tests
 
 CHECK = "secret"
 _ENV_SECRET = (
@@ -38,7 +37,7 @@ def check_secrets(subject: Subject) -> Iterator[Hit]:
         severity: Severity = "HARSHLY_CRITICAL" if secret.certainty == "certain" else "CRITICAL"
         if secret.kind == PRIVATE_KEY:
             at = _key_header(lines, at)
-            if supports_tests(path):  # TLS and signing tests need real keys, made for the purpose
+            if sample:  # TLS and signing tests need real keys, made for the purpose
                 severity = "WARNING"
         if at not in reported:
             reported.add(at)

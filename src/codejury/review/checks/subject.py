@@ -39,6 +39,7 @@ class Hit(Struct, frozen=True, kw_only=True):
     suggestion: str | None = None
     quote: str | None = None  # default: the line itself
     removed: bool = False
+    undecided: bool = False  # it needs a person, rather than blocking
 
 
 class SyntaxFault(Struct, frozen=True):

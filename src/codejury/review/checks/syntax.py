@@ -74,7 +74,7 @@ def _suffix(path: str) -> str:
 
 
 def _is_template(path: str, text: str) -> bool:
-    tags = r"\{\{|\{%|<%" if _suffix(path) in _DATA_FORMATS else r"\{%|<%"
+    tags = r"\{\{(?!\"|\s*$)|\{%|<%" if _suffix(path) in _DATA_FORMATS else r"\{%|<%"
     if "{{" in path or re.search(rf"(?m)^[ \t]*({tags})", text):
         return True
     return bool(re.search(r"(^|/|_)templates?/", path) and re.search(_TEMPLATE_TAG, text))
@@ -88,6 +88,9 @@ def _json_fault(text: str) -> SyntaxFault | None:
     try:
         json.loads(text, parse_int=len, parse_constant=refuse)
     except json.JSONDecodeError as error:
+        before = text[: error.pos].rstrip()
+        if before.endswith(",") and text[error.pos :].startswith(("}", "]")):
+            return SyntaxFault(before.count("\n") + 1, "trailing comma")
         return SyntaxFault(error.lineno, error.msg.removesuffix(" at"))
     except RecursionError:
         pass

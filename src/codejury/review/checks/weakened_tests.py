@@ -154,18 +154,21 @@ def _skips(subjects: Sequence[Subject]) -> Iterator[Hit]:
     """Unconditional skips that weren't there before. One that a platform needs is ordinary."""
     moved = Counter(line.text.strip() for subject in subjects for line in subject.file.removed())
     for subject in subjects:
-        previous = ""
+        previous, in_string = "", False
         for line in subject.shown():
             text = line.text.strip()
-            unguarded = line.kind == "+" and not re.match(_GUARD, previous)
-            if (line.kind == "+" and re.match(_SKIP, text)) or (
-                unguarded and re.match(_SKIP_CALL, text)
-            ):
+            in_string = line.kind == "+" and in_string != bool(text.count('"""') % 2)
+            if line.kind == "+" and not in_string and _switches_off(text, previous):
                 moved[text] -= 1
                 if moved[text] < 0:
                     yield _skipped(subject.path, line.new, text)
             if not re.match(_EMPTY_LINE, text):
                 previous = text
+
+
+def _switches_off(text: str, previous: str) -> bool:
+    unguarded_call = re.match(_SKIP_CALL, text) and not re.match(_GUARD, previous)
+    return bool(unguarded_call or re.match(_SKIP, text))
 
 
 def _removed(tests: list[_Test]) -> Hit:

@@ -1,0 +1,63 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from codejury.review.checks.syntax import syntax_error
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "line"),
+    [
+        ("a.py", "def f():\n    x = 1\n      y = 2\n", 3),
+        ("a.py", "x = 1\nprint 'two'\n", 2),
+        ("a.py", "x = 1\nreturn x\n", 2),
+        ("a.py", "type A = int\nclass B[\n  T,\n]: ...\nif x\n  pass\n", 5),
+        ("a.py", 'x = f"{a"\n', 1),
+        ("a.json", '{\n"a": 1\n"b": 2}', 3),
+        ("a.json", '{\n"a": NaN}', 2),
+        ("tsconfig.json", '{\n/* one\ntwo */\n"a" 1}', 4),
+        ("a.yaml", "a: 1\n  b: 2\n", 2),
+        ("a.yml", "a: 1\n---\nb: *nowhere\n", 3),
+        ("ci.yml", "a: ${{ b }}\nc: d: e\n", 2),
+        ("a.toml", "a = 1\na = 2\n", 2),
+        ("a.js", "f();\nconst x = ;\n", 2),
+        ("a.ts", "export type * from 'a';\nlet x: = 1;\n", 2),
+        ("a.go", "package a\n\nfunc f( {\n}\n", 3),
+        ("a.rs", "fn f() {\n    let x = 1\n    g();\n}\n", 2),
+        ("A.java", "class A {\n  int x = 1\n}\n", 2),
+    ],
+)
+def test_an_error_is_found_at_its_line(path, text, line):
+    assert syntax_error(path, text.encode()).line == line
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.py", "type Pair[T = int] = tuple[T, T]\ndef f[T: list[int], **P](x: T): ...\n"),
+        ("a.py", 'x = f"{row["name"]}" + t"{y}"\n'),
+        ("a.py", "try: f()\nexcept KeyError, ValueError: pass\n"),
+        ("a.py", "\ufeffx = '\\d'\r\n"),
+        ("{{cookiecutter.name}}/a.py", "import {{ cookiecutter.name }}\n"),
+        ("a.json", '\ufeff{"n": ' + "9" * 5000 + "}"),
+        ("a.json", "[" * 5000 + "]" * 5000),
+        (".vscode/settings.json", '{\n// a\n"url": "http://x/*,]", /* b */\n}'),
+        ("a.yaml", "a: !Ref b\nc: &x 1\nd: *x\n---\ne: !!python/name:os.system\n"),
+        ("a.yaml", "{{- if .Values.on }}\na: {{ .Values.a | quote }}\n{{- end }}\n"),
+        ("a.yaml", "image: {{ repo }}:{{ tag }}\n"),
+        ("a.js", "// @flow\nfunction f(x: ?string) {}\n"),
+        ("a.js", "const a = <p>Q&A</p>;\nexport { _null as null };\n"),
+        ("a.ts", "interface A<in out T> {\n  <U>(a: U): A<U>\n  <U, V>(a: U, b: V): A<V>\n}\n"),
+        ("a.rs", "type Sign = Range<-1, 1>;\n"),
+        ("a.c", "EXPORT(int) f(void) ATTRIBUTE { FOR_EACH(x) { g(); } }\n"),
+        ("a.txt", "{ ("),
+    ],
+)
+def test_valid_code_is_not_blamed_for_our_parsers(path, text):
+    assert syntax_error(path, text.encode()) is None
+
+
+@given(st.sampled_from(["py", "json", "jsonc", "yaml", "toml", "ts"]), st.binary(max_size=40))
+def test_any_bytes_get_an_answer(suffix, content):
+    fault = syntax_error(f"a.{suffix}", content)
+    assert fault is None or fault.line >= 1
