@@ -63,7 +63,8 @@ async def _tickets(
             return replace(delivery, tickets=tickets)
         _close(context, approval, replace(answer, approve=bool(tickets)))
         if not tickets:
-            return _declined(replace(delivery, tickets=()), answer)
+            unapproved = tuple(replace(ticket, approved_by=None) for ticket in delivery.tickets)
+            return _declined(replace(delivery, tickets=unapproved), answer)
         message = f"Approved. `codejury build {delivery.id}` builds it."
         return replace(delivery, tickets=tickets, approval=None, message=message)
 

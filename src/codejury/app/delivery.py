@@ -71,7 +71,7 @@ async def build(context: Context, name: str, *, max_cost: float | None = None) -
     _require_idle(found)
     if found.status == "waiting" and found.started:
         raise UserError(found.message)
-    if not (found.approved or found.tickets or found.questions):
+    if found.status == "gave_up" and not found.started:
         return _begin(context, found, "scope", max_cost)
     if not found.approved:
         raise UserError(f"No ticket of {found.id} is approved. {found.message}")

@@ -172,5 +172,5 @@ async def _with_shim(delivery: Delivery, shop: Workshop, tree: Tree) -> Tree:
 
 
 def _query(delivery: Delivery) -> str:
-    tickets = (f"{ticket.title}\n{ticket.description}" for ticket in delivery.approved)
-    return "\n".join([*tickets, delivery.request])
+    texts = ((t.title, t.description, *t.acceptance, *t.targets) for t in delivery.approved)
+    return "\n".join([*(text for ticket in texts for text in ticket), delivery.request])

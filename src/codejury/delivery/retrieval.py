@@ -11,8 +11,9 @@ from codejury.knowledge.paths import role_of
 from codejury.knowledge.places import Hit
 from codejury.review.listing import clipped
 
-_HITS = 8
+_HITS = 10
 _QUOTED_HITS = 3
+_LINE_CHARS = 45  # roughly
 _OVERVIEW_BYTES = 1000
 _NOTES_BYTES = 1500
 
@@ -46,7 +47,7 @@ def _best(hits: Sequence[Hit], limit: int) -> list[Hit]:
     """The best hit in code, and those of the next that look short enough to fit beside it."""
     chosen: list[Hit] = []
     for hit in [hit for hit in hits if role_of(hit.path) != "test"][:_QUOTED_HITS]:
-        size = len(hit.snippet) or limit
+        size = (hit.end_line - hit.line + 1) * _LINE_CHARS
         if not chosen or size <= limit:
             chosen.append(hit)
             limit -= size

@@ -62,6 +62,7 @@ class Workshop(Struct, frozen=True):
             db=court.db,
             models=court.models,
             emit=court.emit,
+            lazy=not court.settings.knowledge.auto_refresh,
         ) as knowledge:
             yield knowledge
 
