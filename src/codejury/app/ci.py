@@ -52,9 +52,12 @@ async def run_job(env: Mapping[str, str], *, post: bool, **options: Any) -> Job:
         post, handled = False, Handled(report=error.report, head=error.head, note=note)
     report = handled.report
     judged = report and (not report.unseated or report.verdict == "REJECT")
+    unseated = (
+        "No model sat, so only the built-in checks ran." if report and report.unseated else ""
+    )
     return Job(
         verdict=report.verdict if report and judged else "SKIPPED",
-        note=handled.note,
+        note=f"{unseated} {handled.note}".strip(),
         report=report,
         posted=post and report is not None,
         failure=failure,

@@ -110,12 +110,17 @@ def _with_section(body: str, section: str) -> str:
 async def _tell(consultation: Consultation, title: str, texts: Iterable[str]) -> list[_Account]:
     system = prompts.load(__package__, "describe", language=consultation.court.settings.language)
     parts = list(_parts(texts, consultation.room))
-    async with asyncio.TaskGroup() as group:
-        tasks = []
-        for number, part in enumerate(parts, 1):
-            label = f"{title}, part {number} of {len(parts)}" if len(parts) > 1 else title
-            shared = f"{consultation.background()}\n\n{sections((label, part))}".strip()
-            tasks.append(group.create_task(consultation.ask(Prompt(system, shared), _Account)))
+
+    async def tell(number: int, part: str) -> _Account:
+        label = f"{title}, part {number} of {len(parts)}" if len(parts) > 1 else title
+        shared = f"{consultation.background()}\n\n{sections((label, part))}".strip()
+        return await consultation.ask(Prompt(system, shared), _Account)
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(tell(*numbered)) for numbered in enumerate(parts, 1)]
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
     return [task.result() for task in tasks]
 
 

@@ -10,14 +10,12 @@ from codejury.app.delivery import Request
 from codejury.app.delivery_jobs import run_here
 from codejury.app.delivery_outcome import outcome
 from codejury.app.pulls.orders import Order, Reply
+from codejury.app.repair import ticket_for
 from codejury.connectors.host import Issue
-from codejury.delivery.briefing import findings_text
 from codejury.domain.deliveries import Delivery, Turn
-from codejury.domain.tickets import Ticket
 from codejury.report.escaping import markdown_block, markdown_line, markdown_text
 from codejury.report.outline import standing
 from codejury.review.units import digest
-from codejury.review.verdict import counted
 
 _MOST_FINDINGS = 10
 _DIFF_CHARS = 50_000
@@ -83,12 +81,7 @@ async def fix(order: Order) -> None:
     elif len(findings) > _MOST_FINDINGS:
         await order.reply(f"That is {len(findings)} findings. Name up to {_MOST_FINDINGS} by id.")
     else:
-        ticket = Ticket(
-            key="",
-            title=f"Fix {counted(len(findings), 'finding')} of the review of {pull.title}",
-            description=findings_text(findings),
-            acceptance=tuple(f"This no longer holds: {finding.title}" for finding in findings),
-        )
+        ticket = ticket_for(findings)
         text = f"Repair what the review of {pull.url} found. {order.command.argument}"
         by, base = order.comment.author, pull.head_branch
         done = await _carry_out(order, Request(text=text, by=by, base=base, tickets=(ticket,)))
@@ -137,7 +130,8 @@ def _result(order: Order, delivery: Delivery) -> str:
     diff = outcome(order.desk.context, delivery).diff
     if not diff or len(diff) > _DIFF_CHARS:
         return news
-    return f"{news}\n\n<details><summary>The patch</summary>\n\n{markdown_block(diff, 'diff')}\n\n</details>"
+    patch = markdown_block(diff, "diff")
+    return f"{news}\n\n<details><summary>The patch</summary>\n\n{patch}\n\n</details>"
 
 
 def _bullets(items: Sequence[str]) -> str:

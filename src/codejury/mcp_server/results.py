@@ -1,0 +1,112 @@
+"""What the tools return. Each is the part of a command's JSON that an agent can act on."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from codejury.domain.deliveries import Status
+from codejury.domain.findings import Severity, Verdict
+from codejury.domain.findings import Status as FindingStatus
+
+
+class Result(BaseModel):
+    @classmethod
+    def of(cls, value: object) -> Self:
+        return cls.model_validate(value, from_attributes=True)
+
+
+class Usage(Result):
+    calls: int
+    cost_usd: float | None = Field(description="Null when a price is unknown.")
+
+
+class Proof(Result):
+    result: Literal["proved", "not_reproduced", "inconclusive"]
+    test: str
+    output: str
+
+
+class Finding(Result):
+    id: str
+    path: str | None
+    line: int | None
+    end_line: int | None
+    severity: Severity
+    status: FindingStatus
+    title: str
+    body: str
+    suggestion: str | None
+    evidence: Literal["proved", "corroborated", "checked", "unchecked"]
+    why: str
+    proof: Proof | None
+
+
+class File(Result):
+    path: str
+    reviewed: bool
+    skipped: str | None
+
+
+class Seat(Result):
+    id: str
+    model: str
+    outcome: Literal["answered", "forfeited"]
+    error: str | None
+
+
+class Review(Result):
+    run: str
+    verdict: Verdict = Field(description="NEEDS_HUMAN is not an approval: see the reason.")
+    reason: str
+    findings: list[Finding]
+    files: list[File]
+    seats: list[Seat]
+    notes: list[str]
+    usage: Usage
+
+
+class Hit(Result):
+    path: str
+    symbol: str | None
+    line: int
+    end_line: int
+    score: float
+    snippet: str
+    signature: str
+    relation: str | None
+    certain: bool = Field(description="False for a guess by name.")
+
+
+class Hits(Result):
+    hits: list[Hit]
+    notes: list[str] = Field(description="What earlier deliveries learnt about these places.")
+
+
+class Notes(Result):
+    overview: str
+    notes: list[str]
+    lessons: dict[str, list[str]]
+
+
+class Feedback(Result):
+    id: str
+    verdict: Literal["right", "wrong"]
+    title: str
+    note: str
+
+
+class Ticket(Result):
+    key: str
+    title: str
+    description: str
+    acceptance: list[str]
+
+
+class Scope(Result):
+    run: str
+    status: Status
+    message: str
+    questions: list[str]
+    assumptions: list[str]
+    tickets: list[Ticket]
+    usage: Usage
