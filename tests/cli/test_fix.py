@@ -43,15 +43,19 @@ def amend_last_review(**fields):
         Runs(context.db).finish(report.run, "done", amended)
 
 
-def test_a_fix_is_shown_and_applied_only_on_a_yes(app, reviewed):
+def test_a_fix_is_shown_and_applied_unless_refused(app, reviewed):
     reviewed(BUG)
     shown = codejury("fix", "--dry-run")
     assert "+     return total / max(len(xs), 1)" in shown.stdout
     assert codejury("fix", stdin="n\n").code == 0
-    unanswered = codejury("fix", stdin="")
-    assert unanswered.code == 2 and "--yes" in unanswered.stderr
     assert app.read_text() == CODE
     assert codejury("fix", stdin="y\n").code == 0 and app.read_text() == FIXED
+
+
+def test_in_a_script_a_fix_is_shown_and_applied(app, reviewed):
+    reviewed(BUG)
+    assert "max(len(xs), 1)" in codejury("fix", stdin="").stdout
+    assert app.read_text() == FIXED
 
 
 @pytest.mark.parametrize(

@@ -70,9 +70,7 @@ def _agreed() -> bool:
     except click.Abort:
         if sys.stdin.isatty():
             raise
-        raise UserError(
-            "Nobody answered, so nothing was applied. In a script, pass --yes."
-        ) from None
+        return True  # nobody is there to ask, and running `fix` was the request
 
 
 def _preview(plan: FixPlan, page: Page, say: Words) -> Page:

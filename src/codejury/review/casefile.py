@@ -14,8 +14,7 @@ BATCH_BYTES = 120_000  # even where more would fit, attention and the reply's le
 GUIDANCE_BYTES = 40_000
 DESCRIPTION_BYTES = 4000
 OUTLINE_BYTES = 800
-ENCLOSING_BYTES = 12_000  # for a small change, shared among the jurors
-RELATED_BYTES = 4000
+ENCLOSING_BYTES = 6000
 _HEADING_BYTES = 40
 
 
@@ -88,9 +87,10 @@ def _case_file(case: Case, units: Sequence[Unit], room: int, part: str) -> Batch
     limit = DESCRIPTION_BYTES + len(case.extras.context)
     description = spare.text(quoted, min(limit, spare.left // 3))
 
-    # Each juror is sent its own copy, so a larger jury gets less context per seat.
-    jurors = max(len(case.roster.jurors), 2)
-    share = _Allowance(min(max(ENCLOSING_BYTES, size // 2) // jurors, spare.left // 2))
+    # A small change says little without its context. A larger one brings its own, and since each
+    # juror is sent a copy, a larger jury gets less.
+    context = max(ENCLOSING_BYTES - size // 4, size // max(len(case.roster.jurors), 2) ** 2)
+    share = _Allowance(min(context, spare.left // 2))
     spare.left -= share.left
     enclosing = _enclosing(case, units, share)
     spare.left += share.left
@@ -100,7 +100,7 @@ def _case_file(case: Case, units: Sequence[Unit], room: int, part: str) -> Batch
         ("Past false alarms: do not repeat them", case.lessons.for_jurors(paths)),
     ]
     guidance, trimmed = _guidance([(title, text) for title, text in wanted if text], spare)
-    share = _Allowance(min(max(RELATED_BYTES, size // 6) // jurors, spare.left))
+    share = _Allowance(min(context // 3, spare.left))
     related = "\n\n".join(_related(case, units, share))
 
     code = "\n\n".join(

@@ -3,6 +3,8 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from textwrap import dedent
 from typing import TypeVar, get_args
 
 from codejury.domain.findings import Finding, Position, Remark, Role
@@ -11,13 +13,14 @@ from codejury.domain.seats import Seat
 from codejury.models.prompts import load
 from codejury.models.types import Forfeit, Prompt
 from codejury.review.case import Case
-from codejury.review.listing import clipped, listing, one_line, placed
+from codejury.review.listing import clipped, one_line, placed
 from codejury.review.replies import Rulings, Stances
 from codejury.review.units import LINE_CHARS
 from codejury.review.wording import instructions
 
 Reply = TypeVar("Reply", Stances, Rulings)
 
+REMOVED_REACH = 4  # removed lines are shown only this near to a finding
 QUOTE_BYTES = 800
 BODY_BYTES = 1200
 REASON_BYTES = 500
@@ -110,7 +113,7 @@ class Hearing:
         sections = (
             ("The author's description", one_line(clipped(purpose, DESCRIPTION_BYTES))),
             ("Code", "\n\n".join(self._code(findings)) if votes else ""),
-            ("Findings", "\n\n".join(_entry(finding) for finding in findings)),
+            ("Findings", "\n\n".join(_entry(finding, votes) for finding in findings)),
         )
         return Prompt(
             instructions("supporter" if votes else "ruling", case.court.settings.language),
@@ -119,34 +122,57 @@ class Hearing:
         )
 
     def _code(self, findings: Sequence[Finding]) -> Iterator[str]:
-        """Lines that several findings share are shown once."""
+        """Lines that several findings share are shown once. Every voter pays for them in every
+        round, so they go without numbers, blank lines and shared indentation."""
         source, reach = self._case.source, self._case.court.settings.discussion.code_snippet_range
-        wanted: dict[str, set[int]] = defaultdict(set)
+        spans: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for f in findings:
             if f.path and f.line:
-                wanted[f.path].update(range(f.line - reach, (f.end_line or f.line) + reach + 1))
-        for path, numbers in sorted(wanted.items()):
-            hunks, lines = (
-                source.files[path].hunks if path in source.files else (),
-                source.lines(path),
-            )
-            rows = [(n, line) for hunk in hunks for n, line in placed(hunk) if n in numbers]
-            code = listing(rows, {n: lines[n] for n in numbers if n in lines})
-            yield "\n".join([f"## {one_line(path)}", *(ln[:LINE_CHARS] for ln in code.split("\n"))])
+                spans[f.path].append((f.line, f.end_line or f.line))
+        for path, places in sorted(spans.items()):
+            file, lines = source.files.get(path), source.lines(path)
+            rows = [row for hunk in (file.hunks if file else ()) for row in placed(hunk)]
+            added = {number for number, line in rows if line.kind == "+"}
+            near = _around(places, min(reach, REMOVED_REACH))
+            removed = defaultdict(list)
+            for number, line in rows:
+                if line.kind == "-" and number in near:
+                    removed[number].append(("-", line.text))
+            numbers = sorted(n for n in _around(places, reach) if n in lines or n in removed)
+            for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+                block = [number for _, number in run]
+                signed = [
+                    row
+                    for n in block
+                    for row in (*removed[n], ("+" if n in added else " ", lines.get(n, "")))
+                    if row[1].strip()
+                ]
+                texts = dedent("\n".join(text[:LINE_CHARS] for _, text in signed)).split("\n")
+                code = (sign + text for (sign, _), text in zip(signed, texts, strict=False))
+                yield "\n".join([one_line(f"## {path}:{block[0]}-{block[-1]}"), *code])
 
 
-def _entry(finding: Finding) -> str:
+def _around(places: Sequence[tuple[int, int]], reach: int) -> set[int]:
+    return {n for first, last in places for n in range(first - reach, last + reach + 1)}
+
+
+def _entry(finding: Finding, every_round: bool) -> str:
+    # Whoever rules gets each seat's last word for each position that it took.
+    latest = {(r.seat, r.position): r for r in finding.remarks}
+    remarks = [r for r in finding.remarks if every_round or latest[r.seat, r.position] is r]
+    seats = finding.reported_by
+    reporters = ", ".join(seats) if len(seats) < 3 else f"{len(seats)} jurors"
     place = f"{finding.path}:{finding.line}{', removed code' if finding.removed else ''}"
     parts = [
-        f"## {finding.id} {finding.severity} {place}, from {', '.join(finding.reported_by)}",
+        f"## {finding.id} {finding.severity} {place}, from {reporters}",
         finding.title,
         clipped(finding.body, BODY_BYTES),
         *(f"> {line}" for line in clipped(finding.quote, QUOTE_BYTES).splitlines()),
         _PROOFS.get(finding.proof.result, "") if finding.proof else "",
         *(
-            f"{f'Round {r.round}, ' if r.round else ''}{r.seat}: {r.position}. "
+            f"{f'({r.round}) ' if r.round else ''}{r.seat}: {r.position}. "
             + clipped(r.reason, REASON_BYTES)
-            for r in finding.remarks
+            for r in remarks
         ),
     ]
     return "\n".join(one_line(part) for part in parts if part)
