@@ -30,7 +30,7 @@ files = {{os.path.relpath(os.path.join(folder, name)): open(os.path.join(folder,
          for folder, _, names in os.walk(".") for name in names if "auth" not in sys.argv}}
 with open({log!r}, "a") as log:
     call = dict(argv=sys.argv[1:], stdin=sys.stdin.read(), env=dict(os.environ), files=files)
-    print(json.dumps(call | dict(at=time.time())), file=log)
+    print(json.dumps(call), file=log)
 {action}
 print({output!r})
 """
@@ -191,12 +191,14 @@ def test_a_hung_cli_is_ended_at_its_deadline(desk, programs):
     assert "timed out" in desk.ask().reason
 
 
-def test_two_clis_run_at_once(desk, programs):
-    programs.install("pi", action="time.sleep(0.2)")
+@pytest.mark.parametrize(("config", "at_once"), [({}, 2), ({"llm.maxParallelLocal": 1}, 1)])
+def test_only_so_many_clis_run_at_once(desk, programs, config, at_once):
+    programs.install("pi")
+    desk.config = config
     desk.env["REVIEW_PROVIDER"] = "pi"
     desk.ask_all([Prompt("JSON", text) for text in "abc"])
-    first, _, third = sorted(call["at"] for call in programs.calls)
-    assert third - first >= 0.2
+    states = [event.state for event in desk.events]
+    assert states[: states.index("answered")].count("sent") == at_once
 
 
 def test_a_model_name_cannot_pass_for_an_option(desk, programs):

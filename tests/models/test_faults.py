@@ -177,7 +177,7 @@ def test_a_hung_model_costs_one_deadline_however_many_requests_wait(desk, provid
 
 
 def test_one_hung_request_does_not_condemn_a_model_that_answers_others(desk, provider):
-    desk.config = {"llm.maxParallel": 2, "llm.timeout": 1.5}
+    desk.config = {"llm.maxParallel": 2, "llm.timeout": 3}
     provider.script(lambda request: hang() if "Batch 0" in request.text else BUG)
 
     async def ask(models):

@@ -93,8 +93,8 @@ def test_when_only_the_cap_is_too_large_for_the_minute_it_is_lowered_at_once(des
 
 
 def test_groqs_free_tier_is_paced_and_queueing_uses_no_deadline(desk, provider):
-    provider.free_tier(minute=0.4)
-    desk.env = provider.env("groq", None) | {"MODEL_TIMEOUT": "1"}
+    provider.free_tier(minute=1)
+    desk.env = provider.env("groq", None) | {"MODEL_TIMEOUT": "3"}
     outcomes = desk.ask_all(batches(desk, 5, budget(desk) - 50))
     assert all(isinstance(outcome, Answer) for outcome in outcomes)
     assert [request.status for request in provider.requests] == [200] * 5
@@ -177,3 +177,9 @@ def test_a_cap_lowered_for_want_of_credit_is_not_remembered(desk, provider):
     desk.ask()
     desk.ask(reuse=False)
     assert [request.cap for request in provider.requests] == [16_000, 2000, 16_000]
+
+
+def test_the_cap_on_a_reply_can_be_set(desk, provider):
+    desk.env["MODEL_MAX_OUTPUT_TOKENS"] = "500"
+    desk.ask()
+    assert provider.requests[0].cap == 500

@@ -1,8 +1,10 @@
 """Who is seated, and where their requests go."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
+import yaml
 
 from codejury.domain.errors import UserError
 from codejury.domain.events import Notice
@@ -214,3 +216,17 @@ def test_a_running_ollama_is_offered_but_not_seated(provider):
     routes = router(OLLAMA_BASE_URL=provider.origin)
     assert list(map(str, asyncio.run(on_this_machine(routes)))) == ["ollama:coder:7b"]
     assert routes.spread(2) == []
+
+
+def test_an_address_that_cannot_be_used_is_a_forfeit_and_not_a_crash(desk, provider):
+    desk.env["CUSTOM_BASE_URL"] = provider.url + "/\x7f/v1"
+    assert "base URL" in desk.ask().reason
+
+
+def test_the_manual_lists_the_real_defaults_and_its_example_loads():
+    manual = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
+    for name, known in PROVIDERS.items():
+        row = next(line for line in manual.splitlines() if line.startswith(f"| `{name}` |"))
+        assert all(f"`{model.name}`" in row for model in known.models[:2])
+    example = yaml.safe_load(manual.partition("```yaml")[2].partition("```")[0])
+    assert str(router(example).role("triage").route) == "office:small"

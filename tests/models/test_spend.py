@@ -1,12 +1,16 @@
 """Costs, the ceiling and the journal."""
 
 import asyncio
+import sys
 import threading
 
 import genai_prices
 import pytest
 
+from codejury.domain.providers import PROVIDERS
+from codejury.domain.seats import Route, Seat
 from codejury.domain.usage import Usage
+from codejury.models.pricing import PRICED_BY_THE_HOUR
 from codejury.models.types import Answer, Forfeit, Prompt
 from codejury.store.journal import Journal, ModelFacts
 from codejury.store.runs import Runs
@@ -74,10 +78,10 @@ def test_anthropics_cached_tokens_are_added_to_its_input_tokens(desk, provider):
 
 def test_hidden_reasoning_is_billed_at_the_price_of_the_model_that_answered(desk, provider):
     desk.env = provider.env("xai", "grok-3")
-    provider.script(using("grok-4.3", prompt_tokens=100, completion_tokens=10, total_tokens=1100))
+    provider.script(using("grok-4.20", prompt_tokens=100, completion_tokens=10, total_tokens=1100))
     desk.ask()
-    cost = listed_price("grok-4.3", "x-ai", input_tokens=100, output_tokens=1000)
-    assert Ledger(desk.db).breakdown("model") == {"xai:grok-4.3": Usage(1, 100, 0, 1000, cost)}
+    cost = listed_price("grok-4.20", "x-ai", input_tokens=100, output_tokens=1000)
+    assert Ledger(desk.db).breakdown("model") == {"xai:grok-4.20": Usage(1, 100, 0, 1000, cost)}
 
 
 def test_a_reported_cost_is_preferred(desk, provider):
@@ -232,3 +236,12 @@ def test_the_newest_entry_for_a_key_is_kept(db, kind):
     table.put("key", b"old")
     table.put("key", b"new")
     assert (table.get("key"), table.get("other")) == (b"new", None)
+
+
+def test_default_models_are_priced_without_loading_the_price_list(desk, monkeypatch):
+    monkeypatch.setitem(sys.modules, "genai_prices", None)
+    models = desk.open()
+    for name, known in PROVIDERS.items():
+        for model in known.models if known.price_list not in (None, *PRICED_BY_THE_HOUR) else ():
+            cost, _ = models.forecast([(Seat("a", Route(name, model.name)), 1000)])
+            assert cost, f"{model.name}: run scripts/prices.py"

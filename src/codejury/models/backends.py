@@ -139,7 +139,7 @@ def _endpoint(
         missing = f"the address of `{name}` must look like https://host/v1"
     elif provider.key_env and not key and url == provider.url:
         missing = f"{provider.key_env} is not set"
-    elif not all(value.isascii() and value.isprintable() for value in headers.values()):
+    elif not all(text.isascii() and text.isprintable() for text in (*headers, *headers.values())):
         missing = f"the key or a header of `{name}` holds a stray character; paste it again"
     return Endpoint(
         name=name,

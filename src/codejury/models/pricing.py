@@ -1,5 +1,6 @@
 """What a model costs, and how large its window is, from the genai-prices list."""
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -9,6 +10,9 @@ from codejury.domain.providers import PROVIDERS, maker_of
 from codejury.models.exchange import Tokens
 from codejury.settings.schema.models import Price
 from codejury.store.journal import ModelFacts
+
+DEFAULT_PRICES = Path(__file__).with_name("default_prices.json")  # see scripts/prices.py
+PRICED_BY_THE_HOUR = ("deepseek",)  # so never copied or stored
 
 _FIELDS = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok")
 _HOSTED_ONLY = ("gpt-3", "gpt-4", "gpt-5", "gpt-6", "o1", "o3", "o4", "claude-", "gemini-", "grok-")
@@ -45,7 +49,7 @@ class Tariffs:
     def __init__(self, own: dict[str, Price], facts: ModelFacts) -> None:
         self._own = own
         self._facts = facts
-        self._known: dict[str, Tariff] = {}
+        self._known = msgspec.json.decode(DEFAULT_PRICES.read_bytes(), type=dict[str, Tariff])
 
     def of(self, price_list: str | None, model: str) -> Tariff:
         if price := self._own.get(model):
@@ -56,18 +60,22 @@ class Tariffs:
             price_list = PROVIDERS[str(maker_of(model))].price_list
         if not price_list:
             return Tariff()
-        key = f"price {price_list} {model}"
+        key = f"{price_list} {model}"
         if key not in self._known:
-            # Loading the list takes a third of a small review's time, so keep what it said.
-            stored = self._facts.get(key)
-            if stored is None:
-                stored = msgspec.json.encode(_listed(price_list, model))
-                self._facts.put(key, stored)
-            self._known[key] = msgspec.json.decode(stored, type=Tariff)
+            self._known[key] = self._look_up(key, price_list, model)
         return self._known[key]
 
+    def _look_up(self, key: str, price_list: str, model: str) -> Tariff:
+        """Loading the list takes a third of a small review's time, so keep what it said."""
+        if stored := self._facts.get(key):
+            return msgspec.json.decode(stored, type=Tariff)
+        tariff = listed(price_list, model)
+        if price_list not in PRICED_BY_THE_HOUR:
+            self._facts.put(key, msgspec.json.encode(tariff))
+        return tariff
 
-def _listed(price_list: str, model: str) -> Tariff:
+
+def listed(price_list: str, model: str) -> Tariff:
     import genai_prices
 
     try:

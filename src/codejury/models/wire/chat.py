@@ -76,13 +76,14 @@ def decode(body: Json) -> Completion:
     why = message.get("refusal") or (reason if reason.startswith(_DECLINED) else "")
     usage = body.get("usage") or {}
     cost = usage.get("cost")
+    replayable = {field: value for field, value in message.items() if value is not None}
     return Completion(
         text=_text(message.get("content")),
         calls=calls,
         ending="failed" if why else "cut" if reason in _CUT else "finished",
         why=why,
         # Gemini signs calls and DeepSeek wants its reasoning back, in fields of their own.
-        native=present(**message) | {"role": "assistant"} if calls else None,
+        native=replayable | {"role": "assistant"} if calls else None,
         model=body.get("model"),
         tokens=_tokens(usage),
         cost_usd=cost if isinstance(cost, int | float) else None,

@@ -10,7 +10,16 @@ import msgspec
 
 from codejury.domain.providers import Format
 from codejury.models.backends import PATHS, Endpoint
-from codejury.models.exchange import BrokeOff, Completion, Fault, Json, Request, TooLarge, Transient
+from codejury.models.exchange import (
+    BrokeOff,
+    Completion,
+    Fault,
+    Json,
+    Request,
+    TooLarge,
+    Transient,
+    Unusable,
+)
 from codejury.models.params import LONG_CONTEXT
 from codejury.models.wire import anthropic, chat, ollama, responses
 from codejury.models.wire.faults import classify, error_in
@@ -36,15 +45,20 @@ WIRES: dict[Format, Wire] = {
 
 def client_for(url: str) -> httpx2.AsyncClient:
     """A client with no read timeout: padding defeats those, so callers keep a wall-clock one."""
-    address = httpx2.URL(url)
-    loopback = address.host in ("localhost", "::1") or address.host.startswith("127.")
-    return httpx2.AsyncClient(
-        # Loading the trusted certificates costs more than all the rest of a call.
-        verify=True if address.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-        trust_env=not loopback,
-        timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-        limits=httpx2.Limits(max_connections=None),
-    )
+    try:
+        address = httpx2.URL(url)
+        loopback = address.host in ("localhost", "::1") or address.host.startswith("127.")
+        return httpx2.AsyncClient(
+            # Loading the trusted certificates costs more than all the rest of a call.
+            verify=True if address.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+            trust_env=not loopback,
+            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            limits=httpx2.Limits(max_connections=None),
+        )
+    except (httpx2.InvalidURL, ImportError, OSError, ValueError) as error:
+        raise Unusable(
+            f"the base URL, or a proxy or certificate variable, is wrong: {error}"
+        ) from error
 
 
 async def complete(

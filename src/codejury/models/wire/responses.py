@@ -39,14 +39,19 @@ def encode(request: Request) -> Json:
 
 
 def _input(request: Request) -> list[Json]:
-    items = [{"role": "user", "content": request.opening}]
+    items = [_message("user", request.opening)]
     for turn in request.turns:
-        items += turn.said.native or [{"role": "assistant", "content": turn.said.text}]
+        items += turn.said.native or [_message("assistant", turn.said.text)]
         for call, result in zip(turn.said.calls, turn.results, strict=True):
             items.append({"type": "function_call_output", "call_id": call.id, "output": result})
         if turn.note:
-            items.append({"role": "user", "content": turn.note})
+            items.append(_message("user", turn.note))
     return items
+
+
+def _message(role: str, text: str) -> Json:
+    # OpenAI infers the type; llama.cpp refuses an assistant's message without it.
+    return {"type": "message", "role": role, "content": text}
 
 
 def _format(request: Request) -> Json | None:
