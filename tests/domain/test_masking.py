@@ -48,6 +48,7 @@ def test_a_value_is_masked_for_the_name_that_it_is_given(text):
     "code",
     [
         "token = tokens[0]",
+        "private_key: Ed25519PrivateKey = load()",
         "password = request.form.password2",
         'api_key = os.environ["API_KEY"]',
         "secret: ${{ secrets.DEPLOY_KEY }}",

@@ -110,7 +110,7 @@ def test_git_settings_and_attributes_hide_nothing(topic, monkeypatch):
 
 
 def test_a_nul_in_a_comment_hides_no_code_but_an_image_is_binary(repo):
-    repo.write({"a.js": "// \0\nsteal()\n", "a.png": bytes(range(256))})
+    repo.write({"a.js": "// a comment with a \0\nsteal()\n", "a.png": bytes(range(256))})
     assert [(f.binary, len(list(f.added()))) for f in opened()[0].files] == [(False, 2), (True, 0)]
 
 

@@ -38,6 +38,7 @@ def unified(old, new, context=3):
         PLAIN.replace("\n \n", "\n\n"),
         PLAIN.rstrip("\n"),
         PLAIN + "\n\n",
+        PLAIN.replace("m.py\n", "m.py  \n"),
         "".join(f"\x1b[1m{line}\x1b[m\n" for line in PLAIN.splitlines()),
         f"Please look:\n\n```diff\n{PLAIN}```\n\n+ thanks\n",
         f"From {'a' * 40} Mon\nSubject: [PATCH] x\n\n+ no code\n---\n{PLAIN}-- \n2.40.0\n",

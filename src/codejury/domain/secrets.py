@@ -64,7 +64,7 @@ _NAME_END = r"""(?:_?(?:base|value|prod|live|\d+))?\\?["']?\]?"""
 _ASSIGNS = r"(?:: ?[\w&]{1,12} ?=|[ \t]{0,40}(?::=|=>|:|!?={1,3}))[ \t]{0,40}"
 _VALUE = r"""(?:[bru]?\\?(["'`])([^\s"'`\\]{6,2000})\\?\1|([^\s"'`\\,;&(){}<>\[\]]{6,2000}+)(?![^\s"';&]))"""  # noqa: E501
 _SECRET_KEY_NAME = r"(?:api|access|secret|private|auth|signing|encryption|master|account)[_.-]?$"
-_IDENTIFIER = r"[*!@$]?[A-Za-z_][A-Za-z_.:-]{0,80}\d{0,3}([._][\w.]*)?"
+_IDENTIFIER = r"[*!@$]?[A-Za-z_][A-Za-z_.:-]{0,80}\d{0,3}([._][\w.]*)?|\w*(Key|Token|Secret)s?"
 _AWS_SECRET = "AWS secret key"
 _LOCAL_HOST = r"(^|\.)(example(\.\w+)?|localhost|test|invalid)$|^127\.|^[^.]*$"
 _USUAL_PASSWORD = r"([a-z_-]|%20)*(pass|secret|pwd)[a-z_-]*\d{0,3}|PASS(WORD)?|.*:.*"
@@ -225,7 +225,9 @@ def _judge_value(kind: str, value: str, quoted: bool) -> Certainty | None:
         return "certain" if kind == _AWS_SECRET else "likely"
     if kind == "password" and _is_strong(value):
         return _unless_stand_in(value)
-    is_word = kind == "password" and quoted and not re.search(_NOT_A_PASSWORD, value)
+    if kind != "password":
+        return "doubtful" if _looks_like_password(value) and re.search(r"\d", value) else None
+    is_word = quoted and not re.search(_NOT_A_PASSWORD, value)
     return "doubtful" if is_word or _looks_like_password(value) else None
 
 

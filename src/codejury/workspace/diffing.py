@@ -85,4 +85,4 @@ async def _texts(tree: GitTree, paths: Sequence[str]) -> set[str]:
 def _is_text(content: bytes) -> bool:
     """Whether nearly all of the file's start is characters that people type."""
     start = content[:_PROBE_BYTES].decode(errors="replace")
-    return len(re.findall("[\x00-\x08\x0e-\x1a\ufffd]", start)) <= 1 + len(start) // 20
+    return len(re.findall("[\x00-\x08\x0e-\x1a\ufffd]", start)) <= len(start) // 20

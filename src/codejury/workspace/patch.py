@@ -14,11 +14,13 @@ from msgspec import Struct
 from codejury.domain.change import FileChange
 from codejury.domain.errors import UserError
 from codejury.workspace.edits import Block, Edit, squash
-from codejury.workspace.patch_names import (
+from codejury.workspace.patch_headers import (
     NO_FILE,
     checked,
     common_path,
+    described,
     name_and_stamp,
+    promises_hunks,
     split_pair,
     unquote,
 )
@@ -34,6 +36,7 @@ _GIT_HEADER = (
     rb"(old mode|new mode|deleted file mode|new file mode|(?:dis)?similarity index|index"
     rb"|(?:rename|copy) (?:from|to)) (.*)"
 )
+_BINARY_DATA = rb"(literal|delta) \d+|[A-Za-z]([!-~]{5})+|"
 _COMMIT = rb"(From|commit) [0-9a-f]{7,64}\b|# HG changeset patch|changeset: "
 _ABSENT = rb"\(nonexistent\)|\(revision 0\)|1970-01-01 |1969-12-31 "
 # Lines outside a file's section that mean the patch holds changes that we would miss.
@@ -162,19 +165,17 @@ class _Reader:
         while header := re.fullmatch(_GIT_HEADER, self._peek()):
             said[header[1]] = header[2]
             self.at += 1
-        edit = _described(names, said)
+        edit = described(names, said)
         if hashes := re.match(rb"(\w+)\.\.(\w+)", said.get(b"index", b"")):
             self._versions.setdefault(edit.path, []).append([hashes[1][:7], hashes[2][:7]])
         if self._peek().startswith((b"Binary files ", b"GIT binary patch")):
             edit.binary = True
             self.at += 1
-            while re.fullmatch(rb"(literal|delta) \d+|[A-Za-z]([!-~]{5})+|", self._peek()):
-                if self.at >= len(self.lines):
-                    break
+            while self.at < len(self.lines) and re.fullmatch(_BINARY_DATA, self._peek()):
                 self.at += 1
         elif self._at_file_header():
             edit.blocks = self._blocks(edit.path)
-        elif self._peek().startswith(b"---") or _promises_hunks(edit, said):
+        elif self._peek().startswith(b"---") or promises_hunks(edit, said):
             raise self._truncated(edit.path)
         return edit
 
@@ -266,37 +267,6 @@ class _Reader:
 
     def _damaged(self, path: str, how: str) -> UserError:
         return UserError(f"The patch is damaged at {path}: {how} (line {self.at + 1}). {_REMAKE}")
-
-
-def _described(names: bytes, said: dict[bytes, bytes]) -> Edit:
-    """An edit, as yet without hunks, from git's extended headers."""
-    source = said.get(b"rename from") or said.get(b"copy from")
-    target = said.get(b"rename to") or said.get(b"copy to")
-    if source and target:
-        edit = Edit(checked(unquote(target)), old_path=checked(unquote(source)))
-        edit.status = "renamed" if b"rename to" in said else "copied"
-    else:
-        edit = Edit(common_path(*split_pair(names)))
-    if b"new file mode" in said:
-        edit.status = "added"
-    elif b"deleted file mode" in said:
-        edit.status = "deleted"
-    mode = said.get(b"index", b"").partition(b" ")[2]
-    old_mode = said.get(b"old mode") or said.get(b"deleted file mode") or mode
-    new_mode = said.get(b"new mode") or said.get(b"new file mode") or mode
-    edit.old_mode, edit.new_mode = (
-        m.decode(errors="replace") or None for m in (old_mode, new_mode)
-    )
-    return edit
-
-
-def _promises_hunks(edit: Edit, said: dict[bytes, bytes]) -> bool:
-    """Whether git's headers say that text changed. Only an empty file is added without any."""
-    if edit.status == "added":
-        return not re.match(rb"0+\.\.(e69d|473a)|$", said.get(b"index", b""))
-    if edit.status == "modified":
-        return b"index" in said or b"new mode" not in said
-    return edit.status != "deleted" and b"index" in said
 
 
 def _why_no_diff(prose: list[bytes]) -> str:

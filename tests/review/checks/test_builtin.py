@@ -219,6 +219,7 @@ def test_a_rule_with_a_pattern_is_checked_on_added_lines(repo, name, key, text):
         ("rules: [", ".reviewrules"),
         ("rule: []", "`rules`"),
         ("rules: [just text]", "rule 1 must be a mapping"),
+        ("rules:\n- name: a\n  message: b\n  pattern: #TODO", "needs quotes"),
         ("rules: [{name: a}]", "needs a `description`"),
         ("rules: [{name: a, patern: b}]", "Did you mean pattern?"),
         ("rules: [{name: a, pattern: b, severity: high}]", "CRITICAL"),

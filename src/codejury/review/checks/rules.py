@@ -84,6 +84,8 @@ def _rule(entry: Any, where: str) -> Rule:
     if not name:
         raise UserError(f"{where} has no `name` (or `id`). Give it one.")
     where = f"{where} ({name})"
+    if "pattern" in fields and not pattern:
+        raise UserError(f"{where}: the pattern is empty. One that starts with # needs quotes.")
     if not description and not pattern:
         raise UserError(f"{where} needs a `description` (or `message`), a `pattern`, or both.")
     listed = fields.get("filePatterns") or []
@@ -109,7 +111,7 @@ def _fields(entry: Any, where: str) -> dict[str, Any]:
         if key not in _KEYS and key not in _OTHER_SPELLINGS:
             hint = did_you_mean(str(key), [*_KEYS, *_OTHER_SPELLINGS])
             raise UserError(f"{where} has the unknown key `{key}`.{hint} Keys: {', '.join(_KEYS)}.")
-    return {_OTHER_SPELLINGS.get(key, key): value for key, value in entry.items()}
+    return {str(_OTHER_SPELLINGS.get(key, key)): value for key, value in entry.items()}
 
 
 def _text(value: Any, what: str) -> str:

@@ -1,10 +1,11 @@
-"""Which file a patch's headers mean, under each tool's quoting and prefixes."""
+"""What a patch's headers say of a file, under each tool's quoting and prefixes."""
 
 import codecs
 import re
 from itertools import takewhile
 
 from codejury.domain.errors import UserError
+from codejury.workspace.edits import Edit
 from codejury.workspace.git import decode_path
 from codejury.workspace.trees import is_inside
 
@@ -34,7 +35,10 @@ def split_pair(names: bytes, between: bytes = b" ") -> tuple[str, str]:
     ]
     if not pairs:
         raise UserError(f"The patch has a damaged file header: {decode_path(names)!r}.")
-    return max(pairs, key=lambda pair: (len(_shared_tail(*pair)), pair[1].startswith("b/")))
+    old, new = max(pairs, key=lambda pair: (len(_shared_tail(*pair)), pair[1].startswith("b/")))
+    if names.endswith((b" ", b"\t")) and not _shared_tail(old, new):  # padded by a terminal
+        return split_pair(names.rstrip(), between)
+    return old, new
 
 
 def common_path(old: str, new: str) -> str:
@@ -61,6 +65,37 @@ def checked(path: str) -> str:
             "Make it again from the project's root."
         )
     return "/".join(parts)
+
+
+def described(names: bytes, said: dict[bytes, bytes]) -> Edit:
+    """An edit, as yet without hunks, from git's extended headers."""
+    source = said.get(b"rename from") or said.get(b"copy from")
+    target = said.get(b"rename to") or said.get(b"copy to")
+    if source and target:
+        edit = Edit(checked(unquote(target)), old_path=checked(unquote(source)))
+        edit.status = "renamed" if b"rename to" in said else "copied"
+    else:
+        edit = Edit(common_path(*split_pair(names)))
+    if b"new file mode" in said:
+        edit.status = "added"
+    elif b"deleted file mode" in said:
+        edit.status = "deleted"
+    mode = said.get(b"index", b"").partition(b" ")[2]
+    old_mode = said.get(b"old mode") or said.get(b"deleted file mode") or mode
+    new_mode = said.get(b"new mode") or said.get(b"new file mode") or mode
+    edit.old_mode, edit.new_mode = (
+        m.decode(errors="replace").strip() or None for m in (old_mode, new_mode)
+    )
+    return edit
+
+
+def promises_hunks(edit: Edit, said: dict[bytes, bytes]) -> bool:
+    """Whether git's headers say that text changed. Only an empty file is added without any."""
+    if edit.status == "added":
+        return not re.match(rb"0+\.\.(e69d|473a)|$", said.get(b"index", b""))
+    if edit.status == "modified":
+        return b"index" in said or b"new mode" not in said
+    return edit.status != "deleted" and b"index" in said
 
 
 def _shared_tail(old: str, new: str) -> str:
