@@ -120,9 +120,14 @@ def test_a_trial_replays_each_merge_by_todays_settings(history, model):
 
 
 def test_a_trial_stops_at_its_ceiling(history, model, home):
-    prices = {"custom:m": {"input": 1000, "output": 0}}
+    prices = {"m": {"input": 1000, "output": 0}}
     home.mkdir()
     (home / "config.yaml").write_text(json.dumps({"llm": {"prices": prices}}))
-    trial = codejury("trial", "--mode=single", "--max-cost=0.7", "--format=json").json
+    trial = codejury("trial", "--mode=single", "--max-cost=1", "--format=json").json
     assert trial["changes"][0]["verdict"] == "ACCEPT" and trial["changes"][-1]["verdict"] is None
-    assert 0 < trial["usage"]["cost_usd"] <= 0.7
+    assert 0 < trial["usage"]["cost_usd"] <= 1
+
+
+def test_the_ceiling_holds_for_a_model_without_a_price_too(history, model):
+    trial = codejury("trial", "--max-cost=0", "--format=json").json
+    assert ([c["verdict"] for c in trial["changes"]], model.requests) == ([None] * 3, [])

@@ -17,6 +17,7 @@ from codejury.domain.usage import Usage
 from codejury.report.outline import standing
 from codejury.review.merging import code_lines, tidy
 from codejury.store.runs import Runs
+from codejury.store.spend import Ledger
 from codejury.workspace.changes import between
 from codejury.workspace.git import default_branch, git, resolve_commit
 from codejury.workspace.trees import commit_tree, working_tree
@@ -60,22 +61,20 @@ async def run_trial(
         merged, today = await _merged(repository, tip, last), await commit_tree(repository, tip)
         runs = Runs(context.db)
         run = runs.start("trial", f"the last {len(merged)} changes on {branch}", repository.id)
+        Ledger(context.db).set_ceiling(run, max_cost)  # it holds for the child runs together
         replays: list[Replay] = []
-        usage, spent = Usage(), 0.0
+        usage = Usage()
         try:
             async with working_tree(repository) as on_disk:
                 present = Change((), "", on_disk, on_disk, repository)
                 rules = await trusted_tree(present, trust_change=False)
                 for commit, parent, title in merged:
                     emit(Progress("changes replayed", len(replays), len(merged)))
-                    review = context.settings.review
-                    review = replace(review, max_cost=min(review.max_cost, max_cost - spent))
-                    capped = replace(context, settings=replace(context.settings, review=review))
+                    left = max_cost - (usage.cost_usd or 0)
                     async with between(repository, parent, commit, merge_base=False) as change:
-                        session = Session(replace(change, label=title), capped, rules, ())
-                        replays.append(await _replay(session, commit, today, run, emit))
+                        session = Session(replace(change, label=title), context, rules, ())
+                        replays.append(await _replay(session, left, today, run, emit))
                     usage += replays[-1].usage
-                    spent = min(spent + (replays[-1].usage.cost_usd or 0), max_cost)
         except BaseException:
             runs.finish(run, "failed")
             raise
@@ -99,16 +98,19 @@ async def _merged(repository: Repository, tip: str, last: int) -> list[tuple[str
     return [(commit, parents.split()[0], title) for commit, parents, title in entries]
 
 
-async def _replay(session: Session, commit: str, today: Tree, trial: str, emit: Emit) -> Replay:
-    title, forecast = session.change.label, await forecast_session(session)
+async def _replay(session: Session, left: float, today: Tree, trial: str, emit: Emit) -> Replay:
+    commit, title = session.change.head_commit or "", session.change.label
+    forecast = await forecast_session(session)
     if forecast.unseated:
         raise UserError(
             f"A trial needs a model, or --mode checks. {how_to_seat(session.context.env)}"
         )
-    left = session.context.settings.review.max_cost
-    if forecast.requests and (not left or (forecast.cost_usd or 0) > left):
-        return Replay(commit=commit, title=title, reason="It would pass the spend ceiling.")
+    unaffordable = Replay(commit=commit, title=title, reason="It would pass the spend ceiling.")
+    if (forecast.cost_usd or 0) > left:
+        return unaffordable
     report = await review_session(session, emit=emit, parent=trial)
+    if not report.usage.calls and any("spend ceiling" in (s.error or "") for s in report.seats):
+        return unaffordable
     findings = tuple(filter(standing, report.findings))
     files = await today.read({finding.path for finding in findings if finding.path})
     return Replay(
