@@ -73,6 +73,13 @@ def test_a_test_that_already_failed_is_no_regression_even_under_a_new_name(compa
     assert "failing on the base too" in result.suites[0].detail
 
 
+def test_a_regression_is_found_among_many_old_failures_in_few_runs(compare, runs):
+    old = {f"tests/test_a{n}.py": "import not_installed\n" for n in range(30)}
+    new = {"tests/test_b.py": "import not_installed\n", "calc.py": "raise SystemExit\n"}
+    assert broken(compare(PROJECT | old, new)) == ["tests/test_calc.py"]
+    assert len(runs) < 14
+
+
 FAILS_ON_RUN = "n = len(os.listdir('runs')); open(f'runs/{n}', 'w').close()\nassert %s"
 
 

@@ -5,10 +5,12 @@ import os
 import venv
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from codejury.workspace.gate import reruns
 from codejury.workspace.gate.commands import recognise
-from codejury.workspace.gate.linters import find_checks, lint
+from codejury.workspace.gate.linters import LINTERS, find_checks, lint
 from codejury.workspace.gate.packages import find_packages
 
 from support import require, unavailable
@@ -172,3 +174,9 @@ def test_only_the_javascript_diagnostics_that_a_change_adds_are_kept(judge, node
         ("tsc", "use.ts", 2, "TS2345"),
         ("eslint", "a.js", 3, "no-debugger"),
     ]
+
+
+@given(st.text() | st.binary().map(lambda data: data.decode("latin-1")))
+def test_a_linters_output_can_be_anything(text):
+    for linter in LINTERS:
+        assert all(int(line) >= 0 for _, line, _, _ in linter.read(f"a.py:1:{text}"))

@@ -18,7 +18,7 @@ from codejury.workspace.gate.packages import Package, Packages
 from codejury.workspace.gate.plan import changed_paths, renames
 from codejury.workspace.gate.runners.printed import printed
 from codejury.workspace.gate.summary import cause
-from codejury.workspace.gate.toolchains.base import Toolchain
+from codejury.workspace.gate.toolchains.base import OWN, Toolchain
 from codejury.workspace.gate.toolchains.find import toolchain
 
 MAX_FILES = 500  # named on a command line; past this the whole folder is checked
@@ -43,6 +43,7 @@ class Linter(Struct, frozen=True, kw_only=True):
     sections: dict[str, str] = {}  # what a shared file holds, if it configures this one
     argv: tuple[str, ...]
     takes_files: bool = True
+    standalone: bool = False  # needs none of the project's libraries, so any copy will do
     read: Callable[[str], Iterator[Row]]
 
 
@@ -80,6 +81,7 @@ def _rows(pattern: str) -> Callable[[str], Iterator[Row]]:
 LINTERS = (
     Linter(
         name="ruff",
+        standalone=True,
         language="python",
         files=r"\.?ruff\.toml",
         sections={"pyproject.toml": "[tool.ruff"},
@@ -105,7 +107,7 @@ LINTERS = (
             "--no-pretty",
             "--no-color-output",
             "--show-error-codes",
-            "--cache-dir=/dev/null",
+            f"--cache-dir={OWN}",
         ),
         read=_rows(
             r"(?P<path>[^:]+):(?P<line>\d{1,9})[:\d]* error: "
@@ -186,7 +188,7 @@ async def lint(
     linter, base, head = check.linter, change.base, change.head
     used = [check.package, *check.package.uses]
     found = await toolchain(bench.host, linter.language, check.package.path, used, packages)
-    tools = _with_program(bench, found, linter)
+    tools = await _with_program(bench, found, linter)
     if not (tools and base and head):
         return None
     moved = renames(change)
@@ -212,13 +214,15 @@ async def lint(
     return SuiteReport(name=check.name, signal="red" if new else "green", detail=detail), new
 
 
-def _with_program(bench: Bench, tools: Toolchain, linter: Linter) -> Toolchain | None:
+async def _with_program(bench: Bench, tools: Toolchain, linter: Linter) -> Toolchain | None:
     if linter.language == "node":
         installed = any((modules / ".bin" / linter.name).exists() for modules in tools.modules)
         return tools if installed else None
     if not bench.host.tools or any(Path(folder, linter.name).is_file() for folder in tools.path):
         # mypy would take the snapshot's own code on the search path for an untyped library.
         return tools | Toolchain(env={"MYPYPATH": tools.env["PYTHONPATH"], "PYTHONPATH": ""})
+    if linter.standalone and (program := await bench.host.find(linter.name)):
+        return Toolchain(path=(str(program.parent),), readable=bench.host.installation(program))
     return None
 
 

@@ -3,7 +3,8 @@
 import asyncio
 import hashlib
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import accumulate
 
 from msgspec import Struct, field, structs
 
@@ -48,7 +49,7 @@ class Reruns:
         known: dict[str, BaseVerdict],
         budget: float,
     ) -> None:
-        """`known` holds the base's results by `key`, and is added to."""
+        """`known` holds the base's results by test, and is added to."""
         self._head, self._base, self._run, self._order = head, base, run, order
         self._renames, self._excuses = renames(change), excuses
         self._known, self._stall = known, budget / 2
@@ -67,15 +68,27 @@ class Reruns:
         failed = self._run.having("failed")
         self.found.old = [test for test in failed if self._known.get(_key(test)) == "fails"]
         deadline = time.monotonic() + self._allowance
-        for batch in self._batches([t for t in failed if self._known.get(_key(t)) != "fails"]):
-            if self.found.regressions:
+        suspects = [test for test in failed if self._known.get(_key(test)) != "fails"]
+        screened = False
+        while suspects and not self.found.regressions:
+            if time.monotonic() > deadline:
+                self.found.unsettled += suspects
                 break
-            if time.monotonic() < deadline:
-                await self._settle_failures(batch, deadline)
-                self._excuse()
-            else:
-                self.found.unsettled += batch
+            batch, suspects = self._quickest(suspects)
+            await self._settle_failures(batch, deadline)
+            if suspects and not (screened or self.found.regressions):
+                suspects, screened = await self._not_old(suspects), True
+            self._excuse()
         return self.found
+
+    async def _not_old(self, suspects: list[TestId]) -> list[TestId]:
+        """Where much was failing already, one run of the base clears it all."""
+        base = await self._on_base(self._alone(suspects), self._allowance)
+        results = {test: base.of(self._as_on_base(test)) for test in suspects}
+        old = {test for test, result in results.items() if result and result.outcome == "failed"}
+        self.found.old += old
+        self._known |= dict.fromkeys(map(_key, old), "fails")
+        return [test for test in suspects if test not in old]
 
     def _excuse(self) -> None:
         found = self.found
@@ -175,17 +188,12 @@ class Reruns:
     def _as_on_base(self, test: TestId) -> TestId:
         return test._replace(file=self._renames.get(test.file, test.file))
 
-    def _batches(self, suspects: list[TestId]) -> Iterator[list[TestId]]:
-        """The quickest first: one regression is enough to reject."""
-        batch: list[TestId] = []
-        seconds = 0.0
-        for test in sorted(suspects, key=self._cost):
-            if batch and (seconds + self._cost(test) > BATCH_SECONDS or len(batch) >= BATCH_TESTS):
-                yield batch
-                batch, seconds = [], 0
-            batch.append(test)
-            seconds += self._cost(test)
-        yield from [batch] if batch else []
+    def _quickest(self, suspects: list[TestId]) -> tuple[list[TestId], list[TestId]]:
+        """A batch to begin with, and the rest: one regression is enough to reject."""
+        ordered = sorted(suspects, key=self._cost)
+        totals = accumulate(map(self._cost, ordered[:BATCH_TESTS]))
+        size = max(1, sum(total <= BATCH_SECONDS for total in totals))
+        return ordered[:size], ordered[size:]
 
     def _cost(self, test: TestId) -> float:
         # A file that no longer loads takes no time on the change, and an unknown one on the base.

@@ -7,6 +7,8 @@ from codejury.workspace.gate.bench import WORKERS
 from codejury.workspace.gate.layout import relative
 from codejury.workspace.gate.runners.base import Request, Runner
 
+# A newer pytest, or one without the project's plugins, warns; many projects make that an error.
+_ABOUT_THE_INSTALLATION = ("Config", "Deprecation", "UnknownMark")
 _NODE_OPTIONS_WITH_VALUES = (
     "--import",
     "--require",
@@ -31,7 +33,7 @@ def _pytest(request: Request) -> list[str]:
         *command.start,
         *("-p", "codejury_pytest", "--continue-on-collection-errors", "--tb=short", "--color=no"),
         *("-o", f"cache_dir={request.view.scratch / 'tmp' / 'cache'}"),
-        *("-W", "ignore::pytest.PytestConfigWarning"),
+        *(f"-Wignore::pytest.Pytest{kind}Warning" for kind in _ABOUT_THE_INSTALLATION),
         *command.args,
         *(["-k", "", "-m", "", *_files(request)] if request.selection.insist else ()),
     ]

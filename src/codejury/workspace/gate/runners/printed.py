@@ -13,6 +13,7 @@ from codejury.workspace.gate.runners.base import Event, Request, Runner
 from codejury.workspace.process import Finished
 
 WHOLE_COMMAND = "the test command"
+_MAX_NAMED = 500  # tests on one command line
 _CANNOT_START = (126, 127)
 _GO_OUTCOMES = {"run": "started", "pass": "passed", "fail": "failed", "skip": "skipped"}
 _CARGO_OUTCOMES = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
@@ -39,7 +40,7 @@ def _go(request: Request) -> list[str]:
     if present:
         args = [arg for arg in args if not arg.startswith(".")]
         args += (f"./{relative(folder, suite.path)}" for folder in present)
-    if selection.tests and all(test.name for test in selection.tests):
+    if 0 < len(selection.tests) <= _MAX_NAMED and all(test.name for test in selection.tests):
         names = sorted({re.escape(test.name.partition("/")[0]) for test in selection.tests})
         args.append(f"-run=^({'|'.join(names)})$")
     return [*suite.command.start, *options, *args]
@@ -85,7 +86,9 @@ def _cargo(request: Request) -> list[str]:
     names = [test.name for test in selection.tests]
     if selection.insist:
         own += (f"--test={posixpath.basename(f).removesuffix('.rs')}" for f in selection.files)
-    elif names and all(name and " " not in name for name in names):  # doctests can't be named
+    elif 0 < len(names) <= _MAX_NAMED and all(
+        name and " " not in name for name in names
+    ):  # doctests can't be named
         harness += ["--exact", *names]
     return [*command.start, "--no-fail-fast", "--color=never", *own, "--", *harness]
 
