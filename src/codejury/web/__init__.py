@@ -1,1 +1,1 @@
-"""The HTTP API and the dashboard."""
+"""The dashboard and the API: parse, call one function below, render."""

@@ -1,0 +1,126 @@
+"""The repositories of the dashboard. An admin adds one; everyone else can only name it."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from codejury.app.context import Context, open_context
+from codejury.app.delivery_source import clone_of, locate
+from codejury.connectors.hosting import locate_origin, locate_pull
+from codejury.delivery.origin import NETWORK_SECONDS, is_remote
+from codejury.domain.change import Repository
+from codejury.domain.deliveries import Source
+from codejury.domain.errors import NotFound, UserError
+from codejury.store.leases import Leases
+from codejury.store.repositories import Repositories
+from codejury.workspace.git import find_commit, git
+
+
+async def add(context: Context, location: str, branch: str | None = None) -> Source:
+    """`location` is a folder on this machine, or a clone URL."""
+    location = location.strip()
+    folder = os.path.expanduser(location)
+    if not is_remote(location) and not (os.path.isabs(folder) and os.path.isdir(folder)):
+        raise UserError(
+            f"{location!r} is neither a clone URL nor a folder on the server. Give a full path, "
+            "or an address such as https://github.com/OWNER/NAME."
+        )
+    source = await locate(context, location, _checked_branch(branch) if branch else None)
+    Repositories(context.db).put(source)
+    return source
+
+
+def added(context: Context) -> list[Source]:
+    return Repositories(context.db).list()
+
+
+def find(context: Context, name: str) -> Source:
+    """By its id or, where that is clear, its short name."""
+    known = added(context)
+    found = [s for s in known if s.repository == name] or [s for s in known if name_of(s) == name]
+    if len(found) != 1:
+        raise NotFound(f"No repository {name!r} has been added. An admin adds one under Knowledge.")
+    return found[0]
+
+
+def remove(context: Context, name: str) -> None:
+    """Its runs, notes and files stay."""
+    Repositories(context.db).remove(find(context, name).repository)
+
+
+def of_pull(context: Context, url: str) -> Source | None:
+    """The added repository that a pull request belongs to."""
+    hosts = context.settings.hosts
+    pull = locate_pull(url, None, hosts)
+    for source in added(context):
+        own = locate_origin(source.origin, hosts) if source.origin else None
+        if own and (own.kind, own.project.lower()) == (pull.kind, pull.project.lower()):
+            return source
+    return None
+
+
+def name_of(source: Source) -> str:
+    return short_name(source.repository) if source.origin else Path(source.checkout or "").name
+
+
+def short_name(repository: str) -> str:
+    """`owner/name` of an origin, or the start of a root commit."""
+    return "/".join(repository.split("/")[-2:]) if "/" in repository else repository[:10]
+
+
+async def checkout(context: Context, source: Source, *, fetch: bool = True) -> Path:
+    """The admin's own folder, or else our copy of origin, at its default branch."""
+    clone = clone_of(context, source)
+    if clone.origin.checkout:
+        return clone.origin.checkout
+    if not source.origin:
+        raise UserError(f"{source.checkout} is not on this machine. Add it by its clone URL.")
+    copy = clone.folder / "copy"
+    if not fetch and (copy / ".git" / "index").exists():
+        return copy
+    async with _alone(context, copy):
+        copy.mkdir(parents=True, exist_ok=True)
+        await git(copy, "init", "--quiet", "--template=")
+        await git(copy, "config", "remote.origin.url", source.origin)
+        await clone.origin.fetch(copy, "+refs/heads/*:refs/remotes/origin/*")
+        default = f"refs/remotes/origin/{source.branch}"
+        await git(copy, "checkout", "--quiet", "--force", "--detach", default, "--")
+        await git(copy, "symbolic-ref", "refs/remotes/origin/HEAD", default)
+    return copy
+
+
+async def inside(context: Context, source: Source) -> Context:
+    """The context that a command run in the repository would have."""
+    root = await checkout(context, source, fetch=False)
+    repository = Repository(source.repository, root)
+    return await open_context(root, repository=repository, store=context.store)
+
+
+async def branch_ref(root: Path, name: str) -> str:
+    """A branch as a checkout names it. Nothing else passes, not a stash nor a bare commit."""
+    name = _checked_branch(name)
+    remote = f"origin/{name.removeprefix('origin/')}"
+    for short, full in ((name, f"refs/heads/{name}"), (remote, f"refs/remotes/{remote}")):
+        if await find_commit(root, full):
+            return short
+    raise NotFound(f"This repository has no branch {name!r}. Check the spelling, or push it.")
+
+
+def _checked_branch(name: str) -> str:
+    if not re.fullmatch(r"(?!-)(?!.*(\.\.|@\{))[^\x00-\x20~^:?*\[\\]+", name := name.strip()):
+        raise UserError(f"{name!r} is not the name of a branch.")
+    return name
+
+
+@asynccontextmanager
+async def _alone(context: Context, folder: Path) -> AsyncIterator[None]:
+    leases, name, owner = Leases(context.db), f"copy:{folder}", os.urandom(8).hex()
+    while not leases.acquire(name, owner, NETWORK_SECONDS):  # noqa: ASYNC110 (another process)
+        await asyncio.sleep(0.2)
+    try:
+        yield
+    finally:
+        leases.release(name, owner)

@@ -1,0 +1,139 @@
+"""Signing in, one's own account, and users."""
+
+from typing import Annotated
+
+from fastapi import Request, Response
+from msgspec import Meta, Struct
+
+from codejury.app import accounts
+from codejury.store.accounts import Accounts, Role, Token, User
+from codejury.web.access import COOKIE, Caller, Db, Here, bearer, refuse_other_sites
+from codejury.web.routes import Api, Body
+
+api = Api("accounts")
+Password = Annotated[str, Meta(max_length=1024)]
+Label = Annotated[str, Meta(max_length=200)]
+
+
+class Credentials(Struct):
+    username: Label
+    password: Password
+
+
+class PasswordChange(Body):
+    current: Password
+    new: Password
+
+
+class GitHubToken(Body):
+    token: Password
+
+
+class TokenRequest(Body):
+    label: Label = ""
+    role: Role | None = None
+
+
+class NewToken(Token, frozen=True):
+    token: str
+
+
+class NewUser(Body):
+    username: Label
+    password: Password
+    role: Role = "viewer"
+
+
+class UserEdit(Body):
+    role: Role | None = None
+    password: Password | None = None
+
+
+@api.route("POST", "/login", "anyone")
+def log_in(request: Request, response: Response, context: Here, body: Credentials) -> User:
+    """Sets the session cookie."""
+    refuse_other_sites(request)
+    user, session = accounts.sign_in(context, body.username, body.password, _address(request))
+    response.set_cookie(
+        COOKIE,
+        session,
+        max_age=int(accounts.session_seconds(context)) + 1,
+        httponly=True,
+        samesite="lax",
+        secure=request.scope["scheme"] == "https",
+    )
+    return user
+
+
+@api.route("POST", "/logout", "viewer")
+def log_out(request: Request, response: Response, db: Db) -> None:
+    Accounts(db).close_session(request.cookies.get(COOKIE, ""))
+    response.delete_cookie(COOKIE)
+
+
+@api.route("GET", "/me", "viewer")
+def get_me(user: Caller) -> User:
+    return user
+
+
+@api.route("POST", "/me/password", "viewer")
+def change_password(
+    request: Request, response: Response, context: Here, user: Caller, body: PasswordChange
+) -> None:
+    """Ends all your sessions. A caller with a cookie is given a new one."""
+    accounts.change_password(context, user, body.current, body.new, _address(request))
+    if not bearer(request):
+        log_in(request, response, context, Credentials(user.name, body.new))
+
+
+@api.route("PUT", "/me/github-token", "member")
+def save_github_token(context: Here, user: Caller, body: GitHubToken) -> None:
+    """Pull requests and comments that you ask for are then your own."""
+    accounts.set_github_token(context, user, body.token)
+
+
+@api.route("DELETE", "/me/github-token", "viewer")
+def forget_github_token(context: Here, user: Caller) -> None:
+    accounts.set_github_token(context, user, None)
+
+
+@api.route("GET", "/me/tokens", "viewer")
+def list_tokens(db: Db, user: Caller) -> list[Token]:
+    return Accounts(db).tokens(user.name)
+
+
+@api.route("POST", "/me/tokens", "viewer", 201)
+def create_token(context: Here, user: Caller, body: TokenRequest) -> NewToken:
+    """The secret is shown only here. Its role is yours, or a lower one."""
+    token, secret = accounts.add_token(context, user, body.label, body.role)
+    return NewToken(token.id, token.label, token.role, token.created, secret)
+
+
+@api.route("DELETE", "/me/tokens/{id}", "viewer")
+def revoke_token(id: str, context: Here, user: Caller) -> None:
+    accounts.remove_token(context, user, id)
+
+
+@api.route("GET", "/users", "admin")
+def list_users(db: Db) -> list[User]:
+    return Accounts(db).users()
+
+
+@api.route("POST", "/users", "admin", 201)
+def add_user(context: Here, body: NewUser) -> User:
+    return accounts.add_user(context, body.username, body.role, body.password)
+
+
+@api.route("PATCH", "/users/{name}", "admin")
+def edit_user(name: str, context: Here, body: UserEdit) -> None:
+    """A new password ends the user's sessions and revokes their API tokens."""
+    accounts.edit_user(context, name, body.role, body.password)
+
+
+@api.route("DELETE", "/users/{name}", "admin")
+def remove_user(name: str, context: Here) -> None:
+    accounts.remove_user(context, name)
+
+
+def _address(request: Request) -> str:
+    return request.client.host if request.client else ""

@@ -1,0 +1,224 @@
+// Pages come whole from the server. This script sends their forms to the API as JSON,
+// and keeps live pages fresh.
+//
+// <form data-api="POST /api/x">  sends its fields, then renders the page again. It may have:
+//   data-body="{...}"    more fields       data-confirm="Sure?"   asked first
+//   data-go="/runs/{id}" where to go next  data-done="Saved"      said afterwards
+//   data-show="field" data-into="id"       shows one field of the answer in an element
+// A field named "a/b" nests. One with data-type="number|json|lines" is converted, and one with
+// data-optional is left out when empty. <fieldset data-item="a/b"> is one item of a list.
+
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const drafts = new Set(); // forms that hold something unsent
+
+const CONVERT = {
+  number: Number,
+  json: JSON.parse,
+  lines: (text) => text.split("\n").filter((line) => line.trim()),
+};
+
+function slot(target, path) {
+  const steps = path.split("/");
+  const last = steps.pop();
+  return [steps.reduce((inner, step) => (inner[step] ??= {}), target), last];
+}
+
+function valuesOf(form, button) {
+  const body = JSON.parse(form.dataset.body ?? "{}");
+  const items = new Map();
+  for (const item of all("[data-item]", form)) {
+    const [parent, key] = slot(body, item.dataset.item);
+    items.set(item, {});
+    (parent[key] ??= []).push(items.get(item));
+  }
+  for (const field of form.elements) {
+    const unchosen = field.type === "radio" ? !field.checked : field.type === "submit" && field !== button;
+    if (!field.name || unchosen || (!field.value && "optional" in field.dataset)) continue;
+    const [parent, key] = slot(items.get(field.closest("[data-item]")) ?? body, field.name);
+    const convert = CONVERT[field.dataset.type] ?? String;
+    parent[key] = field.type === "checkbox" ? field.checked : convert(field.value);
+  }
+  return body;
+}
+
+async function send(form, button) {
+  const [method, address] = form.dataset.api.split(" ");
+  const response = await fetch(address, {
+    method,
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(valuesOf(form, button)),
+  });
+  const answer = await response.json().catch(() => ({}));
+  if (response.status === 401 && address !== "/api/login") {
+    throw new Error("You were signed out. Sign in from another tab, and try again.");
+  }
+  if (!response.ok) throw new Error(answer.detail ?? `The server answered ${response.status}.`);
+  return answer;
+}
+
+function toast(text) {
+  const box = document.getElementById("toast");
+  box.textContent = text;
+  clearTimeout(box.timer);
+  box.timer = setTimeout(() => (box.textContent = ""), 3000);
+}
+
+function complain(form, text) {
+  const line = Object.assign(document.createElement("p"), { className: "problem", role: "alert" });
+  line.textContent = text;
+  form.append(line);
+  line.scrollIntoView({ block: "nearest" });
+}
+
+const FOCUSABLE = "main :is(a, button, input, select, textarea, summary)";
+const formKey = (form) => `${form.id} ${form.dataset.api}`;
+
+// Renders the page again, keeping what is open, typed, focused and scrolled.
+async function refresh() {
+  const response = await fetch(location.href);
+  if (response.redirected) return location.assign(response.url);
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!fresh.querySelector(".shell")) return;
+  const focused = document.activeElement;
+  const place = all(FOCUSABLE).indexOf(focused);
+  for (const old of all("details[id]")) fresh.getElementById(old.id)?.toggleAttribute("open", old.open);
+  const scrolled = all("[data-scrolls]").map((box) => [box.id, box.scrollLeft]);
+  for (const form of all("form", fresh)) {
+    const draft = [...drafts].find((old) => formKey(old) === formKey(form));
+    if (draft) form.replaceWith(draft);
+  }
+  for (const part of ["main", ".side nav"]) {
+    document.querySelector(part).replaceChildren(...fresh.querySelector(part).childNodes);
+  }
+  for (const [id, left] of scrolled) document.getElementById(id)?.scrollTo({ left });
+  (focused.isConnected ? focused : all(FOCUSABLE)[place])?.focus({ preventScroll: true });
+  prepare();
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  const { api, confirm: question, go, done, show, into } = form.dataset;
+  if (!api) return;
+  event.preventDefault();
+  if (form.ariaBusy || (question && !confirm(question))) return;
+  form.querySelector(".problem")?.remove();
+  form.ariaBusy = "true";
+  try {
+    const answer = await send(form, event.submitter);
+    drafts.delete(form);
+    if (go) return location.assign(go.replace(/\{(\w+)\}/g, (_, key) => encodeURIComponent(answer[key])));
+    await refresh();
+    if (done) toast(done);
+    if (show) {
+      const output = document.getElementById(into);
+      output.textContent = answer[show];
+      output.dataset.ok = answer.ok;
+      output.closest("[hidden]")?.removeAttribute("hidden");
+    }
+  } catch (error) {
+    complain(form, error instanceof TypeError ? "The server cannot be reached." : error.message);
+  } finally {
+    form.ariaBusy = null;
+  }
+});
+
+function edited(form) {
+  if (form?.dataset.api) drafts.add(form);
+}
+
+document.addEventListener("input", ({ target }) => {
+  edited(target.form);
+  if (target.dataset.filters) {
+    const wanted = target.value.toLowerCase();
+    for (const row of all(target.dataset.filters)) row.hidden = !row.textContent.toLowerCase().includes(wanted);
+  }
+});
+
+document.addEventListener("change", ({ target }) => {
+  if ("submits" in target.dataset) target.form.requestSubmit();
+});
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  if (!button) return;
+  const { toggleTheme, addsTo, removesItem } = button.dataset;
+  if (toggleTheme !== undefined) {
+    const root = document.documentElement;
+    const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+    root.dataset.theme = dark ? "light" : "dark";
+    document.cookie = `theme=${root.dataset.theme}; path=/; max-age=31536000; samesite=lax`;
+  } else if (addsTo) {
+    const list = document.getElementById(addsTo);
+    list.append(list.querySelector("template").content.cloneNode(true));
+    list.lastElementChild.querySelector("input").focus();
+    edited(button.form);
+  } else if (removesItem !== undefined) {
+    edited(button.form);
+    button.closest("[data-item]").remove();
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  const { key, target } = event;
+  if (key === "Enter" && (event.ctrlKey || event.metaKey)) return target.form?.requestSubmit();
+  if (target.matches("input, textarea, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (key === "j" || key === "k") {
+    const stops = all("[data-stop]").filter((stop) => stop.checkVisibility());
+    const here = stops.indexOf(target.closest("[data-stop]"));
+    stops[Math.max(0, here + (key === "j" ? 1 : -1))]?.focus();
+  } else if (key === "/" && document.querySelector("[type=search]")) {
+    event.preventDefault();
+    document.querySelector("[type=search]").focus();
+  }
+});
+
+// A file of a very large diff is fetched when it is opened.
+document.addEventListener("toggle", async ({ target }) => {
+  const { loads } = target.dataset;
+  if (!loads || !target.open) return;
+  const response = await fetch(loads);
+  if (!response.ok || response.redirected) return location.reload();
+  delete target.dataset.loads;
+  target.insertAdjacentHTML("beforeend", await response.text());
+}, true);
+
+function prepare() {
+  for (const log of all("[data-follows]")) log.scrollTop = log.scrollHeight;
+  for (const time of all("time")) time.title = new Date(time.dateTime).toLocaleString();
+}
+
+// <span data-live="address"> is polled. 204 means that nothing is new, and 205 that all may be.
+// Any other answer holds elements that replace, or with data-appends extend, those of their ids.
+async function poll({ live }) {
+  const response = live ? await fetch(live) : null;
+  if (response?.status === 204) return;
+  if (!response || response.status !== 200 || response.redirected) {
+    return getSelection().isCollapsed && !document.querySelector("select:focus") && refresh();
+  }
+  const news = new DOMParser().parseFromString(await response.text(), "text/html");
+  for (const part of [...news.body.children]) {
+    const old = document.getElementById(part.id);
+    if (!old) continue;
+    if (!("appends" in part.dataset)) {
+      old.replaceWith(part);
+      continue;
+    }
+    const atEnd = old.scrollHeight - old.scrollTop - old.clientHeight < 40;
+    old.append(...part.childNodes);
+    if (atEnd) old.scrollTop = old.scrollHeight;
+  }
+}
+
+async function follow() {
+  for (let waited = 1; ; waited++) {
+    await new Promise((resolve) => setTimeout(resolve, 1000));
+    const marker = document.querySelector("[data-live]");
+    if (!marker || document.hidden || waited < marker.dataset.seconds) continue;
+    waited = 0;
+    await poll(marker.dataset).catch(() => toast("The server cannot be reached. Trying again."));
+  }
+}
+
+prepare();
+document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+follow();
