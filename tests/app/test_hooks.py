@@ -35,7 +35,7 @@ def push():
 
 def reviewed(refs):
     async def reports():
-        return [report async for report in review_push(Path.cwd(), "origin", refs, 60, ignore)]
+        return [report async for report in review_push(Path.cwd(), refs, 60, ignore)]
 
     return [[file.path for file in report.files] for report in asyncio.run(reports())]
 
@@ -95,7 +95,7 @@ def test_a_repositorys_first_push_is_reviewed_whole(repo):
 def test_a_model_that_hangs_holds_the_push_only_for_the_budget(pushed, provider):
     provider.script(hang())
     refs = f"HEAD {pushed.commit({'a.py': 'x = 1'})} refs/heads/main {NONE}\n"
-    run = ("hook", "run", "pre-push", "--budget=0.5", "origin")
+    run = ("hook", "run", "pre-push", "--budget=0.5")
     result = codejury(*run, stdin=refs, env=provider.env())
     assert result.code == 0 and "time budget" in result.stderr
 

@@ -117,6 +117,17 @@ def test_missing_commits_are_fetched_without_touching_the_checkout(hub, checkout
     assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
 
 
+def test_a_base_that_is_no_longer_a_tip_is_fetched_from_an_old_server(hub, monkeypatch):
+    hub.open(shop(f1=OVERFLOW))
+    old_tip, sha = hub.forge.sha("main"), hub.forge.sha
+    hub.repo.git("switch", "-q", "main")
+    hub.push({"later.py": "x = 1\n"})
+    monkeypatch.setattr(hub.forge, "sha", lambda ref: old_tip if ref == "main" else sha(ref))
+    monkeypatch.chdir(hub.folder)
+    hub.repo.git("config", "--global", "protocol.version", "0")
+    assert titles(hub.review()) == ["Total overflows"]
+
+
 def test_five_minor_comments_go_inline_and_later_pushes_add_none(desk):
     words = ["Apples", "Bolts", "Coins", "Doors", "Eggs", "Forks", "Gates"]
     marks = {f"f{n}": f"MEH: {word}" for n, word in enumerate(words)}

@@ -48,6 +48,9 @@ def test_a_branch_gets_one_pull_request_however_often_it_is_proposed(forge, topi
     second = call(forge, propose("Better", body="x" * (forge.max_body + 1)))
     assert (second.number, len(forge.pulls), forge.pulls[0].title) == (first.number, 1, "Better")
     assert forge.pulls[0].body.endswith("size limit.)")
+    assert call(forge, lambda host: host.open_pulls()) == [first.number]
+    forge.pulls[0].state = "merged"
+    assert call(forge, lambda host: host.pull(first.number)).state == "merged"
 
 
 @pytest.mark.parametrize("status, effective", [(502, True), (0, True), (502, False)])

@@ -33,7 +33,7 @@ codejury_python={python}
 codejury_refs=$(cat)
 if [ -x "$codejury_python" ]; then
     printf '%s\\n' "$codejury_refs" |
-        "$codejury_python" -P -m codejury hook run pre-push --budget {budget:g} -- "$@" ||
+        "$codejury_python" -P -m codejury hook run pre-push --budget {budget:g} ||
         [ $? -ne 1 ] || exit 1
 else
     echo "CodeJury has moved: run 'codejury hook install pre-push' again." >&2
@@ -78,9 +78,7 @@ async def uninstall(cwd: Path) -> Path:
     return path
 
 
-async def review_push(
-    cwd: Path, remote: str, refs: str, budget: float, emit: Emit
-) -> AsyncIterator[Report]:
+async def review_push(cwd: Path, refs: str, budget: float, emit: Emit) -> AsyncIterator[Report]:
     """One report for each pushed tip that brings new commits. `refs` is what git gives the hook."""
     repository = await _repository(cwd)
     deadline = asyncio.get_running_loop().time() + budget
@@ -89,7 +87,7 @@ async def review_push(
     tips = {await find_commit(repository.root, sha): ref for _, sha, ref, _ in reversed(updates)}
     for tip, ref in tips.items():
         if tip:  # not a deletion
-            async with _pushed(repository, tip, remote, already_there) as change:
+            async with _pushed(repository, tip, already_there) as change:
                 if change:
                     branch = ref.removeprefix("refs/heads/")
                     change = replace(change, label=f"push to {branch}", branch=branch)
@@ -112,10 +110,10 @@ async def _review(change: Change, deadline: float, **options: Any) -> Report:
 
 @asynccontextmanager
 async def _pushed(
-    repository: Repository, tip: str, remote: str, already_there: list[str]
+    repository: Repository, tip: str, already_there: list[str]
 ) -> AsyncIterator[Change | None]:
-    """What the commits that the remote lacks do, or None if there are none."""
-    root, new = repository.root, (tip, "--not", *already_there, f"--remotes={remote}", "--")
+    """What the commits that no remote has do, or None if there are none."""
+    root, new = repository.root, (tip, "--not", *already_there, "--remotes", "--")
     listed = (await git(root, "rev-list", "--boundary", *new)).decode().split()
     parents = [commit[1:] for commit in listed if commit.startswith("-")]
     if not listed:

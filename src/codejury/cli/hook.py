@@ -46,22 +46,20 @@ def uninstall(name: str, format: str) -> None:
 
 @hook.command(hidden=True)
 @name_argument
-@click.argument("remote")
-@click.argument("url", required=False)
 @budget_option
-def run(name: str, remote: str, url: str | None, budget: float) -> None:
-    """What the installed hook calls, with git's arguments and standard input."""
-    if asyncio.run(_rejected(remote, sys.stdin.read(), budget)):
+def run(name: str, budget: float) -> None:
+    """What the installed hook calls, with what git gave it on standard input."""
+    if asyncio.run(_rejected(sys.stdin.read(), budget)):
         warn("CodeJury stopped the push. `git push --no-verify` pushes anyway.")
         sys.exit(EXIT_CODES["REJECT"])
 
 
-async def _rejected(remote: str, refs: str, budget: float) -> bool:
+async def _rejected(refs: str, budget: float) -> bool:
     from codejury.cli.progress import live_progress
     from codejury.report.formats import render
 
     with live_progress() as emit:
-        reports = [r async for r in hooks.review_push(Path.cwd(), remote, refs, budget, emit)]
+        reports = [r async for r in hooks.review_push(Path.cwd(), refs, budget, emit)]
     for report in reports:
         click.echo(render(report, "text"), err=True)
     verdicts = {report.verdict for report in reports}

@@ -63,8 +63,7 @@ class GitHub:
                 raise
         # REST won't describe the token of an app or of Actions; GraphQL does.
         with contextlib.suppress(ServiceError, KeyError):
-            viewer = (await self._graphql("query { viewer { login } }"))["viewer"]
-            return str(viewer["login"]).removesuffix("[bot]") + "[bot]"
+            return str((await self._graphql("query { viewer { login } }"))["viewer"]["login"])
         return self._assumed_login
 
     async def project(self) -> Project:
@@ -209,7 +208,10 @@ class GitHub:
             data = await self._graphql(
                 _THREADS, owner=owner, name=name, number=pull.number, after=after
             )
-            page = data["repository"]["pullRequest"]["reviewThreads"]
+            try:
+                page = data["repository"]["pullRequest"]["reviewThreads"]
+            except (KeyError, TypeError):
+                raise ServiceError("GitHub's GraphQL API listed no threads.", 200) from None
             for node in page["nodes"]:
                 opened_by = {str(c["databaseId"]) for c in node["comments"]["nodes"]}
                 if node["isResolved"] != resolved and not opened_by.isdisjoint(threads):
@@ -309,4 +311,5 @@ def _pull(data: Any) -> PullRequest:
         base_sha=base.get("sha", ""),
         head_branch=head.get("ref", ""),
         head_sha=head.get("sha", ""),
+        clone_url=(base.get("repo") or {}).get("clone_url"),
     )

@@ -55,6 +55,7 @@ class PullRequest(Struct, frozen=True, kw_only=True):
     base_sha: str
     head_branch: str
     head_sha: str
+    clone_url: str | None = None  # of the base's repository, where the host says so here
 
     @property
     def topic(self) -> Topic:

@@ -162,8 +162,9 @@ class Api:
     def _refusal(self, method: str, path: str, response: httpx2.Response) -> ServiceError:
         detail = "".join(c for c in " ".join(response.text.split()) if c.isprintable())[:400]
         status = response.status_code
-        denied = status in (401, 403, 404) and _rate_limit_wait(response) is None
-        hint = f" {self._access_hint}" if denied else ""
+        if status == 403 and _rate_limit_wait(response) is not None:
+            status = 429  # so that no caller takes it for a missing permission
+        hint = f" {self._access_hint}" if status in (401, 403, 404) else ""
         message = f"{self._name} answered {status} to {method} {path}: {detail}{hint}"
         return ServiceError(message.strip(), status, detail)
 

@@ -43,16 +43,18 @@ async def handle_event(
     *,
     post: bool = True,
     extras: Extras = NO_EXTRAS,
+    run: str | None = None,
     runner: Runner | None = None,
     **options: Any,
 ) -> Handled:
     """Handling an event again repeats nothing. `options` are those of `open_desk`.
 
-    `runner` carries out a delivery's job, for a process that may not run one itself.
+    `run` is the id of a push's review that was queued. `runner` carries out a delivery's job,
+    for a process that may not run one itself.
     """
     async with open_desk(event.address, **options) as desk:
         if event.comment is None:
-            return await _review(desk, extras, post=post, asked=False)
+            return await _review(desk, extras, post=post, asked=False, run=run)
         if not post:
             return Handled(note="Skipped: a command needs posting to be on.")
         record = await read_record(desk.host, event.topic)
@@ -93,7 +95,9 @@ async def _obey(order: Order, extras: Extras) -> Handled:
     return Handled(note=f"Answered /codejury {verb}.")
 
 
-async def _review(desk: Desk, extras: Extras, *, post: bool = True, asked: bool = True) -> Handled:
+async def _review(
+    desk: Desk, extras: Extras, *, post: bool = True, asked: bool = True, run: str | None = None
+) -> Handled:
     pull = await desk.pull()
     if pull.state != "open" and not asked:
         return Handled(note=f"Skipped: the pull request is {pull.state}.")
@@ -102,7 +106,7 @@ async def _review(desk: Desk, extras: Extras, *, post: bool = True, asked: bool 
     async with desk.session(pull) as session:
         if not asked and (reason := why_skipped(pull, session)):
             return Handled(note=reason)
-        report = await review_pull(desk, pull, session, post=post, extras=extras)
+        report = await review_pull(desk, pull, session, post=post, extras=extras, run=run)
     return Handled(report=report, head=pull.head_sha)
 
 

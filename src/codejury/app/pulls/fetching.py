@@ -6,6 +6,7 @@ import hashlib
 import re
 import tempfile
 from collections.abc import AsyncIterator
+from itertools import product
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -45,7 +46,7 @@ async def pull_change(
     if context.repository and await _holds(context.repository.root, commits):
         checkout = source = context.repository
     else:
-        source = await _fetch(host, commits, checkout, context.home, emit)
+        source = await _fetch(host, pull, checkout, context.home, emit)
     async with between(source, *commits, paths=paths) as change:
         yield replace(
             change,
@@ -75,32 +76,38 @@ async def _shallow(root: Path) -> bool:
 
 
 async def _fetch(
-    host: Host, commits: tuple[str, str], checkout: Repository | None, home: Path, emit: Emit
+    host: Host, pull: PullRequest, checkout: Repository | None, home: Path, emit: Emit
 ) -> Repository:
     # The checkout's own remote comes first: the user's SSH key or credential helper works there.
-    origin = await origin_of(checkout)
-    url = origin or (await host.project()).clone_url
-    id = normalise_origin(url)
+    origin, commits = await origin_of(checkout), (pull.base_sha, pull.head_sha)
+    hosted = pull.clone_url or (await host.project()).clone_url
+    id = normalise_origin(origin or hosted)
     cache = home / "pulls" / f"{hashlib.sha256(id.encode()).hexdigest()[:16]}.git"
     if not cache.exists():
         await _create(cache, checkout)
     if await _holds(cache, commits):
         return Repository(id, cache)
 
-    async def fetch(url: str) -> None:
-        wanted = [f"+{commit}:refs/kept/{commit}" for commit in dict.fromkeys(commits)]
-        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--")
-        await git(cache, "fetch", *options, url, *wanted, env=host.git_env(), timeout=FETCH_SECONDS)
-
     emit(Stage("fetch", "started", host.address.project))
-    try:
-        await fetch(url)
-    except GitError:
-        if url == (other := (await host.project()).clone_url):
-            raise
-        await fetch(other)
-    emit(Stage("fetch", "done"))
-    return Repository(id, cache)
+    # A server that hands out only the tips of its refs has to be asked for the base's branch.
+    bases = (pull.base_sha, f"refs/heads/{pull.base_branch}")
+    options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--")
+    failures = []
+    for url, base in product(dict.fromkeys([origin or hosted, hosted]), bases):
+        wanted = (
+            f"+{base}:refs/pulls/{pull.number}/base",
+            f"+{pull.head_sha}:refs/pulls/{pull.number}/head",
+        )
+        try:
+            await git(
+                cache, "fetch", *options, url, *wanted, env=host.git_env(), timeout=FETCH_SECONDS
+            )
+        except GitError as error:
+            failures.append(error)
+        else:
+            emit(Stage("fetch", "done"))
+            return Repository(id, cache)
+    raise UserError(f"Can't fetch {pull.url}. Check that the token may read code. {failures[0]}")
 
 
 async def _create(cache: Path, checkout: Repository | None) -> None:
