@@ -1,11 +1,18 @@
 import asyncio
 import itertools
+import zlib
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from codejury.app.pulls.commands import handle_event
-from codejury.connectors.host_events import parse_event
+from codejury.app.pulls.markers import marker, unmark
+from codejury.app.pulls.orders import Reply
+from codejury.connectors.host import Comment
+from codejury.connectors.host_events import Command, parse_command, parse_event
 from codejury.domain.errors import UserError
 
 from fakes.credentials import TOKENS
@@ -158,6 +165,35 @@ def test_fix_offers_a_patch_or_a_pull_request_and_leaves_the_branch_alone(
 )
 def test_events_that_ask_nothing_are_ignored(kind, name, payload):
     assert parse_event(kind, name, payload) is None
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("\r\n /codejury  Dismiss: it is checked\r\n", Command("dismiss", "it is checked")),
+        ("/codejury review.", Command("review", "")),
+        ("/codejury ask Why?\nAnd how?", Command("ask", "Why?\nAnd how?")),
+        ("/codejury", Command("help", "")),
+        ("/codejuryx review", None),
+        ("Try /codejury review", None),
+    ],
+)
+def test_commands_are_read_as_people_type_them(text, expected):
+    assert parse_command(text) == expected
+
+
+@given(st.text(), st.binary())
+def test_state_survives_a_comment_and_damaged_state_is_none(text, noise):
+    def read(body):
+        return unmark(Comment(id="1", author="us", body=body), Reply)
+
+    assert read(f"{marker('reply', Reply(to=text))}\r\n{text}") == Reply(to=text)
+    for damaged in (
+        text,
+        b64encode(noise).decode(),
+        b64encode(zlib.compress(b"[" + noise)).decode(),
+    ):
+        assert read(f"<!-- codejury:reply {damaged} -->") is None
 
 
 @pytest.mark.parametrize("payload", [[], None, {"action": "opened", "pull_request": 3}])

@@ -9,7 +9,7 @@ from msgspec import Struct
 from codejury.connectors.host import Address, Kind, Topic
 from codejury.domain.errors import UserError
 
-_COMMAND = r"(?is)\s*/codejury(?:\s+(\w+))?(?:\s+(.*))?"
+_COMMAND = r"(?is)\s*/codejury(?:\s+(\w*)[:.,!]?(.*))?"
 _GITHUB_PUSHES = ("opened", "reopened", "synchronize", "ready_for_review")
 
 

@@ -72,18 +72,20 @@ def summary_text(
     """Past the size limit, the least important findings shrink to a line and then go."""
     findings = [bounded(f) for f in report.findings if standing(f) and f.id not in memory.withheld]
     set_aside = [f for f in report.findings if not standing(f)]
+    dismissed = {finding.id for finding in memory.dismissed}
+    fixed = tuple(finding for finding in report.fixed if finding.id not in dismissed)
     notes = report.notes
     if memory.withheld:
         notes += (f"Not posted: {counted(len(memory.withheld), 'nit')} from later pushes.",)
     hidden, hint = summary_marker(memory, limit * 2 // 3), _SUMMARY_HINT.format(head=memory.head)
-    in_full, listed = len(findings), max(len(findings), len(set_aside), len(report.fixed))
+    in_full, listed = len(findings), max(len(findings), len(set_aside), len(fixed))
     while True:
         cut = max(len(findings) - listed, 0)
         apology = f"{counted(cut, 'finding')} did not fit here. `codejury review --pr` shows all."
         shown = replace(
             report,
             findings=(*findings[:listed], *set_aside[:listed]),
-            fixed=report.fixed[:listed],
+            fixed=fixed[:listed],
             notes=(*notes, apology) if cut else notes,
         )
         brief = {*inline, *(finding.id for finding in findings[in_full:])}

@@ -14,8 +14,10 @@ from codejury.connectors.host_events import parse_command
 from codejury.connectors.http import ServiceError
 from codejury.domain.events import Emit, Notice
 from codejury.domain.findings import Finding, Verdict
+from codejury.domain.masking import Masker
 
 T = TypeVar("T")
+_REASON_CHARS = 300
 Outcome = Literal["open", "fixed", "dismissed"]
 
 
@@ -83,7 +85,7 @@ async def dismissals(host: Host, topic: Topic, record: Record, emit: Emit) -> tu
     """What people with write access have called wrong. Resolving a thread says no such thing."""
     dismissed = {finding.id: finding for finding in record.memory.dismissed}
     claims = [
-        (comment.author, finding)
+        (comment.author, finding, command.argument)
         for comment in record.comments
         if (command := parse_command(comment.body)) and command.verb == "dismiss"
         for finding in record.named(comment, command.argument)
@@ -96,17 +98,18 @@ async def dismissals(host: Host, topic: Topic, record: Record, emit: Emit) -> tu
     try:
         voters = await asyncio.gather(*(host.downvoters(topic, t.comment) for t in voted))
         claims += [
-            (name, t.finding) for t, names in zip(voted, voters, strict=True) for name in names
+            (name, t.finding, "") for t, names in zip(voted, voters, strict=True) for name in names
         ]
     except ServiceError as error:
         emit(Notice(f"Reactions could not be read, so no thumbs-down counts. {error}"))
     writers: dict[str, bool] = {}
-    for name, finding in claims:
+    for name, finding, words in claims:
         if finding.id not in dismissed:
             if name not in writers:
                 writers[name] = await host.can_write(name)
             if writers[name]:
-                dismissed[finding.id] = replace(gist(finding), why=f"dismissed by {name}")
+                why = f"dismissed by {name}: {Masker().mask(words)[:_REASON_CHARS]}".rstrip(": ")
+                dismissed[finding.id] = replace(gist(finding), why=why)
     return tuple(dismissed.values())
 
 
