@@ -20,6 +20,7 @@ import sys
 import tempfile
 import threading
 import time
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -148,14 +149,17 @@ def measure_proof(options: argparse.Namespace, case: Json) -> Tally:
 
 
 def measure_model(options: argparse.Namespace, case: Json) -> Tally:
-    def judged(*flags: str) -> Json:
+    def judged(side: str, flags: list[str]) -> Json:
         settings = {"llm": {"timeout": options.timeout}, "tests": {"timeout": options.test_timeout}}
         with built(options.data, case, "--hide-tests", *flags) as repository:
-            env = seated(options.base_url, options.model)
+            env = seated(
+                options.base_url, f"{options.model}-{side}" if options.blind else options.model
+            )
             return review(repository, "--mode", options.mode, settings=settings, **env)
 
     with ThreadPoolExecutor() as both:
-        bug, fix = both.map(lambda flags: judged(*flags), [(), ("--reverse",)])
+        sides = "ab" if zlib.crc32(case["id"].encode()) % 2 else "ba"
+        bug, fix = both.map(judged, sides, [[], ["--reverse"]])
     keep(options, case, bug=bug, fix=fix)
     found = [finding for finding in at_the_bug(bug, case) if finding["source"] == "model"]
     return {
@@ -254,6 +258,12 @@ def main() -> None:
     model = commands.choices["model"]
     model.add_argument("--base-url", type=loopback, required=True, help="OpenAI-compatible")
     model.add_argument("--model", default="m")
+    model.add_argument(
+        "--blind",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="ask for MODEL-a and MODEL-b, so that no one reader sees both sides of a case",
+    )
     model.add_argument("--mode", default="pair")
     model.add_argument("--timeout", type=float, default=1800, help="seconds for one call")
     model.add_argument("--test-timeout", type=float, default=180, help="tests.timeout")

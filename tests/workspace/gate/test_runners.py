@@ -3,6 +3,7 @@
 import json
 import os
 import venv
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -10,8 +11,14 @@ from hypothesis import strategies as st
 
 from codejury.workspace.gate import reruns
 from codejury.workspace.gate.commands import recognise
-from codejury.workspace.gate.linters import LINTERS, find_checks, lint
+from codejury.workspace.gate.linters import find_checks, lint
 from codejury.workspace.gate.packages import find_packages
+from codejury.workspace.gate.results import Selection
+from codejury.workspace.gate.runners.base import Request
+from codejury.workspace.gate.running import RUNNERS
+from codejury.workspace.gate.suites import Suite
+from codejury.workspace.process import Finished
+from codejury.workspace.sandbox.base import FIXED_VIEW
 
 from support import require, unavailable
 
@@ -176,7 +183,15 @@ def test_only_the_javascript_diagnostics_that_a_change_adds_are_kept(judge, node
     ]
 
 
-@given(st.text() | st.binary().map(lambda data: data.decode("latin-1")))
-def test_a_linters_output_can_be_anything(text):
-    for linter in LINTERS:
-        assert all(int(line) >= 0 for _, line, _, _ in linter.read(f"a.py:1:{text}"))
+NOISE = st.lists(
+    st.binary(max_size=20)
+    | st.sampled_from([b"\n", b'{"Action":', b'"fail"', b"}", b"FAIL\t", b"---- a stdout ----\n"])
+).map(b"".join)
+
+
+@given(NOISE, st.sampled_from(["go", "cargo"]))
+def test_garbled_output_passes_no_test(output, program):
+    suite = Suite(path="", command=recognise([program, "test"]))
+    request = Request(suite, Selection(), FIXED_VIEW, Path(), stall=1)
+    events = RUNNERS[program].read(request, Finished(0, output, output))
+    assert "passed" not in [event.outcome for event in events]
