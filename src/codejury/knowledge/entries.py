@@ -2,19 +2,23 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from codejury.domain.masking import Masker
+from codejury.domain.secrets import signs
 from codejury.knowledge.extraction import extract, is_manifest
 from codejury.knowledge.facts import CALLABLE, Definition, Facts
 from codejury.knowledge.languages import is_installed, language_of
+from codejury.knowledge.patterns import compiled
 from codejury.knowledge.terms import terms_in, word_lines
 
 LARGEST_FILE = 2 << 20
 _MINIFIED_LINE = 500  # mean bytes
+_LARGEST_GENERATED = 150_000
 _WINDOW = 60  # lines in a passage of text that is no definition
 
 
@@ -47,15 +51,19 @@ def key_of(path: str, blob: str) -> str:
 
 def masked(content: bytes) -> str:
     """A file's text, safe to store or send. Binary content has none."""
-    if b"\0" in content[:8000]:
-        return ""
-    return Masker().mask(content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+    return Masker().mask(_text(content))
 
 
-def make_entry(key: str, path: str, content: bytes) -> Entry:
-    minified = len(content) > max(20_000, _MINIFIED_LINE * content.count(b"\n"))
-    content = b"" if minified else masked(content).encode()
-    facts = extract(path, content) if content else Facts(dynamic=minified)
+def screened(content: bytes) -> str:
+    """The same as `masked`, and quicker over many files: most show no sign of a secret."""
+    text = _text(content)
+    return Masker().mask(text) if _signs().search(text.encode()) else text
+
+
+def make_entry(key: str, path: str, content: bytes, mask: Callable[[bytes], str] = masked) -> Entry:
+    skipped = _is_machine_written(content)
+    content = b"" if skipped else mask(content).encode()
+    facts = extract(path, content) if content else Facts(dynamic=skipped)
     passages = list(_passages(word_lines(content), facts.definitions))
     encode = msgspec.msgpack.encode
     length = sum(passage.length for passage in passages)
@@ -71,6 +79,23 @@ def postings(passages: Sequence[Passage], facts: Facts) -> str:
 
 def definition_token(name: str) -> str:
     return name.lower() + "=" if name.isidentifier() else name.lower().encode().hex()[:40] + "="
+
+
+def _text(content: bytes) -> str:
+    binary = b"\0" in content[:8000]
+    return "" if binary else content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+@functools.cache
+def _signs() -> Any:
+    return compiled(signs())
+
+
+def _is_machine_written(content: bytes) -> bool:
+    """Minified, or generated and large: only grep looks into these."""
+    if len(content) > _LARGEST_GENERATED and b"generated" in content[:300].lower():
+        return True
+    return len(content) > 20_000 and len(content) > _MINIFIED_LINE * content.count(b"\n")
 
 
 @functools.cache

@@ -3,11 +3,10 @@
 import os
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
-from codejury.domain.errors import UserError
+from codejury.knowledge.patterns import compiled
 from codejury.workspace.git import decode_path, try_git
 from codejury.workspace.process import Finished, run
 from codejury.workspace.trees import GitTree
@@ -22,24 +21,6 @@ class Match(Struct, frozen=True, gc=False, order=True):
     path: str
     line: int
     text: str
-
-
-def compiled(pattern: str) -> Any:
-    """A pattern that cannot take long, whoever wrote it."""
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        reason = error.args[0].decode(errors="replace")
-        raise UserError(f"The pattern is no regular expression ({reason}).") from None
-
-
-def literal(text: str) -> str:
-    """A pattern for some exact text, in the syntax that all three engines share."""
-    return "".join("\\" + char if char in r"\.+*?()|[]{}^$" else char for char in text)
 
 
 async def ripgrep(

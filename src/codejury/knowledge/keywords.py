@@ -8,8 +8,8 @@ from codejury.knowledge.entries import Passage
 from codejury.knowledge.library import Library
 from codejury.knowledge.query import Query
 
-_K1, _B = 1.2, 0.75
-_TITLE = 2.0  # how much more a term counts when it is in the first line
+_K1, _B = 2.0, 0.75
+_TITLE = 1.5  # how much more a term counts when it is in the first line
 
 
 class Keywords:

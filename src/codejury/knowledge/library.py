@@ -12,9 +12,10 @@ import msgspec
 from codejury.domain.events import Emit, Progress
 from codejury.knowledge.entries import Passage, key_of, make_entry, masked
 from codejury.knowledge.facts import Facts
-from codejury.knowledge.grep import Match, literal
+from codejury.knowledge.grep import Match
 from codejury.knowledge.index import Index
 from codejury.knowledge.paths import is_bulk, is_readable
+from codejury.knowledge.patterns import literal
 from codejury.knowledge.sources import Source
 from codejury.knowledge.terms import whole_term
 from codejury.workspace.process import run

@@ -18,12 +18,11 @@ _BULK = (
 )
 _TESTS = frozenset(("test", "tests", "__tests__", "spec", "specs", "testdata", "e2e"))
 _TEST_ENDINGS = ("_test", "_tests", "_spec", ".test", ".spec", "Test", "Tests")
-_DOCS = frozenset(("doc", "docs", "documentation"))
 _ASIDE = frozenset(
     (
         *("example", "examples", "samples", "tutorials", "benchmarks", "benches", "asv_bench"),
         *("vendor", "vendored", "_vendor", "third_party", "extern", "externals", "node_modules"),
-        "dist",
+        *("dist", "doc", "docs"),
     )
 )
 
@@ -54,7 +53,7 @@ def role_of(path: str) -> Role:
     shipped = suffix == "py" and "test" in folders[1:]
     if _TESTS.intersection(folders) - ({"test"} if shipped else set()):
         return "test"
-    if suffix in ("md", "rst", "txt", "adoc", "mdx") or _DOCS.intersection(folders[:1]):
+    if suffix in ("md", "rst", "txt", "adoc", "mdx"):
         return "doc"
     if language_of(path) is None:
         return "other"

@@ -14,6 +14,11 @@ LONGEST_QUERY = 40_000  # characters; a longer one keeps its start and its end
 _MOST_TERMS = 300
 _MOST_NAMES = 60
 _MOST_PHRASES = 12
+# A template's comments, and the lines of a list of installed versions.
+_BOILERPLATE = (
+    r"(?s:<!--.{0,2000}?-->)|\n[ *-]*[\w -]{2,24}(?:: +|==|  +)(?:v?\d+\.\d\S*|None) *(?=\n|$)"
+)
+_FRAME = r'File "[^"\n]*", line .*(?:\n[ \t]{2,}(?!File ).*)?'
 _ASKS_FOR: dict[Role, str] = {
     "test": r"^(unit )?tests?\b(?! (client|runner|database))|\btests? (for|of|that|cover)|"
     r"\b(which|what|find|the) tests\b|\b(tests|tested)\W*$|^test_\w+$",
@@ -48,12 +53,17 @@ def read_query(text: str) -> Query:
         raise UserError("The query is empty. Give a name, a question, or an issue's text.")
     if len(text) > LONGEST_QUERY:
         text = text[: LONGEST_QUERY // 2] + "\n" + text[-LONGEST_QUERY // 2 :]
-    text = re.sub(r"(?s)<!--.{0,2000}?-->", "", text).strip() or text
+    if "\n" in text:
+        text = re.sub(_BOILERPLATE, "", text).strip() or text
     title = text.partition("\n")[0][:300]
     in_title = frozenset(terms(title))
-    counts = Counter(terms(re.sub(r"https?://[^\s/]+", " ", text)))
+    # Frames are a signal of their own; as words they would drown the report.
+    said = re.sub(rf"https?://[^\s/]+|{_FRAME}", " ", text)
+    counts = Counter(terms(said) or terms(text))
     kept = sorted(counts, key=lambda term: (term not in in_title, term.isdigit(), -counts[term]))
-    wants = (role for role, sign in _ASKS_FOR.items() if re.search(sign, title, re.IGNORECASE))
+    # An issue that mentions the docs or a test is still, as a rule, about code.
+    asked = title if "\n" not in text else ""
+    wants = (role for role, sign in _ASKS_FOR.items() if re.search(sign, asked, re.IGNORECASE))
     return Query(
         text,
         title,
@@ -69,12 +79,14 @@ def read_query(text: str) -> Query:
 
 def _names(text: str, title: str) -> dict[str, float]:
     found: dict[str, float] = {}
-    prose = re.sub(r'https?://\S+|File "[^"\n]*"', " ", text)
+    prose = re.sub(rf"https?://\S+|{_FRAME}", " ", text)
     for match in re.finditer(r"(?<![\w$])[A-Za-z_$][\w$]*(?:(?:\.|::)[A-Za-z_$][\w$]*)*", prose):
         name, start, end = match[0].replace("::", "."), match.start(), match.end()
         marked = prose[end : end + 1] in ("(", "`") or prose[start - 1 : start] in ("`", ".")
         if len(name) > 2 and (marked or name == text or re.search(r"[_.]|[a-z]\d*[A-Z]", name)):
             found.setdefault(name, 1.0 if start < len(title) else 0.5)
+        elif start < len(title) and name.istitle():  # perhaps a class
+            found.setdefault(name, 0.5)
     return dict(list(found.items())[:_MOST_NAMES])
 
 

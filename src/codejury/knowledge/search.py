@@ -3,21 +3,24 @@
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
+from itertools import islice
 
 from msgspec import Struct
 
-from codejury.knowledge import ranking
+from codejury.knowledge import pointers, ranking
 from codejury.knowledge.candidates import Candidate, Pool, best_first, credit
 from codejury.knowledge.graph import Graph
-from codejury.knowledge.grep import literal
 from codejury.knowledge.keywords import Keywords
+from codejury.knowledge.languages import language_of
 from codejury.knowledge.paths import role_of
+from codejury.knowledge.patterns import literal
 from codejury.knowledge.query import Query
 from codejury.knowledge.resolution import Symbol
 from codejury.settings.schema.knowledge import Knowledge as KnowledgeSettings
 
 _CODE_FILES, _OTHER_FILES = 30, 8  # opened on their keyword score alone
 _SEEDS = 10
+_FOLLOWED_TESTS = 5
 _RERANKED = 20
 _GREPPED_FILES = 150
 _RARE = 8  # files; text found in more says little about any of them
@@ -38,8 +41,8 @@ async def retrieve(
     pool = Pool(library, Keywords(library, query))
     pool.open(_best_files(pool.keywords.files, query, limit))
     if reranked:
-        pointed = ranking.pointed_at(library, query)
-        pool.open([*pointed, *(p for ps in ranking.defining(library, query).values() for p in ps)])
+        pointed = pointers.pointed_at(library, query)
+        pool.open([*pointed, *pointers.defining(library, query)])
     if helpers.nearest and settings.rrf_dense_weight:
         _fuse(pool, await helpers.nearest(query.text), settings)
 
@@ -51,6 +54,7 @@ async def retrieve(
 
     if settings.graph_enabled and settings.graph_expansion:
         await _expand(pool, graph, ordered(), query, settings.graph_hops, helpers)
+        await _follow_tests(pool, graph)
     if settings.grep_refine:
         await _grep(pool, query)
     found = ordered()
@@ -65,7 +69,7 @@ async def retrieve(
 def _best_files(scores: dict[str, float], query: Query, limit: int) -> list[str]:
     """Tests and documents repeat a query's words the most, so code has places of its own."""
     places: Counter[bool] = Counter({True: max(_CODE_FILES, limit), False: _OTHER_FILES})
-    wanted = {"code", query.wants} if query.is_short else {"code"}
+    wanted = {"code", query.wants}
     ranked = sorted(scores, key=lambda path: (-scores[path], path))
     chosen = []
     for path in ranked:
@@ -114,6 +118,22 @@ async def _expand(
             credit(max(pool.files[path], key=lambda c: c.evidence.get("words", 0)), "graph", 0.5)
 
 
+async def _follow_tests(pool: Pool, graph: Graph) -> None:
+    """Tests speak the user's language, and import the code that they are about."""
+    scores = pool.keywords.files
+    tests = (p for p in sorted(scores, key=lambda p: (-scores[p], p)) if role_of(p) == "test")
+    best = list(islice(filter(language_of, tests), _FOLLOWED_TESTS))
+    shares: dict[str, float] = defaultdict(float)
+    imports = await graph.library.settle(lambda: list(map(graph.imported_files, best)))
+    for rank, files in enumerate(imports, 1):
+        for path in files:
+            shares[path] += 1 / rank / len(files) ** 0.5
+    for path, share in shares.items():
+        for candidate in pool.files.get(path, ()):
+            if candidate.evidence:
+                credit(candidate, "tested", min(1, share))
+
+
 async def _neighbours(graph: Graph, seeds: list[Symbol], *, callers: bool) -> list[list[Symbol]]:
     """Callees and members, and for a short query the callers and tests of the first hits."""
 
@@ -140,7 +160,7 @@ async def _grep(pool: Pool, query: Query) -> None:
     else:
         scores = pool.keywords.files
         code = (p for p in sorted(scores, key=lambda p: (-scores[p], p)) if role_of(p) == "code")
-        paths = [path for path, _ in zip(code, range(_GREPPED_FILES), strict=False)]
+        paths = list(islice(code, _GREPPED_FILES))
     longest_first = sorted(wanted, key=len, reverse=True)
     places = defaultdict(list)
     for match in await library.grep("|".join(map(literal, longest_first)), paths) if wanted else ():

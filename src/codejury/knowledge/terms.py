@@ -1,5 +1,6 @@
 """Text as search terms: identifiers whole and in parts, lightly stemmed."""
 
+import functools
 import re
 
 _WORD_BYTES = bytes(
@@ -44,6 +45,11 @@ def _stem(word: str) -> str:
     return word
 
 
+@functools.cache
+def _humps() -> re.Pattern[bytes]:
+    return re.compile(rb"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+
+
 class _Expansions(dict[bytes, str]):
     """Words recur so often that remembering them does most of the work."""
 
@@ -58,15 +64,17 @@ class _Expansions(dict[bytes, str]):
             return self._expand_unicode(word.decode(errors="replace"))
         if len(word) > _LONGEST_WORD:
             return ""
-        if word.isdigit() or (word.isalpha() and word.islower()):
-            text = word.decode()
-            return "" if text in _STOPPED or len(text) < 2 else _stem(text) + " "
-        parts = word.split(b"_") if word.islower() else []
-        if not parts or not b"".join(parts).isalpha():
-            parts = re.findall(rb"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", word)
-        inner = "".join([self[part.lower()] for part in parts])
-        whole = word.replace(b"_", b"").lower().decode()
-        return f"{_stem(whole)} {inner}" if len(parts) > 1 else inner
+        if b"_" in word:
+            parts = word.strip(b"_").split(b"_")
+        elif len(word) < 2:
+            return ""
+        elif word.isdigit() or (word.isalpha() and (word[1:].islower() or word.isupper())):
+            text = word.lower().decode()
+            return "" if text in _STOPPED else _stem(text) + " "
+        else:
+            parts = _humps().findall(word)
+        inner = "".join(map(self.__getitem__, parts))
+        return f"{b''.join(parts).lower().decode()} {inner}" if len(parts) > 1 else inner
 
     def _expand_unicode(self, text: str) -> str:
         # Scripts that put no spaces between words are searched by pairs of characters.

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from codejury.domain.errors import NotFound, UserError
 from codejury.knowledge.facts import CLASSES
 from codejury.knowledge.graph import Edge, Graph
-from codejury.knowledge.grep import compiled, literal
 from codejury.knowledge.languages import language_of
 from codejury.knowledge.paths import role_of
+from codejury.knowledge.patterns import compiled, literal
 from codejury.knowledge.places import Hit, hit_of
 from codejury.knowledge.resolution import Symbol
 from codejury.knowledge.snippets import Snippets

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from codejury.knowledge.entries import make_entry
+from codejury.knowledge.entries import make_entry, screened
 from codejury.knowledge.index import Index
 
 _FILES_PER_COMMIT = 200
@@ -21,7 +21,9 @@ def main() -> None:
     for start in range(0, len(files), _FILES_PER_COMMIT):
         if os.getppid() != parent:
             break
-        index.add([make_entry(*file) for file in files[start : start + _FILES_PER_COMMIT]])
+        index.add(
+            [make_entry(*file, screened) for file in files[start : start + _FILES_PER_COMMIT]]
+        )
     index.close()
 
 

@@ -4,10 +4,10 @@
 (import_statement) @import
 (import_from_statement) @import
 
-(call function: (_) @call)
+(call . function: (_) @call)
 (decorator [(identifier) (attribute)] @call)
 
-(assignment left: (_) @assigned)
+(assignment . left: (_) @assigned)
 (type_alias_statement left: (_) @binding)
 (for_statement left: (_) @binding)
 (for_in_clause left: (_) @binding)
