@@ -12,7 +12,7 @@ from codejury.domain.errors import UserError
 from codejury.domain.masking import Masker
 from codejury.domain.providers import KEY_VARIABLES
 from codejury.settings import editing, files
-from codejury.settings.display import HIDDEN, part_at, shown_value
+from codejury.settings.display import HIDDEN, part_at, shown_value, without_credentials
 from codejury.settings.documents import read_document
 from codejury.settings.fields import PREFIX, did_you_mean, fields, is_section, resolve
 from codejury.settings.layers import DEFAULT, Layer, load
@@ -156,6 +156,7 @@ def save_override(context: Context, key: str, value: Any) -> None:
             raise UserError(f"{key} cannot be set from {DASHBOARD}. Use `codejury config-set`.")
         name, secret = field.key, field.secret or isinstance(value, dict)  # headers lie in mappings
         value = None if value is None else msgspec.to_builtins(conform(value, field))
+        secret = secret or (isinstance(value, str) and without_credentials(value) != value)
     elif not isinstance(value, str | None):
         raise UserError(f"{name} must be text.")
     overrides = Overrides(context.db, context.store.vault)

@@ -91,16 +91,18 @@ async def open_context(
     trusted: Tree | None = None,
     repository: Repository | None = None,
     project_file: bool = True,
+    look_around: bool = True,
     store: Store | None = None,
 ) -> Context:
     """The repository's file comes from `trusted` if that is given, else from disk.
 
     Without `project_file` it is not read at all, as when the checkout is a stranger's change.
+    Without `look_around` no repository is looked for, as for a server, which is in none.
     A flag whose value is None was not given. A long-lived caller passes an earlier context's
     `store`, to read the settings afresh over the same connections.
     """
     home = files.find_home(os.environ)
-    if repository is None and trusted is None:
+    if look_around and repository is None and trusted is None:
         repository = await find_repository(cwd)
     root = repository.root if repository else cwd
     user_path = files.user_file(home)

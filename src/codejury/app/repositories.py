@@ -19,16 +19,16 @@ from codejury.store.repositories import Repositories
 from codejury.workspace.git import find_commit, git
 
 
-async def add(context: Context, location: str, branch: str | None = None) -> Source:
-    """`location` is a folder on this machine, or a clone URL."""
-    location = location.strip()
-    folder = os.path.expanduser(location)
-    if not is_remote(location) and not (os.path.isabs(folder) and os.path.isdir(folder)):
+async def add(context: Context, place: str, branch: str | None = None) -> Source:
+    """`place` is a folder on this machine, or a clone URL."""
+    place = place.strip()
+    folder = os.path.expanduser(place)
+    if not is_remote(place) and not (os.path.isabs(folder) and os.path.isdir(folder)):
         raise UserError(
-            f"{location!r} is neither a clone URL nor a folder on the server. Give a full path, "
+            f"{place!r} is neither a clone URL nor a folder on the server. Give a full path, "
             "or an address such as https://github.com/OWNER/NAME."
         )
-    source = await locate(context, location, _checked_branch(branch) if branch else None)
+    source = await locate(context, place, _checked_branch(branch) if branch else None)
     Repositories(context.db).put(source)
     return source
 
@@ -71,20 +71,25 @@ def short_name(repository: str) -> str:
     return "/".join(repository.split("/")[-2:]) if "/" in repository else repository[:10]
 
 
+def location(context: Context, source: Source) -> str:
+    """Its folder if this machine has that, else its clone URL."""
+    if found := clone_of(context, source).origin.checkout or source.origin:
+        return str(found)
+    raise UserError(f"{source.checkout} is not on this machine. Add it by its clone URL.")
+
+
 async def checkout(context: Context, source: Source, *, fetch: bool = True) -> Path:
     """The admin's own folder, or else our copy of origin, at its default branch."""
-    clone = clone_of(context, source)
+    clone, origin = clone_of(context, source), location(context, source)
     if clone.origin.checkout:
         return clone.origin.checkout
-    if not source.origin:
-        raise UserError(f"{source.checkout} is not on this machine. Add it by its clone URL.")
     copy = clone.folder / "copy"
     if not fetch and (copy / ".git" / "index").exists():
         return copy
     async with _alone(context, copy):
         copy.mkdir(parents=True, exist_ok=True)
         await git(copy, "init", "--quiet", "--template=")
-        await git(copy, "config", "remote.origin.url", source.origin)
+        await git(copy, "config", "remote.origin.url", origin)
         await clone.origin.fetch(copy, "+refs/heads/*:refs/remotes/origin/*")
         default = f"refs/remotes/origin/{source.branch}"
         await git(copy, "checkout", "--quiet", "--force", "--detach", default, "--")

@@ -37,10 +37,20 @@ async def current_context(request: Request) -> Context:
     if not hasattr(request.state, "context"):
         state = request.app.state
         request.state.context = await open_context(
-            state.home, project_file=False, env_file=state.env_file, store=state.store
+            state.home,
+            project_file=False,
+            look_around=False,
+            env_file=state.env_file,
+            store=state.store,
         )
     context: Context = request.state.context
     return context
+
+
+async def changed_context(request: Request) -> Context:
+    """After the request has saved a setting."""
+    del request.state.context
+    return await current_context(request)
 
 
 async def database(request: Request) -> Database:
@@ -103,7 +113,9 @@ def refuse_other_sites(request: Request) -> None:
 class Gate:
     """Refuses what is addressed to a name not ours, and puts the security headers on all."""
 
-    def __init__(self, app: ASGIApp, explain: Callable[[Request, Exception], Awaitable[ASGIApp]]):
+    def __init__(
+        self, app: ASGIApp, explain: Callable[[Request, Exception], Awaitable[ASGIApp]]
+    ) -> None:
         self._app, self._explain = app, explain
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
