@@ -152,9 +152,8 @@ def measure_model(options: argparse.Namespace, case: Json) -> Tally:
     def judged(side: str, flags: list[str]) -> Json:
         settings = {"llm": {"timeout": options.timeout}, "tests": {"timeout": options.test_timeout}}
         with built(options.data, case, "--hide-tests", *flags) as repository:
-            env = seated(
-                options.base_url, f"{options.model}-{side}" if options.blind else options.model
-            )
+            model = f"{options.model}-{side}" if options.blind else options.model
+            env = seated(options.base_url, model)
             return review(repository, "--mode", options.mode, settings=settings, **env)
 
     with ThreadPoolExecutor() as both:

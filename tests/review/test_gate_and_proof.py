@@ -202,6 +202,13 @@ def test_a_test_stays_inside_the_copy_and_replaces_nothing(tried, path):
     assert "was not run" in finding["proof"]["output"]
 
 
+def test_an_ignored_test_file_is_not_shown_to_the_prover(tried, project, provider):
+    project.commit({"calc.py": CALC, ".reviewignore": "tests/**\n"})
+    project.write({"calc.py": BROKEN})
+    assert tried(case(DOUBLES))[1]["proof"]["result"] == "proved"
+    assert "calc.half(2)" not in provider.requests[1].text
+
+
 def test_a_failed_prover_changes_nothing(tried):
     verdict, finding = tried()
     assert (verdict, finding["proof"]) == ("REJECT", None)

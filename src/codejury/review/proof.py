@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from codejury.domain.change import Change, Tree
+from codejury.domain.change import Change, FileChange, Tree
 from codejury.domain.events import Stage
 from codejury.domain.findings import Finding, at_least, gravity
 from codejury.domain.report import SeatReport
@@ -14,6 +14,7 @@ from codejury.domain.seats import Seat
 from codejury.models.prompts import load
 from codejury.models.types import Forfeit, Prompt
 from codejury.review.court import Court
+from codejury.review.exclusions import exclusions
 from codejury.review.gate import bench_for
 from codejury.review.listing import clipped
 from codejury.review.prover_brief import brief
@@ -59,7 +60,7 @@ async def prove(
     ]
     if not (claims and head and court.settings.review.prove):
         return unchanged
-    suites = await _suites(claims[:MAX_FINDINGS], head, court)
+    suites = await _suites(claims[:MAX_FINDINGS], change, head, court)
     if not suites:
         return unchanged
     seat, bench = court.models.router.role("prover") or fallback, await bench_for(change, court)
@@ -92,13 +93,18 @@ async def prove(
     )
 
 
-async def _suites(claims: Sequence[Finding], head: Tree, court: Court) -> dict[Finding, Suite]:
-    """Each finding's nearest suite, if it has one."""
+async def _suites(
+    claims: Sequence[Finding], change: Change, head: Tree, court: Court
+) -> dict[Finding, Suite]:
+    """Each finding's nearest suite, if it has one, with the tests that a model may be shown."""
     packages, found = await find_packages(head), {}
     for path in {claim.path for claim in claims if claim.path}:
         suites = (await affected_suites(packages, [path], court.settings.tests)).suites
         if suites:
-            found[path] = max(suites, key=lambda s: (within(path, s.path), len(s.path)))
+            suite = max(suites, key=lambda s: (within(path, s.path), len(s.path)))
+            files = tuple(FileChange(test, "modified") for test in suite.tests)
+            unsent = await exclusions(replace(change, files=files), court.trusted, court.settings)
+            found[path] = replace(suite, tests=tuple(t for t in suite.tests if t not in unsent))
     return {claim: found[claim.path] for claim in claims if claim.path and claim.path in found}
 
 

@@ -82,7 +82,7 @@ def test_a_version_managers_shim_leads_to_its_interpreter(judge, monkeypatch):
     (manager / "versions/3" / SITE / "library.py").write_text("")
     for name, script in (
         ("shims/python", "exit 1"),
-        ("bin/pyenv", f"echo {manager}/versions/3/bin/$2"),
+        ("bin/pyenv", "echo $PYENV_ROOT/versions/3/bin/$2"),
     ):
         (manager / name).parent.mkdir()
         (manager / name).write_text(f"#!/bin/sh\n{script}\n")

@@ -83,12 +83,11 @@ def _cargo(request: Request) -> list[str]:
     command, selection = request.suite.command, request.selection
     at = command.args.index("--") if "--" in command.args else len(command.args)
     own, harness = list(command.args[:at]), list(command.args[at + 1 :])
-    names = [test.name for test in selection.tests]
+    names = [test.name for test in selection.tests if test.name]
+    doctests = any(" " in name for name in names)  # their names hold line numbers, which move
     if selection.insist:
         own += (f"--test={posixpath.basename(f).removesuffix('.rs')}" for f in selection.files)
-    elif 0 < len(names) <= _MAX_NAMED and all(
-        name and " " not in name for name in names
-    ):  # doctests can't be named
+    elif 0 < len(names) <= _MAX_NAMED and not doctests:
         harness += ["--exact", *names]
     return [*command.start, "--no-fail-fast", "--color=never", *own, "--", *harness]
 

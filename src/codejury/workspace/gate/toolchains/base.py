@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from codejury.workspace import process
 from codejury.workspace.sandbox.find import private_folders
@@ -124,7 +124,11 @@ class Host(Struct, frozen=True, kw_only=True):
             manager = own if own.is_file() else self.which(own.name)
         else:
             return program
-        answer = await self.ask(manager, "which", name, in_project=True) if manager else []
+        if not manager:
+            return None
+        # A shim of pyenv or nodenv tells its manager where the versions are, and so must we.
+        told = structs.replace(self, env={**self.env, f"{manager.name.upper()}_ROOT": str(root)})
+        answer = await told.ask(manager, "which", name, in_project=True)
         return next(map(Path, answer), None)
 
 
