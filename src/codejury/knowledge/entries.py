@@ -2,7 +2,8 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate, compress, count, pairwise
 from typing import Any
 
 import msgspec
@@ -29,7 +30,7 @@ class Passage(Struct, frozen=True, gc=False, array_like=True):
     kind: str
     start: int
     end: int
-    terms: str  # each has a space on both sides
+    terms: str  # between spaces
     length: int
 
 
@@ -55,24 +56,32 @@ def masked(content: bytes) -> str:
 
 
 def screened(content: bytes) -> str:
-    """The same as `masked`, and quicker over many files: most show no sign of a secret."""
+    """The same as `masked`, and quicker over many files: few lines show any sign of a secret."""
     text = _text(content)
-    return Masker().mask(text) if _signs().search(text.encode()) else text
+    data = text.encode()
+    starts = [match.start() for match in _signs().finditer(data)]
+    if not starts or "PRIVATE KEY" in text:  # the one secret that spans lines
+        return Masker().mask(text) if starts else text
+    counts = (data.count(b"\n", *span) for span in pairwise([0, *starts]))
+    lines, suspect = text.split("\n"), list(dict.fromkeys(accumulate(counts)))
+    clean = Masker().mask("\n".join([lines[number] for number in suspect]))
+    for number, line in zip(suspect, clean.split("\n"), strict=True):
+        lines[number] = line
+    return "\n".join(lines)
 
 
 def make_entry(key: str, path: str, content: bytes, mask: Callable[[bytes], str] = masked) -> Entry:
     skipped = _is_machine_written(content)
     content = b"" if skipped else mask(content).encode()
     facts = extract(path, content) if content else Facts(dynamic=skipped)
-    passages = list(_passages(word_lines(content), facts.definitions))
+    counts = Counter[str]()
+    passages = list(_passages(word_lines(content), facts.definitions, counts))
     encode = msgspec.msgpack.encode
-    length = sum(passage.length for passage in passages)
-    return Entry(key, length, encode(facts), encode(passages), postings(passages, facts))
+    return Entry(key, counts.total(), encode(facts), encode(passages), postings(counts, facts))
 
 
-def postings(passages: Sequence[Passage], facts: Facts) -> str:
+def postings(counts: Mapping[str, int], facts: Facts) -> str:
     """The file as tokens: `term:count` for each term, and `name=` for each definition."""
-    counts = Counter("".join([passage.terms for passage in passages]).split())
     tokens = map(str.__add__, counts, map(_rounded, counts.values()))
     return " ".join([*tokens, *{definition_token(d.short_name) for d in facts.definitions}])
 
@@ -99,18 +108,23 @@ def _is_machine_written(content: bytes) -> bool:
 
 
 @functools.cache
-def _rounded(count: int) -> str:
+def _rounded(times: int) -> str:
     """To two binary digits, so that a term has few distinct tokens."""
-    dropped = max(0, count.bit_length() - 2)
-    return f":{count >> dropped << dropped}"
+    dropped = max(0, times.bit_length() - 2)
+    return f":{times >> dropped << dropped}"
 
 
-def _passages(lines: list[bytes], definitions: Sequence[Definition]) -> Iterator[Passage]:
+def _passages(
+    lines: list[bytes], definitions: Sequence[Definition], counts: Counter[str]
+) -> Iterator[Passage]:
+    """Adds their terms to `counts`."""
+
     def passage(symbol: str, kind: str, start: int, end: int) -> Iterator[Passage]:
         found = terms_in(b" ".join(lines[start - 1 : end]))
         lines[start - 1 : end] = [b""] * (end - start + 1)
         if found:
-            yield Passage(symbol, kind, start, end, " " + found, found.count(" "))
+            counts.update(found)
+            yield Passage(symbol, kind, start, end, " ".join(found), len(found))
 
     outermost: list[Definition] = []
     covered = 0
@@ -122,8 +136,8 @@ def _passages(lines: list[bytes], definitions: Sequence[Definition]) -> Iterator
     # Inner definitions take their lines first, and leave the rest to what holds them.
     for definition in reversed(outermost):
         yield from passage(definition.name, definition.kind, definition.start, definition.end)
-    for start in range(1, len(lines) + 1, _WINDOW):
-        end = min(start + _WINDOW - 1, len(lines))
-        first = next((n for n in range(start, end + 1) if lines[n - 1].strip()), None)
-        if first:
-            yield from passage("", "text", first, end)
+    reached = 0
+    for start in list(compress(count(1), lines)):
+        if start > reached:
+            reached = min(start + _WINDOW - 1, len(lines))
+            yield from passage("", "text", start, reached)

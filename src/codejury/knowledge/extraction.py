@@ -108,9 +108,11 @@ def _bindings(content: bytes, found: Captures, facts: Facts) -> dict[str, list[t
             patterns.append(node.child_by_field_name("name") or node.named_children[0])
     bindings: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for pattern in patterns:
+        start, end = pattern.byte_range
+        if (source := content[start:end]) == b"(self)":  # most of Python's parameter lists
+            continue
         for node in (pattern,) if pattern.type in _NAMES else _names(pattern):
-            start, end = node.byte_range
-            name = content[start:end].decode(errors="replace")
+            name = (source if node is pattern else node.text or b"").decode(errors="replace")
             if name != "self" and (name, line := node.start_point[0] + 1) not in taken:
                 bindings[name].append((line, _type_of(node) if name in receivers else ""))
     for node in found.get("global", ()):

@@ -7,6 +7,7 @@ number of processes can add and read at once.
 import contextlib
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ CREATE TABLE IF NOT EXISTS memos (name TEXT PRIMARY KEY, value BLOB, seen INTEGE
 CREATE VIRTUAL TABLE IF NOT EXISTS tokens USING fts5 (
     text, content='', detail=none, columnsize=0, tokenize="ascii tokenchars ':=_'");
 CREATE VIRTUAL TABLE IF NOT EXISTS occurrences USING fts5vocab (tokens, instance);
+INSERT INTO tokens (tokens, rank) VALUES ('automerge', 16);
 PRAGMA user_version = 1;
 """
 _KEPT_DAYS = 30
@@ -126,9 +128,10 @@ class Index:
             )
             db.execute("DELETE FROM memos WHERE seen < ?", (today - _KEPT_DAYS,))
             for (old,) in self._query("SELECT id FROM files WHERE seen < ?", today - _KEPT_DAYS):
+                counts = Counter(t for passage in self.passages(old) for t in passage.terms.split())
                 db.execute(
                     "INSERT INTO tokens (tokens, rowid, text) VALUES ('delete', ?, ?)",
-                    (old, postings(self.passages(old), self.facts(old))),
+                    (old, postings(counts, self.facts(old))),
                 )
                 db.execute("DELETE FROM contents WHERE id = ?", (old,))
                 db.execute("DELETE FROM files WHERE id = ?", (old,))

@@ -116,8 +116,9 @@ class Library:
                 files = await self._read(due)
                 await self._index_here(files)
                 keys = {path: key for key, path, _ in files}
+            find = self.index.known().get if len(due) >= _WORTH_A_PROCESS else self.index.find
             for path, key in keys.items():
-                if entry := self.index.find(key):
+                if entry := find(key):
                     self._admit(path, *entry)
             self.unindexed.difference_update(due)
             return len(due)

@@ -1,6 +1,7 @@
 """What a path says about a file."""
 
 import functools
+import re
 from typing import Literal
 
 from codejury.domain.masking import is_secret_file
@@ -13,8 +14,12 @@ dylib exe bin class pyc wasm mo woff woff2 ttf otf eot mp3 mp4 mov wav ogg npy n
 safetensors parquet sqlite sqlite3 db"""
 _BINARY_SUFFIXES = frozenset(_BINARY.split())
 _BULK = (
-    *(".po", ".pot", ".svg", ".eps", ".map", ".snap", ".min.js", ".min.css"),
+    *(".po", ".pot", ".svg", ".eps", ".graffle", ".drawio", ".map", ".snap", ".min.js", ".min.css"),
     *(".lock", "-lock.json", "-lock.yaml", "go.sum"),
+)
+# A `vendor` folder elsewhere may be the project's own code about vendors.
+_INSTALLED = (
+    r"(^|/)node_modules/|^vendor/[^/]+/.+\.(go|php|rb)$|(^|/)(static|assets|public)/(.+/)?vendor/"
 )
 _TESTS = frozenset(("test", "tests", "__tests__", "spec", "specs", "testdata", "e2e"))
 _TEST_ENDINGS = ("_test", "_tests", "_spec", ".test", ".spec", "Test", "Tests")
@@ -32,7 +37,9 @@ def is_readable(path: str) -> bool:
 
 
 def is_bulk(path: str) -> bool:
-    """Generated or translated text: grep finds it, but its words would swamp the index."""
+    """Generated, translated or third-party text: grep finds it, but it would swamp the index."""
+    if "vendor" in path or "node_modules" in path:
+        return re.search(_INSTALLED, path) is not None or path.endswith(_BULK)
     return path.endswith(_BULK)
 
 

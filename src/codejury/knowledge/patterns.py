@@ -11,6 +11,7 @@ def compiled(pattern: str) -> Any:
 
     options = re2.Options()
     options.log_errors = False
+    options.max_mem = 32 << 20
     try:
         return re2.compile(pattern, options)
     except re2.error as error:

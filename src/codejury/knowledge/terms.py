@@ -2,6 +2,8 @@
 
 import functools
 import re
+import sys
+from itertools import chain
 
 _WORD_BYTES = bytes(
     byte if byte > 127 or byte in b"_\n" or chr(byte).isalnum() else 32 for byte in range(256)
@@ -21,13 +23,13 @@ def word_lines(content: bytes) -> list[bytes]:
     return content.translate(_WORD_BYTES).split(b"\n")
 
 
-def terms_in(words: bytes) -> str:
-    """The terms of some `word_lines`, in order, between spaces."""
-    return "".join(map(_EXPANSIONS.__getitem__, words.split()))
+def terms_in(words: bytes) -> list[str]:
+    """The terms of some `word_lines`, in order."""
+    return list(chain.from_iterable(map(_EXPANSIONS.__getitem__, words.split())))
 
 
 def terms(text: str) -> list[str]:
-    return terms_in(text.encode(errors="replace").translate(_WORD_BYTES)).split()
+    return terms_in(text.encode(errors="replace").translate(_WORD_BYTES))
 
 
 def whole_term(name: str) -> str:
@@ -50,39 +52,33 @@ def _humps() -> re.Pattern[bytes]:
     return re.compile(rb"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
 
-class _Expansions(dict[bytes, str]):
+class _Expansions(dict[bytes, tuple[str, ...]]):
     """Words recur so often that remembering them does most of the work."""
 
-    def __missing__(self, word: bytes) -> str:
+    def __missing__(self, word: bytes) -> tuple[str, ...]:
         if len(self) > _REMEMBERED_WORDS:
             self.clear()
-        self[word] = expansion = self._expand(word)
-        return expansion
-
-    def _expand(self, word: bytes) -> str:
         if not word.isascii():
-            return self._expand_unicode(word.decode(errors="replace"))
-        if len(word) > _LONGEST_WORD:
-            return ""
-        if b"_" in word:
-            parts = word.strip(b"_").split(b"_")
-        elif len(word) < 2:
-            return ""
+            found = self._of_unicode(word.decode(errors="replace"))
+        elif not 1 < len(word) <= _LONGEST_WORD:
+            found = ()
         elif word.isdigit() or (word.isalpha() and (word[1:].islower() or word.isupper())):
             text = word.lower().decode()
-            return "" if text in _STOPPED else _stem(text) + " "
+            found = () if text in _STOPPED else (sys.intern(_stem(text)),)
         else:
-            parts = _humps().findall(word)
-        inner = "".join(map(self.__getitem__, parts))
-        return f"{b''.join(parts).lower().decode()} {inner}" if len(parts) > 1 else inner
+            parts = word.strip(b"_").split(b"_") if b"_" in word else _humps().findall(word)
+            whole = (b"".join(parts).lower().decode(),) if len(parts) > 1 and parts[0] else ()
+            found = sum(map(self.__getitem__, parts), whole)
+        self[word] = found
+        return found
 
-    def _expand_unicode(self, text: str) -> str:
+    def _of_unicode(self, text: str) -> tuple[str, ...]:
         # Scripts that put no spaces between words are searched by pairs of characters.
         unspaced = "\u3040-\u30ff\u3400-\u9fff"
-        found = [f"{pair} " for pair in re.findall(f"(?=([{unspaced}]{{2}}))", text)]
+        found = re.findall(f"(?=([{unspaced}]{{2}}))", text)
         for word in re.findall(f"[^\\W{unspaced}]+", text):
-            found.append(self[word.encode()] if word.isascii() else word.casefold()[:80] + " ")
-        return "".join(found)
+            found += self[word.encode()] if word.isascii() else [word.casefold()[:_LONGEST_WORD]]
+        return tuple(found)
 
 
 _EXPANSIONS = _Expansions()

@@ -29,3 +29,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    os._exit(0)  # freeing each remembered word would take as long as indexing fifty files
