@@ -34,3 +34,33 @@ jury:
 
 #tests:
 #  timeout: 120
+
+# The steward (docs/steward.md).
+identity:
+  mode: shadow # shadow, active or autonomous
+
+actionClasses: # allow, ask or deny
+  investigate: allow
+  propose: allow
+  fixPr: ask
+  deploy: deny
+  infraMutate: deny
+  selfModify: deny
+
+#priorities: [p0_active_incident, p1_unfinished_wip, p3_needs_human_backlog] # the rest are off
+
+#steward:
+#  dailyCost: 10
+#  workers:
+#    rollback: {command: [/opt/ops/rollback], actionClass: deploy, alerts: ["High error rate*"]}
+
+#mcp:
+#  servers:
+#    - name: tracker
+#      command: tracker-mcp
+#      env: {API_KEY: "${env:TRACKER_KEY}"}
+#      tools: {search: investigate} # any other tool asks
+
+#memory:
+#  working: {kind: redis, url: "redis://localhost:6379/0"}
+#  episodic: {kind: postgres, dsn: "postgresql://steward@localhost/memory"}

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from codejury.domain.stewardship import Rung
 from codejury.settings.schema.base import Section, setting
 from codejury.settings.schema.delivery import Delivery
 from codejury.settings.schema.gate import Tests
@@ -18,6 +19,14 @@ from codejury.settings.schema.review import (
     Supporters,
 )
 from codejury.settings.schema.server import Server
+from codejury.settings.schema.steward import (
+    PRIORITIES,
+    ActionClasses,
+    Identity,
+    Mcp,
+    Memory,
+    Steward,
+)
 from codejury.settings.schema.storage import Storage
 
 
@@ -42,3 +51,11 @@ class Settings(Section):
     hosts: Hosts = Hosts()
     storage: Storage = Storage()
     server: Server = Server()
+    identity: Identity = Identity()
+    action_classes: ActionClasses = ActionClasses()
+    priorities: Annotated[
+        tuple[Rung, ...], setting("The steward's ladder, top first. A rung left out is off.")
+    ] = PRIORITIES
+    mcp: Mcp = Mcp()
+    memory: Memory = Memory()
+    steward: Steward = Steward()
