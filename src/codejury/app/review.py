@@ -110,6 +110,7 @@ async def review_session(
     change, runs = session.change, Runs(session.context.db)
     extras = _with_history(extras, change, runs)
     repository = change.repository.id if change.repository else None
+    queued = run is not None  # then its worker says what a failure means: it may be tried again
     run = runs.start("review", change.label, repository, change.branch, parent, run)
     record = runs.recorder(run)
 
@@ -121,7 +122,8 @@ async def review_session(
         async with open_court(session, run, broadcast) as court:
             report = await engine.review(change, court, extras)
     except BaseException as error:
-        runs.finish(run, "failed" if isinstance(error, Exception) else "interrupted")
+        if not queued:
+            runs.finish(run, "failed" if isinstance(error, Exception) else "interrupted")
         raise
     report = replace(report, notes=_notes(session, report))
     await asyncio.to_thread(runs.finish, run, "done", report)

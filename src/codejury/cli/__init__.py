@@ -43,6 +43,10 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "runs": ("history:runs", "List past runs, or show one."),
         "costs": ("history:costs", "Show what was spent."),
         "ci": ("ci:ci", "Handle the event that started a CI job."),
+        "worker": ("worker:worker", "Run queued jobs."),
+        "backup": ("upkeep:backup", "Copy the database to a file."),
+        "restore": ("upkeep:restore", "Load a backup into an empty database."),
+        "prune": ("upkeep:prune", "Delete old runs and caches."),
         "mcp": ("mcp:mcp", "Serve tools to a coding agent over stdio."),
     },
 }

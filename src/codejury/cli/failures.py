@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from codejury.domain.errors import UserError
+from codejury.domain.errors import UserError, causes
 
 BAD_INPUT, OUR_FAULT, INTERRUPTED, PIPE_CLOSED = 2, 70, 130, 141
 
@@ -39,19 +39,12 @@ def _explain(error: BaseException) -> int:
     from codejury.app.faults import masked, write_fault_log
     from codejury.cli.shell import warn
 
-    causes = _causes(error)
-    if all(isinstance(cause, UserError) for cause in causes):
-        warn(f"Error: {masked(str(causes[0]))}")
+    found = causes(error)
+    if all(isinstance(cause, UserError) for cause in found):
+        warn(f"Error: {masked(str(found[0]))}")
         return BAD_INPUT
     warn(
-        f"CodeJury failed through a fault of its own ({type(causes[0]).__name__}). "
+        f"CodeJury failed through a fault of its own ({type(found[0]).__name__}). "
         + write_fault_log(error)
     )
     return OUR_FAULT
-
-
-def _causes(error: BaseException) -> list[BaseException]:
-    """Tasks that run together raise their errors as a group."""
-    if isinstance(error, BaseExceptionGroup):
-        return [cause for inner in error.exceptions for cause in _causes(inner)]
-    return [error]

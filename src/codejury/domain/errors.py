@@ -7,3 +7,10 @@ class UserError(Exception):
 
 class NotFound(UserError):
     """An id or name that nothing answers to."""
+
+
+def causes(error: BaseException) -> list[BaseException]:
+    """Tasks that run together raise their errors as a group."""
+    if isinstance(error, BaseExceptionGroup):
+        return [cause for inner in error.exceptions for cause in causes(inner)]
+    return [error]

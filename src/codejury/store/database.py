@@ -6,15 +6,16 @@ INTEGER PRIMARY KEY for a counter), which the Postgres driver translates. A trut
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from codejury.domain.errors import UserError
-from codejury.store.driver import Connection, Driver, Params
+from codejury.store.driver import Connection, ConnectionLost, Driver, Params
 from codejury.store.sqlite import Sqlite
 
+T = TypeVar("T")
 MIGRATIONS = Path(__file__).parent / "migrations"
 _IDLE_CONNECTIONS = 8
 
@@ -36,16 +37,14 @@ class Database:
 
     def execute(self, sql: str, params: Params = ()) -> int:
         """Run one statement, and count the rows that it changed."""
-        with self._connection() as connection:
-            return int(self._driver.execute(connection, sql, params).rowcount)
+        return self._statement(sql, params, lambda cursor: int(cursor.rowcount))
 
     def execute_many(self, sql: str, rows: Iterable[Params]) -> None:
         with self.transaction(), self._connection() as connection:
             self._driver.execute_many(connection, sql, rows)
 
     def query(self, sql: str, params: Params = ()) -> list[tuple[Any, ...]]:
-        with self._connection() as connection:
-            return list(self._driver.execute(connection, sql, params).fetchall())
+        return self._statement(sql, params, lambda cursor: list(cursor.fetchall()))
 
     @contextmanager
     def transaction(self, lock: str | None = None) -> Iterator[None]:
@@ -78,6 +77,18 @@ class Database:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    def _statement(self, sql: str, params: Params, read: Callable[[Any], T]) -> T:
+        """One that a restart of the server cut off is sent again, if it cannot apply twice."""
+        try:
+            with self._connection() as connection:
+                return read(self._driver.execute(connection, sql, params))
+        except ConnectionLost as lost:
+            in_transaction = getattr(self._thread, "connection", None) is not None
+            if in_transaction or not (lost.undone or sql.startswith("SELECT")):
+                raise
+        with self._connection() as connection:
+            return read(self._driver.execute(connection, sql, params))
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:

@@ -14,6 +14,14 @@ class StoreUnavailable(UserError):
     """The database cannot be reached or written just now."""
 
 
+class ConnectionLost(StoreUnavailable):
+    """The server went away under a statement. With `undone`, it said that it had not applied it."""
+
+    def __init__(self, message: str, *, undone: bool) -> None:
+        super().__init__(message)
+        self.undone = undone
+
+
 class Driver(Protocol):
     find_table: str  # a query that has a row if the table named by its parameter exists
 

@@ -51,15 +51,17 @@ class Feedback:
         """`reporters` are triples of a finding's id, a juror's seat and its model."""
         where, now = self._repository, time.time()
         rows = [
-            (where, f.lesson.id, json.encode(f.lesson), *map(int, astuple(f)[1:])) for f in findings
+            (where, f.lesson.id, json.encode(f.lesson), *map(int, astuple(f)[1:]), now)
+            for f in findings
         ]
         with self._db.transaction(lock=f"findings:{where}"):
             # A proof holds for as long as the code does, though a later review may not run it.
             self._db.execute_many(
-                "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (repository, id) "
+                "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (repository, id) "
                 "DO UPDATE SET upheld = excluded.upheld, secret = excluded.secret, "
                 "proved = CASE WHEN findings.proved = 1 THEN 1 ELSE excluded.proved END, "
-                "lesson = excluded.lesson, is_unique = excluded.is_unique",
+                "lesson = excluded.lesson, is_unique = excluded.is_unique, "
+                "reported = excluded.reported",
                 rows,
             )
             self._db.execute_many(

@@ -12,7 +12,7 @@ from psycopg.abc import Buffer
 from psycopg.adapt import Loader
 from psycopg.conninfo import conninfo_to_dict
 
-from codejury.store.driver import Connection, Params, StoreUnavailable
+from codejury.store.driver import Connection, ConnectionLost, Params, StoreUnavailable
 
 RESTART_SECONDS = 30
 _TYPES = {
@@ -62,7 +62,13 @@ class Postgres:
             return not selector.select(0)
 
     def execute(self, connection: Connection, sql: str, params: Params) -> Any:
-        return connection.execute(_placeholders(sql), _adapted(params))
+        try:
+            return connection.execute(_placeholders(sql), _adapted(params))
+        except psycopg.OperationalError as error:
+            if not connection.broken:
+                raise
+            undone = isinstance(error, psycopg.errors.AdminShutdown)
+            raise ConnectionLost(_explanation(error), undone=undone) from error
 
     def execute_many(self, connection: Connection, sql: str, rows: Iterable[Params]) -> None:
         connection.cursor().executemany(_placeholders(sql), map(_adapted, rows))
@@ -81,11 +87,7 @@ class Postgres:
         try:
             yield
         except (psycopg.OperationalError, psycopg.errors.InsufficientPrivilege) as error:
-            cause = str(error).partition("\n")[0]
-            raise StoreUnavailable(
-                f"Cannot use the Postgres database: {cause}. "
-                "Check the server, and CODEJURY_DATABASE_URL."
-            ) from error
+            raise StoreUnavailable(_explanation(error)) from error
 
 
 class _PlainNumber(Loader):
@@ -94,6 +96,13 @@ class _PlainNumber(Loader):
     def load(self, data: Buffer) -> int | float:
         text = bytes(data)
         return int(text) if text.lstrip(b"-").isdigit() else float(text)
+
+
+def _explanation(error: psycopg.Error) -> str:
+    cause = str(error).partition("\n")[0]
+    return (
+        f"Cannot use the Postgres database: {cause}. Check the server, and CODEJURY_DATABASE_URL."
+    )
 
 
 def _placeholders(sql: str) -> str:

@@ -59,7 +59,9 @@ class Runs:
         self._db.execute(
             "INSERT INTO runs (id, kind, title, repository, branch, parent, status, started) "
             "VALUES (?, ?, ?, ?, ?, ?, 'running', ?) "
-            "ON CONFLICT (id) DO UPDATE SET status = 'running', finished = NULL",
+            "ON CONFLICT (id) DO UPDATE SET status = 'running', finished = NULL, "
+            "repository = COALESCE(runs.repository, excluded.repository), "
+            "branch = COALESCE(runs.branch, excluded.branch)",
             (id, kind, title, repository, branch, parent, time.time()),
         )
         return id
@@ -142,6 +144,18 @@ class Runs:
             "SELECT content FROM run_attachments WHERE run = ? AND name = ?", (id, name)
         )
         return rows[0][0] if rows else None
+
+    def detach(self, id: str, name: str) -> None:
+        self._db.execute("DELETE FROM run_attachments WHERE run = ? AND name = ?", (id, name))
+
+    def tally(self, since: float) -> dict[tuple[str, str, str], int]:
+        """How many runs have ended since a time, by kind, status and verdict."""
+        rows = self._db.query(
+            "SELECT kind, status, COALESCE(verdict, ''), COUNT(*) FROM runs "
+            "WHERE finished >= ? GROUP BY 1, 2, 3",
+            (since,),
+        )
+        return {(kind, status, verdict): count for kind, status, verdict, count in rows}
 
     def recorder(self, id: str) -> Emit:
         """A listener that stores a run's events. Of rapid progress it keeps a sample."""

@@ -36,6 +36,10 @@ class Vault:
         except InvalidToken:
             return None
 
+    def key_file_content(self) -> bytes | None:
+        """None with a passphrase, or while nothing has been sealed."""
+        return None if self._passphrase or not self._has_key() else self._key_file.read_bytes()
+
     def _has_key(self) -> bool:
         return bool(self._passphrase) or self._key_file.exists()
 
@@ -53,10 +57,13 @@ class Vault:
         import tempfile
 
         self._key_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self._key_file.parent) as draft:
-            draft.write(base64.urlsafe_b64encode(os.urandom(32)))
-            draft.flush()
-            os.fsync(draft.fileno())
+        with tempfile.TemporaryDirectory(dir=self._key_file.parent) as scratch:
+            draft = Path(scratch, "key")
+            draft.touch(mode=0o600)
+            with draft.open("wb") as file:  # closed before it is linked, as Windows requires
+                file.write(base64.urlsafe_b64encode(os.urandom(32)))
+                file.flush()
+                os.fsync(file.fileno())
             # A link appears whole and never replaces the key of a process that came first.
             with suppress(FileExistsError):
-                os.link(draft.name, self._key_file)
+                os.link(draft, self._key_file)

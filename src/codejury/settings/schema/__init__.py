@@ -28,6 +28,7 @@ from codejury.settings.schema.steward import (
     Steward,
 )
 from codejury.settings.schema.storage import Storage
+from codejury.settings.schema.workers import Workers
 
 
 class Settings(Section):
@@ -50,6 +51,7 @@ class Settings(Section):
     delivery: Delivery = Delivery()
     hosts: Hosts = Hosts()
     storage: Storage = Storage()
+    workers: Workers = Workers()
     server: Server = Server()
     identity: Identity = Identity()
     action_classes: ActionClasses = ActionClasses()

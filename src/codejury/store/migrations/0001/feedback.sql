@@ -7,6 +7,7 @@ CREATE TABLE findings (
     proved INTEGER NOT NULL,
     secret INTEGER NOT NULL,
     is_unique INTEGER NOT NULL,
+    reported REAL NOT NULL,
     PRIMARY KEY (repository, id)
 );
 

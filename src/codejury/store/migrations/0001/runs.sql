@@ -14,6 +14,7 @@ CREATE TABLE runs (
 CREATE INDEX runs_by_kind ON runs (kind, number);
 CREATE INDEX runs_by_repository ON runs (repository, number);
 CREATE INDEX runs_by_branch ON runs (repository, branch, number);
+CREATE INDEX runs_by_end ON runs (finished);
 CREATE INDEX runs_by_parent ON runs (parent, number);
 
 -- Results and diffs are large, so they stay out of the rows that lists read.
