@@ -44,6 +44,7 @@ class Models:
     """A run's models. `max_cost` also covers the run's earlier processes and its child runs.
 
     `reuse=False` asks afresh. `scope_to_run` keeps answers from being reused by other runs.
+    `ticket` is billed for each question that names none.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class Models:
         max_cost: float | None,
         reuse: bool = True,
         scope_to_run: bool = False,
+        ticket: str | None = None,
     ) -> None:
         self.router = Router(settings, env)
         self.masker = Masker([*secret_values(env), *_backend_keys(settings, env)])
@@ -64,6 +66,7 @@ class Models:
         self._llm = llm = settings.llm
         self._env = env
         self._run = run
+        self._ticket = ticket
         self._emit = emit
         self._reuse = reuse
         self._scope = run if scope_to_run else None
@@ -111,7 +114,9 @@ class Models:
         request = Request(
             prompt=self._masked(prompt), tools=tuple(tools), schema=strict_schema(reply)
         )
-        errand = Errand(Payer(self._run, stage, seat.id, ticket), seat.timeout, tree)
+        errand = Errand(
+            Payer(self._run, stage, seat.id, ticket or self._ticket), seat.timeout, tree
+        )
         question = Question(request, reply, errand, max_lookups, max_turns)
         reasons: list[str] = []
         partial = fits = None
