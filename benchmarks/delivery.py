@@ -92,6 +92,7 @@ def git(folder: Path, *args: str) -> None:
 def run_codejury(work: Path, repository: Path, task: str, url: str, model: str, env: Json) -> Path:
     env = env | {"CUSTOM_BASE_URL": url, "CUSTOM_API_KEY": "dummy", "MODEL_TIMEOUT": "1800"}
     env |= {"REVIEW_PROVIDER": "custom", "REVIEW_MODEL": model}
+    env |= {"PIP_INDEX_URL": url}  # so that nothing is installed: both tools have pytest alone
     argv = [sys.executable, "-P", "-m", "codejury", "deliver", task, "--yes", "--format", "json"]
     result = json.loads(logged(argv, repository, env) or "{}")
     # A change that the jury did not pass is not delivered, whatever the tests would say of it.
@@ -192,7 +193,9 @@ def main() -> None:
         total = {key: sum(row[key] for row in own) for key in ("solved", "calls", "bytes")}
         for row in (*own, total | {"case": f"all {len(own)}"}):
             print(
-                f"| {tool} | {row['case']} | {row['solved']:d} | {row['calls']} | {row['bytes']:,} |"
+                "| {tool} | {case} | {solved:d} | {calls} | {bytes:,} |".format(
+                    **row | {"tool": tool}
+                )
             )
 
 

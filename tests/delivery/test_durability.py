@@ -115,7 +115,7 @@ def test_a_live_delivery_is_not_resumed_and_holds_its_repository_until_cancelled
     assert calls(crew)["dev"] == 1
     command("cancel", run)
     stopped = json.loads(first.communicate()[0])
-    assert stopped["status"] == "cancelled" and "a + b" in stopped["diff"]
+    assert (first.returncode, stopped["status"]) == (1, "cancelled") and "a + b" in stopped["diff"]
     assert json.loads(second.communicate()[0])["status"] == "dry_run"
 
 
@@ -132,7 +132,10 @@ def test_a_worker_with_none_of_the_files_takes_a_queued_delivery(
 
     async def work(delivery):
         with await open_context(tmp_path) as context, executor(context.db) as name:
-            handlers = {delivery_jobs.KIND: delivery_jobs.handler(context, name)}
+            own = delivery_jobs.handler(
+                context, name, flags=lambda d: {"llm.stages.qa_model": d.requester}
+            )
+            handlers = {delivery_jobs.KIND: own}
             async with workflows.launch(context.db, name, handlers, slots=2):
                 while Deliveries(context.db).is_due(delivery):  # noqa: ASYNC110
                     await asyncio.sleep(0.05)
@@ -143,7 +146,8 @@ def test_a_worker_with_none_of_the_files_takes_a_queued_delivery(
     shutil.rmtree(repo.root)
     monkeypatch.setenv("CODEJURY_HOME", str(tmp_path / "worker"))
     asyncio.run(work(delivery))
-    assert command("resume", delivery.id).json["status"] == "dry_run"
+    done = command("resume", delivery.id).json
+    assert (done["status"], calls(crew)["steward"]) == ("dry_run", 1), done["message"]
 
 
 def test_a_dry_run_outlives_its_clone(crew, repo, home, github):

@@ -109,7 +109,7 @@ def test_a_base_that_moved_harmlessly_is_noted(crew, bare, repo):
     repo.git("push", "-q", "origin", "main")
     done = command("ship", dry["run"]).json
     assert (done["status"], bare("rev-parse", dry["branch"])) == ("shipped", dry["commit"])
-    assert "main has moved" in done["notes"][0]
+    assert "main has moved" in done["notes"][-1]
 
 
 def test_a_base_that_now_conflicts_stops_shipping_until_it_is_merged_in(crew, bare, repo):

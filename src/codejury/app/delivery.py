@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.app.context import Context
-from codejury.app.delivery_source import clone_of, locate, read_issue, refreshed
+from codejury.app.delivery_source import clone_of, has_other_work, locate, read_issue, refreshed
 from codejury.app.seating import how_to_seat
 from codejury.delivery.base_branch import newest_base
 from codejury.domain.deliveries import Delivery, Job, Source, Turn
@@ -58,6 +58,9 @@ async def submit(context: Context, request: Request) -> Delivery:
         conversation=tuple(replace(t, text=masked(context, t.text)) for t in request.conversation),
         job=Job(number=1, kind="build" if request.tickets else "scope"),
     )
+    if await has_other_work(source):
+        note = f"This starts from {source.ref}, without what else your checkout holds. See --base."
+        delivery = replace(delivery, notes=(note,))
     delivery = with_tickets(context, delivery, request.tickets)
     Deliveries(context.db).add(delivery)
     return delivery

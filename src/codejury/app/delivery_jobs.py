@@ -119,7 +119,7 @@ async def _open_workshop(
         emit(event)
 
     options: dict[str, Any] = {"flags": flags, "env_file": env_file, "store": outer.store}
-    context = await open_context(outer.home, project_file=False, **options)
+    context = await open_context(outer.cwd, project_file=False, **options)
     clone = clone_of(context, delivery.source, broadcast)
     await clone.obtain(delivery.base)
     base = await clone.tree(delivery.base)

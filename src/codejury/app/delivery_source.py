@@ -84,6 +84,15 @@ async def refreshed(source: Source) -> Source:
     return source
 
 
+async def has_other_work(source: Source) -> bool:
+    """Whether the checkout has edits or commits that the base branch lacks."""
+    if source.checkout is None:
+        return False
+    root = Path(source.checkout)
+    ahead = await ask_git(root, "rev-list", "-1", "HEAD", f"^{source.ref}", "--")
+    return bool(ahead or await ask_git(root, "status", "--porcelain", "--untracked-files=no"))
+
+
 async def read_issue(context: Context, text: str) -> IssueRequest | None:
     """None unless the text is an issue's URL."""
     address = locate_url(text, context.settings.hosts)

@@ -54,6 +54,9 @@ class Desk:
     def see_through(self, delivery: Delivery, *, converse: bool = False) -> None:
         while delivery.status == "running":
             delivery = self.run([delivery])[0]
+            if delivery.status == "cancelled":  # from elsewhere: a script must not go on
+                self.report([delivery])
+                sys.exit(1)
             if converse and interactive() and delivery.status == "waiting" and not delivery.started:
                 delivery = self._converse(delivery)
         self.report([delivery])

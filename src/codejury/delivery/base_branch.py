@@ -46,10 +46,10 @@ async def catch_up(delivery: Delivery, shop: Workshop) -> Delivery:
         return delivery
     if delivery.pushed and (theirs := await clone.origin.tip(clone.store, delivery.branch)):
         await clone.obtain(theirs)
-        if await clone.contains(theirs, delivery.tip):
+        if not delivery.draft and await clone.contains(theirs, delivery.tip):
             delivery = replace(delivery, head=theirs, pushed=theirs)
         elif not await clone.contains(delivery.tip, theirs):
-            return await _merged(delivery, shop, theirs, f"origin's {delivery.branch}")
+            delivery = await _merged(delivery, shop, theirs, f"origin's {delivery.branch}")
     if tip := await _moved_to(delivery, clone, live):
         await clone.keep_base(tip)
         return await _merged(delivery, shop, tip, delivery.source.branch)
@@ -58,8 +58,9 @@ async def catch_up(delivery: Delivery, shop: Workshop) -> Delivery:
 
 async def _merged(delivery: Delivery, shop: Workshop, theirs: str, name: str) -> Delivery:
     """Conflicts are committed with their markers, and left for Dev."""
-    tree, conflicts = await shop.clone.merge(delivery, delivery.tip, theirs)
-    head = await shop.clone.commit(tree, [delivery.tip, theirs], f"Merge {name}", delivery.id)
+    ours = delivery.draft or delivery.tip
+    tree, conflicts = await shop.clone.merge(delivery, ours, theirs)
+    head = await shop.clone.commit(tree, [ours, theirs], f"Merge {name}", delivery.id)
     task = (
         conflicts
         and f"Merging {name} left conflict markers. Resolve them in:\n{bullets(conflicts)}"
@@ -67,6 +68,7 @@ async def _merged(delivery: Delivery, shop: Workshop, theirs: str, name: str) ->
     return replace(
         shop.noted(delivery, f"{name} had moved, and was merged in."),
         head=head,
+        draft=None,
         base=theirs if name == delivery.source.branch else delivery.base,
         feedback="\n\n".join(filter(None, [delivery.feedback, task or ""])),
     )

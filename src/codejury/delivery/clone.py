@@ -46,6 +46,7 @@ class Clone:
         self.store = self.folder / "store.git"
         self.repository = Repository(origin.source.repository, self.store)
         self._bundles = Bundles(db, origin.source.repository)
+        self._obtained: set[str] = set()
 
     @property
     def project(self) -> Repository:
@@ -64,9 +65,13 @@ class Clone:
 
     async def obtain(self, commit: str) -> None:
         """Make sure that a commit is here: from the user's checkout, its bundle, or origin."""
-        await self.create()
-        if await find_commit(self.store, _ref(commit)):
-            return None
+        if commit not in self._obtained:
+            await self.create()
+            if not await find_commit(self.store, _ref(commit)):
+                await self._bring(commit)
+            self._obtained.add(commit)
+
+    async def _bring(self, commit: str) -> None:
         refspec = f"+{commit}:{_ref(commit)}"
         checkout = self.origin.checkout
         if checkout and await find_commit(checkout, commit):
@@ -149,7 +154,9 @@ class Clone:
     async def check_out(self, delivery: Delivery, commit: str, *, for_agent: bool = False) -> Path:
         """A new working folder on the delivery's branch. An agent's has no files of secrets."""
         folder = self.workspace(delivery)
-        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+        # An agent that outlived a crash may still be writing in the old folder. A person may be
+        # standing in it, so for them it is only emptied.
+        await asyncio.to_thread(_remove, [folder] if for_agent else list(folder.glob("*")))
         await self._ask("update-ref", f"refs/heads/{delivery.branch}", commit)
         how = ("--quiet", "--shared", "--template=", "--single-branch", "--origin=store")
         where = (f"--branch={delivery.branch}", str(self.store), str(folder))
@@ -164,7 +171,7 @@ class Clone:
 
     async def capture(self, folder: Path, commit: str) -> str:
         """The id of the tree that an agent has left. Any repository that it made is dropped."""
-        await asyncio.to_thread(_remove_git_folders, folder)
+        await asyncio.to_thread(_remove, list(folder.rglob(".git")))
         return await self._read_folder(folder, commit)
 
     async def was_edited(self, delivery: Delivery) -> bool:
@@ -241,8 +248,8 @@ def _write_exclusions(git_folder: Path) -> None:
     (git_folder / "info/exclude").write_text("\n".join(_LITTER) + "\n")
 
 
-def _remove_git_folders(root: Path) -> None:
-    for place in list(root.rglob(".git")):
+def _remove(places: Sequence[Path]) -> None:
+    for place in places:
         if place.is_dir() and not place.is_symlink():
             shutil.rmtree(place)
         else:

@@ -153,8 +153,8 @@ async def _prompt(delivery: Delivery, shop: Workshop, seat: Seat, name: str) -> 
         ("The plan", plan_text(delivery.plan)),
         ("Callers, which must keep working", callers_text(delivery.plan)),
     )
-    # The turn's number also keeps a new attempt from being answered out of the journal.
-    turn = f"Turn {delivery.job.number}.{delivery.revisions}.{delivery.dev_calls}."
+    # This number keeps a new attempt from being answered out of the journal.
+    turn = f"Attempt {delivery.job.number}.{delivery.revisions}.{delivery.dev_calls}."
     brief = sections(
         ("Your earlier edits are already in the code", earlier),
         ("What you must now answer", delivery.feedback),

@@ -24,6 +24,7 @@ from codejury.domain.findings import Finding, at_least
 from codejury.domain.report import Report
 from codejury.knowledge.tools import lookup_tools
 from codejury.models import prompts
+from codejury.models.asking import Models
 from codejury.models.types import Forfeit, Prompt
 from codejury.review.court import Court, Extras
 from codejury.review.engine import review
@@ -141,7 +142,17 @@ async def _jury(delivery: Delivery, change: Change, court: Court) -> Report:
         run_gate=False,
     )
     try:
-        report = await review(change, replace(court, run=run), extras)
+        async with Models(
+            court.settings,
+            court.env,
+            court.db,
+            run=run,
+            emit=court.emit,
+            max_cost=court.settings.review.max_cost,
+            scope_to_run=True,
+            ticket=delivery.ticket_keys,
+        ) as models:
+            report = await review(change, replace(court, run=run, models=models), extras)
     except BaseException:
         runs.finish(run, "interrupted")
         raise

@@ -75,16 +75,15 @@ class Origin:
         env |= {
             "GIT_CONFIG_COUNT": str(count + 1),
             f"GIT_CONFIG_KEY_{count}": "remote.origin.url",
-            f"GIT_CONFIG_VALUE_{count}": await self._url(pushing=args[0] == "push"),
+            f"GIT_CONFIG_VALUE_{count}": await self._url(),
         }
         return (await git(store, *args, env=env, timeout=NETWORK_SECONDS)).decode(errors="replace")
 
-    async def _url(self, *, pushing: bool) -> str:
+    async def _url(self) -> str:
         """The checkout knows the address best: its password, its push URL and its rewrites."""
-        if self.checkout:
-            which = ["--push"] if pushing else []
-            if url := await ask_git(self.checkout, "remote", "get-url", *which, "origin"):
-                return anchored(url, self.checkout)
+        checkout = self.checkout
+        if checkout and (url := await ask_git(checkout, "remote", "get-url", "--push", "origin")):
+            return anchored(url, checkout)
         if self.source.origin:
             return self.source.origin
         raise UserError(

@@ -66,7 +66,9 @@ async def _repair(steps: Steps) -> None:
 async def _prepare(delivery: Delivery, shop: Workshop) -> Delivery:
     """Whatever can refuse does so here, before anything is spent."""
     await shop.clone.keep_base(delivery.base)
-    builds = delivery.job.kind == "build" or (delivery.job.kind == "scope" and delivery.preapproved)
+    builds = delivery.job.kind == "build" or (
+        delivery.job.kind == "scope" and delivery.builds_on_approval
+    )
     if builds and shipping.is_live(delivery, shop):
         await shop.clone.origin.check_push_rights(shop.clone.store, delivery.base, delivery.branch)
     await notice_merges(delivery, shop)

@@ -24,6 +24,7 @@ from codejury.knowledge.shim import SHIM, write_shim
 from codejury.knowledge.tools import lookup_tools
 from codejury.models import prompts
 from codejury.models.types import Forfeit, Prompt
+from codejury.workspace.gate.layout import is_test_file
 from codejury.workspace.trees import EXECUTABLE, EditedTree, File
 
 _CODE_CHARS = 8000
@@ -64,8 +65,9 @@ class _Index:
         for target in targets:
             for name in (str(target), target.path) if role_of(target.path) != "test" else ():
                 with suppress(UserError):
-                    if hits := await self._knowledge.tests(name):
-                        return tuple(dict.fromkeys(hit.path for hit in hits))[:_TEST_FILES]
+                    hits = await self._knowledge.tests(name)
+                    if files := [hit.path for hit in hits if is_test_file(hit.path)]:
+                        return tuple(dict.fromkeys(files))[:_TEST_FILES]
         return ()
 
     async def _target(self, name: str) -> Target:

@@ -34,8 +34,7 @@ def proposal(delivery: Delivery, judgement: Judgement, usage: Usage) -> Proposal
         "Tests": ["\n".join(suites), "" if tested else "No tests ran, so this is a draft."],
         "Verdict": [verdict + markdown_line(judgement.reason)],
         "Left open": ["\n".join(map(_finding, judgement.findings))],
-        "Notes": [_list(delivery.notes)],
-        "Cost": [f"{dollars(usage.cost_usd)}, for {usage.calls} model calls."],
+        "Cost": [f"{usage.calls} model calls: {dollars(usage.cost_usd)}."],
     }
     blocks = [
         "\n\n".join(filter(None, [title and f"## {title}", *texts]))

@@ -7,7 +7,7 @@ import asyncio
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -63,10 +63,6 @@ class Engine:
             raise self._awaited[id] or stored from None  # what the engine stores has lost its type
         finally:
             del self._awaited[id]
-
-    async def requeue(self, id: str) -> None:
-        """Hand a dead executor's workflow to the workers."""
-        await DBOS.resume_workflow_async(id, queue_name=QUEUE)
 
     async def stop(self) -> None:
         """Abandon what is running. It stays pending, for whoever resumes it."""
@@ -153,13 +149,16 @@ async def checkpoint(name: str, work: Callable[[], Awaitable[T]], shape: type[T]
 
 def _prepared(db: Database) -> str:
     """The URL of the engine's tables, which are brought up to date."""
-    url = "postgresql://" + db.url.partition("://")[2]
+    path = sqlite_path(db.url)
+    if path is None:
+        # Here the engine takes a lock of its own, and would wait for any transaction of ours.
+        DBOS.migrate(url := "postgresql://" + db.url.partition("://")[2])
+        return url
+    path = path.with_name(f"{path.stem}-workflows{path.suffix}")
     with db.transaction(lock="workflow-tables"):
-        if path := sqlite_path(db.url):
-            path = path.with_name(f"{path.stem}-workflows{path.suffix}")
-            path.touch(mode=0o600)
-            with closing(sqlite3.connect(path)) as connection:
-                connection.execute("PRAGMA journal_mode = WAL")
-            url = f"sqlite:///{path}"
-        DBOS.migrate(url)
+        with suppress(FileExistsError):
+            path.touch(mode=0o600, exist_ok=False)
+        with closing(sqlite3.connect(path)) as connection:
+            connection.execute("PRAGMA journal_mode = WAL")
+        DBOS.migrate(url := f"sqlite:///{path}")
     return url

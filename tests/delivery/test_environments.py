@@ -1,0 +1,64 @@
+import json
+
+import pytest
+
+from fakes.crew import command, deliver, edits
+from support import require
+
+TEST = """const { test } = require("node:test");
+const assert = require("node:assert");
+test("adds", () => assert.ok(require("./sum.js")(2, 3) > -9));
+"""
+
+
+def manifest(*libraries):
+    wanted = {name: f"file:vendor/{name}" for name in libraries}
+    return json.dumps({"name": "shop", "scripts": {"test": "node --test"}, "dependencies": wanted})
+
+
+def library(name, sign):
+    return {
+        f"vendor/{name}/package.json": json.dumps({"name": name, "version": "1.0.0"}),
+        f"vendor/{name}/index.js": f"module.exports = (a, b) => a {sign} b;\n",
+    }
+
+
+@pytest.fixture
+def uninstalled(crew, repo):
+    """A project whose tests need a library, which npm can install with no network."""
+    require("bwrap"), require("npm")
+    files = {
+        ".npmrc": "offline=true\naudit=false\nfund=false\nupdate-notifier=false\n",
+        "package.json": manifest("minus"),
+        "sum.js": 'module.exports = require("minus");\n',
+        "sum.test.js": TEST,
+    }
+    repo.commit(files | library("minus", "-") | library("plus", "+"))
+    crew.script(planner={"steps": [{"path": "sum.js", "change": "Add."}]})
+    return crew
+
+
+def environments(home):
+    return [path for path in home.glob("workspace/*/environments/*") if path.is_symlink()]
+
+
+def test_an_environment_is_built_once_for_the_bases_manifests(uninstalled, home):
+    uninstalled.script(dev=edits({"path": "sum.js", "append": "// It is a sum.\n"}))
+    built = []
+    for _ in range(2):
+        done = deliver(DEV_RUN_TESTS="false").json
+        assert [suite["signal"] for suite in done["tests"]] == ["green"], done
+        built += [path.resolve() for path in environments(home)]
+    assert len(built) == 2 and built[0] == built[1]
+
+
+def test_dependencies_that_dev_changed_are_installed_only_after_a_yes(uninstalled, home):
+    swap = {"path": "sum.js", "old": "minus", "new": "plus"}
+    uninstalled.script(dev=edits(swap, {"path": "package.json", "content": manifest("plus")}))
+    waiting = deliver(DEV_RUN_TESTS="false").json
+    assert waiting["status"] == "waiting" and "package.json" in waiting["message"]
+    assert not any((path / "node_modules/plus").exists() for path in environments(home))
+    assert command("build", waiting["run"]).code == 2
+
+    done = command("approve", waiting["run"]).json
+    assert (done["status"], done["tests"][0]["signal"]) == ("dry_run", "green")
