@@ -216,3 +216,17 @@ def test_a_review_loads_no_heavy_library(provider):
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "httpx2" in loaded
     assert not loaded & {"dbos", "sqlalchemy", "mcp", "fastapi", "fastembed", "psycopg", "numpy"}
+
+
+def test_a_scanners_message_does_not_leak_the_secret_it_quotes(repo, tmp_path):
+    key = "ghp_" + "q7Rt2LmX9vB4nK8sW1zC6yH3dF5gJ0aPe2Tu"
+    place = {"artifactLocation": {"uri": "cart.py"}, "region": {"startLine": 3}}
+    result = {"message": {"text": f"Found {key}"}, "locations": [{"physicalLocation": place}]}
+    log = {
+        "version": "2.1.0",
+        "runs": [{"tool": {"driver": {"name": "scan"}}, "results": [result]}],
+    }
+    (tmp_path / "scan.sarif").write_text(json.dumps(log))
+    shown = codejury("review", "--mode", "checks", "--sarif", tmp_path / "scan.sarif").stdout
+    assert "Found " in shown
+    assert key not in shown

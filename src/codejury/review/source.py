@@ -14,7 +14,7 @@ class Source:
         self.excluded = excluded
         self.files: dict[str, FileChange] = {}  # those under review, masked
         self.contents: dict[str, bytes] = {}  # their unmasked new text, for parsing
-        self._masker = masker
+        self.masker = masker
         self._lines: dict[str, dict[int, str]] = {}
 
     async def load(self) -> None:
@@ -50,14 +50,14 @@ class Source:
     def _hidden(self, content: bytes) -> dict[int, str]:
         """The lines that masking alters. Only the whole file shows a hunk to lie inside a key."""
         plain = split_lines(content)
-        masked = self._masker.mask("\n".join(plain)).split("\n")
+        masked = self.masker.mask("\n".join(plain)).split("\n")
         return {n: b for n, (a, b) in enumerate(zip(plain, masked, strict=False), 1) if a != b}
 
     def _mask(self, hunk: Hunk, new: dict[int, str], old: dict[int, str]) -> Hunk:
         def known(line: Line) -> str:
             return new.get(line.new, line.text) if line.new else old.get(line.old or 0, line.text)
 
-        texts = self._masker.mask("\n".join(map(known, hunk.lines))).split("\n")
+        texts = self.masker.mask("\n".join(map(known, hunk.lines))).split("\n")
         lines = (
             line if text == line.text else replace(line, text=text)
             for line, text in zip(hunk.lines, texts, strict=False)

@@ -12,6 +12,7 @@ def on_changed_lines(opinions: Sequence[Opinion], source: Source) -> list[Opinio
     """A tool reports on whole files. Keep what it says about the lines that the change adds."""
     if not opinions:
         return []
+    mask = source.masker.mask
     added = {path: {line.new for line in file.added()} for path, file in source.files.items()}
 
     def kept(findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -23,6 +24,16 @@ def on_changed_lines(opinions: Sequence[Opinion], source: Source) -> list[Opinio
             span = range(finding.line, last + 1)
             if not added[finding.path].isdisjoint(span):
                 code = tuple(lines.get(number, "") for number in span)
-                yield replace(finding, id="", source="tool", code=code, quote="\n".join(code))
+                yield replace(
+                    finding,
+                    id="",
+                    source="tool",
+                    code=code,
+                    quote="\n".join(code),
+                    # A secret scanner's message quotes the secret.
+                    title=mask(finding.title),
+                    body=mask(finding.body),
+                    suggestion=finding.suggestion and mask(finding.suggestion),
+                )
 
     return [Opinion(opinion.seat, tuple(kept(opinion.findings))) for opinion in opinions]
