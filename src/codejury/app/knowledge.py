@@ -1,5 +1,6 @@
 """The knowledge base of the current repository: index it, ask it, and read its notes."""
 
+import asyncio
 import contextlib
 import os
 import subprocess
@@ -17,6 +18,7 @@ from codejury.knowledge import local_models
 from codejury.knowledge.base import Knowledge, has_own_model, open_knowledge
 from codejury.knowledge.notes import Note, Notebook
 from codejury.knowledge.places import Hit
+from codejury.knowledge.sources import Checkout
 from codejury.knowledge.tools import ask, reply
 from codejury.store.notes import Notes
 from codejury.workspace.git import find_commit
@@ -74,9 +76,41 @@ async def query(
     context: Context, verb: str, argument: str, limit: int, emit: Emit = ignore
 ) -> Answer:
     async with _opened(context, emit, with_models=_needs_models(context, verb)) as knowledge:
-        hits = await ask(knowledge, verb, argument, limit)
-        paths = [hit.path for hit in hits[:3]]
-        return Answer(hits, knowledge.notebook.recall(argument, paths) if verb == "search" else [])
+        return await _answer(knowledge, verb, argument, limit)
+
+
+class Warm:
+    """`query` for a process that lives on: what was worked out is kept until a file changes."""
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+        self._stack = contextlib.AsyncExitStack()
+        self._knowledge: Knowledge | None = None
+        self._opened_on: object = None
+
+    async def query(
+        self, context: Context, verb: str, argument: str, limit: int, emit: Emit = ignore
+    ) -> Answer:
+        # Without refreshing, `kb index` changes the answers though no file has changed.
+        if _needs_models(context, verb) or not context.settings.knowledge.auto_refresh:
+            return await query(context, verb, argument, limit, emit)
+        async with self._turn:
+            now = context.settings, await Checkout(_repository(context).root, None).blobs()
+            if self._knowledge is None or now != self._opened_on:
+                await self.aclose()
+                self._knowledge = await self._stack.enter_async_context(_opened(context, emit))
+                self._opened_on = now
+            return await _answer(self._knowledge, verb, argument, limit)
+
+    async def aclose(self) -> None:
+        self._knowledge = None
+        await self._stack.aclose()
+
+
+async def _answer(knowledge: Knowledge, verb: str, argument: str, limit: int) -> Answer:
+    hits = await ask(knowledge, verb, argument, limit)
+    paths = [hit.path for hit in hits[:3]]
+    return Answer(hits, knowledge.notebook.recall(argument, paths) if verb == "search" else [])
 
 
 async def shim_reply(context: Context, ref: str | None, verb: str, argument: str) -> str:

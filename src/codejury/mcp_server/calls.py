@@ -12,6 +12,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 
 from codejury.app.context import Context, open_context
 from codejury.app.faults import masked, write_fault_log
+from codejury.app.knowledge import Warm
 from codejury.domain.errors import UserError
 from codejury.domain.events import Emit, Event
 from codejury.report.events import event_line
@@ -23,6 +24,7 @@ class Calls:
     def __init__(self, cwd: Path, env_file: Path | None) -> None:
         self._cwd, self.env_file = cwd, env_file
         self._first: Context | None = None
+        self.knowledge = Warm()
 
     @contextlib.asynccontextmanager
     async def open(
@@ -41,7 +43,8 @@ class Calls:
         """For the use cases that read the settings of a change's base themselves."""
         return {"cwd": self._cwd, "env_file": self.env_file, "store": context.store}
 
-    def close(self) -> None:
+    async def aclose(self) -> None:
+        await self.knowledge.aclose()
         if self._first:
             self._first.store.close()
 

@@ -51,7 +51,7 @@ def build_server(cwd: Path, env_file: Path | None = None) -> MCPServer:
 
     @contextlib.asynccontextmanager
     async def lifespan(server: MCPServer) -> AsyncIterator[None]:
-        with contextlib.closing(calls):
+        async with contextlib.aclosing(calls):
             yield
 
     server = MCPServer(
@@ -104,7 +104,7 @@ def _add_verb(server: MCPServer, calls: Calls, verb: str, description: str, take
         limit: Annotated[int, Field(ge=1, le=1000)] = 10 if verb == "search" else 60,
     ) -> results.Hits:
         async with calls.open(request) as (context, emit):
-            return results.Hits.of(await knowledge.query(context, verb, query, limit, emit))
+            return results.Hits.of(await calls.knowledge.query(context, verb, query, limit, emit))
 
 
 def _add_memory(server: MCPServer, calls: Calls) -> None:
