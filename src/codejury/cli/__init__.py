@@ -47,6 +47,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "backup": ("upkeep:backup", "Copy the database to a file."),
         "restore": ("upkeep:restore", "Load a backup into an empty database."),
         "prune": ("upkeep:prune", "Delete old runs and caches."),
+        "serve": ("serve:serve", "Serve the dashboard and the API."),
         "mcp": ("mcp:mcp", "Serve tools to a coding agent over stdio."),
     },
 }

@@ -22,6 +22,7 @@ from codejury.report.escaping import visible
 from codejury.report.words import Words
 from codejury.store.accounts import Role
 from codejury.store.approvals import Approvals
+from codejury.web import diffs
 
 STATIC = Path(__file__).parent / "static"
 
@@ -125,6 +126,7 @@ def _templates() -> jinja2.Environment:
     }
     templates.globals |= {
         "asset": _asset,
+        "diffs": diffs,
         "link": _link,
         "navigation": NAVIGATION,
         "outline": outline,

@@ -11,18 +11,45 @@ from codejury import __version__
 from codejury.app.context import Context
 from codejury.web import failures
 from codejury.web.access import Gate
-from codejury.web.api import accounts, service
+from codejury.web.api import (
+    accounts,
+    deliveries,
+    knowledge,
+    reviews,
+    runs,
+    service,
+    settings,
+    webhooks,
+)
 from codejury.web.openapi import document
 from codejury.web.pages import accounts as account_pages
+from codejury.web.pages import costs as cost_pages
+from codejury.web.pages import deliveries as delivery_pages
+from codejury.web.pages import knowledge as knowledge_pages
+from codejury.web.pages import reviews as review_pages
+from codejury.web.pages import runs as run_pages
+from codejury.web.pages import settings as settings_pages
 from codejury.web.rendering import STATIC
 
 APIS = (
     service.api,
     accounts.api,
+    reviews.api,
+    runs.api,
+    deliveries.api,
+    knowledge.api,
+    settings.api,
+    webhooks.api,
 )
 PAGES = (
     service.probes,
     account_pages.pages,
+    review_pages.pages,
+    run_pages.pages,
+    delivery_pages.pages,
+    knowledge_pages.pages,
+    cost_pages.pages,
+    settings_pages.pages,
 )
 
 

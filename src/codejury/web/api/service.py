@@ -4,7 +4,8 @@ from typing import Any
 
 from fastapi import Request, Response
 
-from codejury.web.access import Db
+from codejury.app import metrics
+from codejury.web.access import Db, Here
 from codejury.web.routes import Api, Pages, json_response
 
 api = Api("service")
@@ -15,6 +16,11 @@ probes = Pages()
 def health(db: Db) -> Response:
     db.query("SELECT 1")
     return json_response({"status": "ok"})
+
+
+@probes.get("/metrics", "viewer")
+def prometheus(context: Here) -> Response:
+    return Response(metrics.metrics_text(context), media_type=metrics.CONTENT_TYPE)
 
 
 @api.route("GET", "/openapi.json", "viewer")

@@ -109,7 +109,7 @@ document.addEventListener("submit", async (event) => {
     if (go) return location.assign(go.replace(/\{(\w+)\}/g, (_, key) => encodeURIComponent(answer[key])));
     await refresh();
     if (done) toast(done);
-    if (show) {
+    if (answer[show]) {
       const output = document.getElementById(into);
       output.textContent = answer[show];
       output.dataset.ok = answer.ok;

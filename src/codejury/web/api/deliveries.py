@@ -1,0 +1,105 @@
+"""From a request to a pull request: scoping, tickets and approvals."""
+
+from typing import Literal
+
+from codejury.app import approvals, delivery, jobs, repositories, tickets
+from codejury.app.context import Context
+from codejury.app.delivery_outcome import Outcome, outcome
+from codejury.domain.deliveries import Delivery
+from codejury.store.approvals import Approval, Approvals
+from codejury.store.deliveries import Deliveries
+from codejury.web.access import Caller, Db, Here
+from codejury.web.routes import Api, Body, Name
+
+api = Api("deliveries")
+
+
+class NewRequest(Body):
+    repository: Name
+    text: str
+
+
+class Message(Body):
+    text: str
+
+
+class TicketEdit(Body):
+    title: str | None = None
+    description: str | None = None
+    acceptance: list[str] | None = None
+
+
+class Decision(Body):
+    decision: Literal["approve", "deny"]
+    note: Name = ""
+
+
+@api.route("POST", "/deliveries", "member", 202)
+async def request_change(context: Here, user: Caller, body: NewRequest) -> Outcome:
+    """The PM turns the text, or an issue's URL, into tickets that wait for approval."""
+    source = repositories.find(context, body.repository)
+    request = delivery.Request(
+        text=body.text,
+        by=user.handle,
+        repository=repositories.location(context, source),
+        base=source.ref,
+    )
+    return await _carried_on(context, await delivery.submit(context, request))
+
+
+@api.route("GET", "/deliveries/{id}", "viewer")
+def get_delivery(id: str, context: Here) -> Outcome:
+    return outcome(context, Deliveries(context.db).get(id))
+
+
+@api.route("POST", "/deliveries/{id}/messages", "member", 202)
+async def revise_delivery(id: str, context: Here, body: Message) -> Outcome:
+    """Before building, this answers the PM. Afterwards it continues the same branch."""
+    return await _carried_on(context, delivery.revise(context, id, body.text))
+
+
+@api.route("POST", "/deliveries/{id}/build", "member", 202)
+async def build_delivery(id: str, context: Here) -> Outcome:
+    return await _carried_on(context, await delivery.build(context, id))
+
+
+@api.route("POST", "/deliveries/{id}/ship", "member", 202)
+async def ship_delivery(id: str, context: Here) -> Outcome:
+    """Push a dry run's branch and open its pull request."""
+    return await _carried_on(context, await delivery.ship(context, id))
+
+
+@api.route("GET", "/tickets", "viewer")
+def list_tickets(context: Here, repository: str | None = None) -> list[tickets.Card]:
+    """Those of the newest hundred deliveries."""
+    return tickets.board(context, repository or None)
+
+
+@api.route("PATCH", "/tickets/{key}", "member")
+def edit_ticket(key: str, context: Here, body: TicketEdit) -> Outcome:
+    """Any change withdraws the ticket's approval."""
+    edited = tickets.edit_ticket(
+        context, key, title=body.title, description=body.description, acceptance=body.acceptance
+    )
+    return outcome(context, edited)
+
+
+@api.route("GET", "/approvals", "viewer")
+def list_approvals(db: Db) -> list[Approval]:
+    """What waits for a yes or no."""
+    return Approvals(db).list()
+
+
+@api.route("POST", "/approvals/{id}", "member")
+async def decide(id: str, context: Here, user: Caller, body: Decision) -> None:
+    """`id` is an approval's, a delivery's, or the key of one ticket."""
+    answer = approvals.Answer(approve=body.decision == "approve", by=user.handle, note=body.note)
+    decided = await approvals.decide(context, id, answer)
+    if isinstance(decided, Delivery):
+        await _carried_on(context, decided)
+
+
+async def _carried_on(context: Context, due: Delivery) -> Outcome:
+    if due.status == "running":
+        await jobs.queue_delivery(context, due)
+    return outcome(context, due)

@@ -1,0 +1,92 @@
+"""Starting a review, reading one, and judging its findings."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Response
+from msgspec import Meta
+
+from codejury.app import jobs, past_reviews, repositories
+from codejury.app.accounts import Forbidden
+from codejury.app.feedback import Judgement
+from codejury.domain.change import FileChange
+from codejury.domain.report import Mode
+from codejury.report.formats import render, report_document
+from codejury.web.access import Caller, Here
+from codejury.web.api.runs import Started
+from codejury.web.routes import Api, Body, Name
+
+api = Api("reviews")
+MOST_BYTES = 20 << 20
+
+
+class NewReview(Body):
+    """One of `patch`, `branch` and `pull`."""
+
+    patch: str | None = None
+    branch: Name | None = None
+    base: Name | None = None
+    pull: Annotated[Name, Meta(description="A pull request's URL.")] | None = None
+    repository: Name | None = None
+    mode: Mode | None = None
+    post: bool = False
+
+
+class Opinion(Body):
+    verdict: Literal["right", "wrong"]
+    reason: str = ""
+
+
+@api.route("POST", "/reviews", "member", 202, MOST_BYTES)
+async def start_review(context: Here, user: Caller, body: NewReview) -> Started:
+    source = repositories.find(context, body.repository) if body.repository else None
+    if body.pull and not (source := repositories.of_pull(context, body.pull)):
+        # The server's token may well reach projects that were never opened to the team.
+        if not user.may("admin"):
+            raise Forbidden("That repository has not been added. Ask an admin to add it.")
+    request = jobs.ReviewRequest(
+        by=user.handle,
+        source=source,
+        patch=body.patch,
+        branch=body.branch,
+        base=body.base,
+        pull=body.pull,
+        mode=body.mode,
+        post=body.post,
+    )
+    return Started(await jobs.queue_review(context, request))
+
+
+@api.route("GET", "/reviews/{id}", "viewer")
+def get_review(id: str, context: Here) -> dict[str, Any]:
+    """The report, as `codejury review --format json` prints it."""
+    return report_document(past_reviews.past_review(context, id).report)
+
+
+@api.route("GET", "/reviews/{id}/diff", "viewer")
+def get_diff(id: str, context: Here) -> list[FileChange]:
+    """What was reviewed, with secrets masked."""
+    return past_reviews.past_review(context, id).files
+
+
+@api.route("GET", "/reviews/{id}/export", "viewer")
+def export_review(
+    id: str, context: Here, format: Literal["markdown", "sarif"] = "markdown"
+) -> Response:
+    report = past_reviews.past_review(context, id).report
+    name = f"review-{report.run}.{'md' if format == 'markdown' else format}"
+    return Response(
+        render(report, format, language=report.language),
+        media_type="text/markdown" if format == "markdown" else "application/sarif+json",
+        headers={"Content-Disposition": f'attachment; filename="{name}"'},
+    )
+
+
+@api.route("PUT", "/reviews/{id}/feedback/{finding}", "member")
+def give_feedback(id: str, finding: str, context: Here, body: Opinion) -> Judgement:
+    wrong = body.verdict == "wrong"
+    return past_reviews.judge(context, id, finding, wrong=wrong, reason=body.reason)
+
+
+@api.route("DELETE", "/reviews/{id}/feedback/{finding}", "member")
+def undo_feedback(id: str, finding: str, context: Here) -> None:
+    past_reviews.unjudge(context, id, finding)

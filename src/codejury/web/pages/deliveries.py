@@ -1,0 +1,77 @@
+"""Scope chat, the ticket board and the inbox."""
+
+from typing import get_args
+
+from fastapi import Request, Response
+
+from codejury.app import tickets
+from codejury.app.delivery_outcome import outcome
+from codejury.domain.change import FileChange
+from codejury.domain.tickets import Lane
+from codejury.store.approvals import Approvals
+from codejury.store.deliveries import Deliveries
+from codejury.store.runs import Runs
+from codejury.web import diffs
+from codejury.web.access import Here
+from codejury.web.pages.reviews import file_rows
+from codejury.web.pages.runs import activity
+from codejury.web.rendering import page
+from codejury.web.routes import Pages
+from codejury.workspace.patch import parse_patch
+
+pages = Pages()
+_RECENT = 15
+
+
+@pages.get("/chat", "viewer")
+def new_chat(request: Request, context: Here) -> Response:
+    return page(request, context, "chats.html", recent=Deliveries(context.db).list(limit=_RECENT))
+
+
+@pages.get("/chat/{id}", "viewer")
+def chat(id: str, request: Request, context: Here) -> Response:
+    delivery, runs = Deliveries(context.db).get(id), Runs(context.db)
+    run, result = runs.get(delivery.id), outcome(context, delivery)
+    return page(
+        request,
+        context,
+        "chat.html",
+        delivery=delivery,
+        outcome=result,
+        run=run,
+        activity=activity(run, runs.events(run.id)),
+        approval=Approvals(context.db).get(delivery.approval) if delivery.approval else None,
+        files=diffs.file_views(_files(result.diff)),
+    )
+
+
+@pages.get("/chat/{id}/files/{index}", "viewer")
+def late_file(id: str, index: int, request: Request, context: Here) -> Response:
+    diff = outcome(context, Deliveries(context.db).get(id)).diff
+    return file_rows(request, _files(diff), index)
+
+
+@pages.get("/board", "viewer")
+def board(request: Request, context: Here, repository: str = "") -> Response:
+    cards = tickets.board(context, repository or None)
+    lanes = {lane: [card for card in cards if card.lane == lane] for lane in get_args(Lane)}
+    return page(request, context, "board.html", lanes=lanes, cards=cards, repository=repository)
+
+
+@pages.get("/inbox", "viewer")
+def inbox(request: Request, context: Here) -> Response:
+    approvals = Approvals(context.db)
+    waiting = Deliveries(context.db).list(status="waiting")
+    past = [a for a in approvals.list(status=None, limit=100) if a.decided_by]
+    return page(
+        request,
+        context,
+        "inbox.html",
+        approvals=approvals.list(),
+        questions=[d for d in waiting if d.questions and not (d.approval or d.started)],
+        decided=past[:_RECENT],
+    )
+
+
+def _files(diff: str) -> list[FileChange]:
+    return list(parse_patch(diff.encode())) if diff.strip() else []

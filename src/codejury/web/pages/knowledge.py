@@ -1,0 +1,52 @@
+"""Repositories, search, a symbol's neighbours, and notes."""
+
+from collections import defaultdict
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+
+from codejury.app import jobs, knowledge, repositories
+from codejury.app.context import Context
+from codejury.domain.errors import UserError
+from codejury.store.runs import Runs
+from codejury.web.access import Here
+from codejury.web.pages.runs import activity
+from codejury.web.rendering import page
+from codejury.web.routes import Pages
+
+pages = Pages()
+Words = Annotated[str, Query(max_length=20_000)]
+
+
+@pages.get("/knowledge", "viewer")
+async def knowledge_base(
+    request: Request, context: Here, repository: str = "", q: Words = "", symbol: Words = ""
+) -> Response:
+    sources, runs = repositories.added(context), Runs(context.db)
+    source = repositories.find(context, repository) if repository else next(iter(sources), None)
+    found: dict[str, Any] = dict.fromkeys(("run", "answer", "code", "memory", "problem"))
+    if source:
+        for run in runs.list(kind=jobs.INDEX, repository=source.repository, limit=1):
+            found |= {"run": run, "activity": activity(run, runs.events(run.id))}
+            found["indexed"] = runs.result(run.id, dict[str, Any])
+        try:
+            if q or symbol or not (found["run"] and not found["run"].finished):
+                found |= await _asked(await repositories.inside(context, source), q, symbol)
+        except UserError as error:
+            found["problem"] = str(error)
+    started_in = request.app.state.cwd
+    suggested = started_in if not sources and (started_in / ".git").exists() else ""
+    values = {"source": source, "q": q, "symbol": symbol, "suggested": suggested}
+    return page(request, context, "knowledge.html", **values, **found)
+
+
+async def _asked(context: Context, q: str, symbol: str) -> dict[str, Any]:
+    if symbol:
+        code = await knowledge.query(context, "snippet", symbol, 1)
+        neighbours = defaultdict(list)
+        for hit in (await knowledge.query(context, "expand", symbol, 200)).hits[1:]:
+            neighbours[hit.relation or "related"].append(hit)
+        return {"code": code.hits, "neighbours": neighbours}
+    if q.strip():
+        return {"answer": await knowledge.query(context, "search", q, 20)}
+    return {"memory": knowledge.memory(context)}

@@ -1,0 +1,89 @@
+"""The list of runs, and one run as it goes."""
+
+from collections.abc import Sequence
+
+from fastapi import Request, Response
+from msgspec import Struct
+
+from codejury.app import delivery, history, past_reviews
+from codejury.domain.events import Call, Notice, Progress, Stage
+from codejury.report.events import event_line
+from codejury.store.deliveries import RUN_KIND, Deliveries
+from codejury.store.runs import Run, Runs, StoredEvent
+from codejury.web.access import Db, Here
+from codejury.web.api.runs import list_runs
+from codejury.web.rendering import bare_page, page
+from codejury.web.routes import Cursor, Pages
+
+pages = Pages()
+PAGE_SIZE = 30
+_LOG_LINES = 2000
+
+
+class Activity(Struct):
+    """Where a run stands, by the last word on each stage and seat."""
+
+    last: int = 0
+    stages: dict[str, Stage] = {}
+    seats: dict[str, Call] = {}
+    progress: Progress | None = None
+    notice: str = ""
+    log: list[tuple[float, str, bool]] = []  # seconds in, the line, and whether it is a failure
+
+
+@pages.get("/runs", "viewer")
+def runs(
+    request: Request, context: Here, kind: str = "", status: str = "", before: Cursor = None
+) -> Response:
+    found = list_runs(context.db, kind, status, None, before, PAGE_SIZE)
+    entries = past_reviews.listed(context, found.runs)
+    filters = {"kind": kind, "status": status, "before": before}
+    return page(request, context, "runs.html", entries=entries, next=found.next, **filters)
+
+
+@pages.get("/runs/{id}", "viewer")
+def run(id: str, request: Request, context: Here) -> Response:
+    record = history.run_record(context, id)
+    is_delivery = record.run.kind == RUN_KIND
+    return page(
+        request,
+        context,
+        "run.html",
+        run=record.run,
+        record=record,
+        activity=activity(record.run, record.events),
+        children=past_reviews.listed(context, record.children),
+        delivery=Deliveries(context.db).get(record.run.id) if is_delivery else None,
+        interrupted=is_delivery and record.run.id in (d.id for d in delivery.interrupted(context)),
+    )
+
+
+@pages.get("/runs/{id}/live", "viewer")
+def live(id: str, request: Request, db: Db, status: str, after: Cursor = None) -> Response:
+    """Polled by every watcher each second, so it reads no settings and sends only what is new."""
+    store = Runs(db)
+    if (found := store.get(id)).status != status:
+        return Response(status_code=205)
+    if not store.events(found.id, after or 0):
+        return Response(status_code=204)
+    now = activity(found, store.events(found.id), after or 0)
+    return bare_page(request, "live.html", 200, run=found, activity=now)
+
+
+def activity(run: Run, events: Sequence[StoredEvent], after: int = 0) -> Activity:
+    now = Activity()
+    for stored in events:
+        match event := stored.event:
+            case Stage():
+                now.stages[event.name] = event
+            case Call():
+                now.seats[event.seat] = event
+            case Progress():
+                now.progress = event
+            case Notice():
+                now.notice = event.text
+        now.last = stored.number
+        if stored.number > after and (line := event_line(event)):
+            now.log.append((stored.at - run.started, line, getattr(event, "state", "") == "failed"))
+    del now.log[:-_LOG_LINES]
+    return now
