@@ -1,6 +1,7 @@
 """All that the index keeps about one file."""
 
 import functools
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate, compress, count, pairwise
@@ -71,7 +72,7 @@ def screened(content: bytes) -> str:
 
 
 def make_entry(key: str, path: str, content: bytes, mask: Callable[[bytes], str] = masked) -> Entry:
-    skipped = _is_machine_written(content)
+    skipped = _is_machine_written(content) and not is_manifest(path)
     content = b"" if skipped else mask(content).encode()
     facts = extract(path, content) if content else Facts(dynamic=skipped)
     counts = Counter[str]()
@@ -104,7 +105,7 @@ def _is_machine_written(content: bytes) -> bool:
     """Minified, or generated and large: only grep looks into these."""
     if len(content) > _LARGEST_GENERATED and b"generated" in content[:300].lower():
         return True
-    return len(content) > 20_000 and len(content) > _MINIFIED_LINE * content.count(b"\n")
+    return len(content) > _MINIFIED_LINE * max(8, content.count(b"\n"))
 
 
 @functools.cache
@@ -136,8 +137,8 @@ def _passages(
     # Inner definitions take their lines first, and leave the rest to what holds them.
     for definition in reversed(outermost):
         yield from passage(definition.name, definition.kind, definition.start, definition.end)
-    reached = 0
-    for start in list(compress(count(1), lines)):
-        if start > reached:
-            reached = min(start + _WINDOW - 1, len(lines))
-            yield from passage("", "text", start, reached)
+    left, at = list(compress(count(1), lines)), 0
+    while at < len(left):
+        beyond = bisect_left(left, left[at] + _WINDOW)
+        yield from passage("", "text", left[at], left[beyond - 1])
+        at = beyond

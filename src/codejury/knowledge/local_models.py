@@ -26,12 +26,12 @@ class Embedder:
             if _is_listed(TextEmbedding, name):
                 return TextEmbedding(name, cache_dir=str(cache), local_files_only=not download)
             folder = _folder(name, cache, download)
-            if not _is_listed(TextEmbedding, str(folder)):
+            if not _is_listed(TextEmbedding, alias := f"at {folder}"):
                 width = json.loads((folder / "config.json").read_bytes())["hidden_size"]
                 TextEmbedding.add_custom_model(
-                    str(folder), PoolingType.MEAN, True, ModelSource(hf=name), width, _WEIGHTS
+                    alias, PoolingType.MEAN, True, ModelSource(hf=name), width, _WEIGHTS
                 )
-            return TextEmbedding(str(folder), str(cache), specific_model_path=str(folder))
+            return TextEmbedding(alias, str(cache), specific_model_path=str(folder))
 
         self._model = _loaded(load, name, "semantic", "EMBEDDING_MODEL")
         # Nomic's models were trained with these, and fastembed leaves them to its caller.
@@ -63,9 +63,9 @@ def cross_encode(name: str, cache: Path, query: str, texts: Sequence[str]) -> li
         if _is_listed(TextCrossEncoder, name):
             return TextCrossEncoder(name, cache_dir=str(cache))
         folder = str(_folder(name, cache, download=True))
-        if not _is_listed(TextCrossEncoder, folder):
-            TextCrossEncoder.add_custom_model(folder, ModelSource(hf=name), _WEIGHTS)
-        return TextCrossEncoder(folder, str(cache), specific_model_path=folder)
+        if not _is_listed(TextCrossEncoder, alias := f"at {folder}"):
+            TextCrossEncoder.add_custom_model(alias, ModelSource(hf=name), _WEIGHTS)
+        return TextCrossEncoder(alias, str(cache), specific_model_path=folder)
 
     model = _loaded(load, name, "rerank", "CROSS_ENCODER_MODEL")
     return list(map(float, model.rerank(query, texts, batch_size=4)))

@@ -33,7 +33,7 @@ _QUESTION_WEIGHTS = WEIGHTS | {"words": 1.0}
 _RETRIEVED = ("words", "file", "graph", "tested", "grep")
 _ROLES = {"code": 1.0, "other": 0.6, "aside": 0.6, "test": 0.5, "doc": 0.5}
 _ASKED_FOR = 2.0
-_EXACT = 10.0  # for the definition that a bare name asks for
+_EXACT = 10.0  # for what a bare name or path asks for
 _CROWDING = 0.95  # what each better hit in the same file leaves of a score
 
 
@@ -78,7 +78,7 @@ def score(candidates: list[Candidate], query: Query, *, reranked: bool) -> None:
         if reranked:
             role = role_of(candidate.path)
             candidate.score *= _ASKED_FOR if role == query.wants else _ROLES[role]
-            if query.is_short and _is_called(candidate, exact):
+            if query.is_short and (_is_called(candidate, exact) or candidate.path == exact):
                 candidate.score += _EXACT
 
 

@@ -129,7 +129,8 @@ def _script(node: "Node", language: str) -> Signature:
         if name.startswith("..."):
             rest = True
         elif name != "this":
-            void = typed and re.search(r"\bvoid$", text_of(item)) and "=>" not in text_of(item)
+            # An argument of type `void` may be left out, and a type parameter may be `void`.
+            void = re.search(r"[:|] ?(void|[A-Z]|T[A-Z]\w+)$", text_of(item))
             needed = not void if typed else pattern.type != "identifier" or _relies_on(name, body)
             parameters.append(Parameter(name, needed and not optional, by_name=False))
     # Plain JavaScript ignores surplus arguments.

@@ -22,7 +22,12 @@ SEAT = "callers"
 _MOST_FILES = 300  # for one name
 _MOST_FINDINGS = 10  # likewise
 # A script that drops its own definition of one of these is left with the platform's.
-_GLOBALS = "fetch URL URLSearchParams Buffer Promise crypto performance structuredClone atob btoa"
+_GLOBALS = """AbortController AbortSignal AggregateError Blob Buffer CustomEvent DOMException Event
+EventTarget File FinalizationRegistry FormData Headers Map MessageChannel Promise ReadableStream
+Request Response Set Symbol TextDecoder TextEncoder TransformStream URL URLSearchParams WeakMap
+WeakRef WebSocket WritableStream __dirname __filename atob btoa console crypto document fetch global
+globalThis navigator performance process queueMicrotask require setImmediate structuredClone window
+"""
 
 
 class Break(Struct, frozen=True):
@@ -98,7 +103,7 @@ class _Judge:
 
     def breaks(self, path: str, uses: list[Use]) -> Iterator[Break]:
         lost: dict[Symbol, list[tuple[int, bool]]] = defaultdict(list)
-        excused = set()
+        excused, script = set(), family_of(path) == "javascript"
         for item in self.resolver.scopes(path).facts.imports:
             if cause := self._lost(self.resolver.imported(path, item)):
                 if any(use.guarded and use.imports and use.line == item.line for use in uses):
@@ -109,7 +114,7 @@ class _Judge:
             target = self.resolver.resolve(path, use.line, use.reference)
             guess = self._guess(path, use.reference, target) if use.arguments else None
             cause = self._lost(target) or (guess and self.altered.removed.get(guess.key))
-            if cause and use.reference not in _GLOBALS.split():
+            if cause and not (script and use.reference in _GLOBALS.split()):
                 lost[cause].append((use.line, guess is None))
             elif reshaped := self._reshaped(guess or target):
                 yield from self._misfit(path, use, reshaped, certain=guess is None)

@@ -1,0 +1,51 @@
+from lookups import SHOP, kb
+
+from fakes.provider import tool_call
+from juries import CLEAN, review
+
+EDIT = {"shop/cart.py": SHOP["shop/cart.py"].replace("* rate()", "/ rate()")}
+
+
+def single(provider, **env):
+    return review(provider, "--mode", "single", env={"REVIEW_MODEL": "m", **env})
+
+
+def test_jurors_see_callers_callees_and_tests_of_what_changed(repo, provider):
+    repo.commit(SHOP | {"shop/other.py": "def unrelated(): ...\n"})
+    repo.write(EDIT)
+    provider.script(CLEAN)
+    single(provider)
+    case = provider.requests[0].text
+    for code in ("{total(items)} EUR", "return 1.2", "assert total([5]) == 6"):
+        assert code in case
+    assert "unrelated" not in case
+
+
+def test_a_hunk_is_read_again_only_when_a_definition_that_it_uses_changes(repo, provider):
+    provider.script(CLEAN)
+    asked = []
+    for tax in (
+        SHOP["shop/tax.py"],
+        "X = 1\n" + SHOP["shop/tax.py"],
+        "def rate():\n    return 0\n",
+    ):
+        repo.commit(SHOP | {"shop/tax.py": tax})
+        repo.write(EDIT)
+        single(provider)
+        asked.append(len(provider.requests))
+    assert asked == [1, 1, 2]
+
+
+def test_a_first_review_indexes_only_what_it_needs_and_lookups_reach_the_rest(repo, provider):
+    filler = {f"pkg/m{n}.py": f"def step{n}():\n    return {n}\n" for n in range(300)}
+    repo.commit(SHOP | filler)
+    repo.write(EDIT)
+    lookups = [
+        tool_call("kb", verb=verb, query=f"step{n}")
+        for verb, n in (("snippet", 277), ("search", 288))
+    ]
+    provider.script([*lookups, tool_call("kb", verb="snippet", query="../outside"), CLEAN])
+    assert single(provider)["verdict"] == "ACCEPT"
+    said = provider.requests[-1].text
+    assert all(text in said for text in ("{total(items)} EUR", "return 277", "return 288"))
+    assert kb("index")["read"] >= len(filler) - 2
