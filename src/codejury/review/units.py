@@ -115,22 +115,27 @@ def _ranks(lines: Sequence[Line]) -> Iterator[tuple[int, ...]]:
         yield (0, len(line.text) - len(code), lot) if opens_block else (1, 0, lot)
 
 
-def _owners(found: Sequence[Definition]) -> dict[int, Definition]:
-    """The innermost definition around each line."""
-    outer_first = sorted(found, key=lambda d: d.start - d.end)
-    return {line: d for d in outer_first for line in range(d.start, d.end + 1)}
+def _owners(found: Sequence[Definition]) -> dict[int, tuple[Definition, ...]]:
+    """The definitions around each line, the innermost first."""
+    owners: dict[int, tuple[Definition, ...]] = {}
+    for inner in sorted(found, key=lambda d: d.start - d.end):
+        nest = (inner, *owners.get(inner.start, ()))
+        owners |= dict.fromkeys(range(inner.start, inner.end + 1), nest)
+    return owners
 
 
-def _enclosing(hunk: Hunk, owners: dict[int, Definition]) -> list[int]:
+def _enclosing(hunk: Hunk, owners: dict[int, tuple[Definition, ...]]) -> list[int]:
     """The nearest lines come first, as a tight budget keeps only the start of the list."""
     touched: dict[tuple[int, int], list[int]] = {}
+    headings: list[int] = []
     for position, line in placed(hunk):
-        if line.kind != " " and (owner := owners.get(position)):
+        if line.kind != " " and (nest := owners.get(position)):
+            owner = nest[0]
+            headings += [definition.line for definition in nest]
             reach = 0 if owner.kind == "class" else REACH
             span = range(max(owner.start, position - reach), min(owner.end, position + reach) + 1)
             touched.setdefault((owner.start, owner.end), [span.start, 0])[1] = span.stop
     shown = {line.new for line in hunk.lines}
-    headings = [start for start, _ in touched]
     body = [n for start, stop in touched.values() for n in range(start, stop)]
     body.sort(key=lambda n: min(abs(n - hunk.new_start), abs(n - position)))
     return [n for n in dict.fromkeys([*headings, *body]) if n not in shown]
