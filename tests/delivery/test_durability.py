@@ -15,6 +15,7 @@ from codejury.app.context import open_context
 from codejury.app.delivery import Request, submit
 from codejury.store import workflows
 from codejury.store.deliveries import Deliveries
+from codejury.store.dispatch import dispatching
 from codejury.store.executors import executor
 
 from fakes.crew import FIX, NOTHING, REQUEST, command, deliver, edits, objection
@@ -136,9 +137,10 @@ def test_a_worker_with_none_of_the_files_takes_a_queued_delivery(
                 context, name, flags=lambda d: {"llm.stages.qa_model": d.requester}
             )
             handlers = {delivery_jobs.KIND: own}
-            async with workflows.launch(context.db, name, handlers, slots=2):
-                while Deliveries(context.db).is_due(delivery):  # noqa: ASYNC110
-                    await asyncio.sleep(0.05)
+            async with workflows.launch(context.db, name, handlers, slots=2) as engine:
+                with dispatching(context.db, engine):
+                    while Deliveries(context.db).is_due(delivery):  # noqa: ASYNC110
+                        await asyncio.sleep(0.05)
 
     delivery = asyncio.run(queue())
     assert command("resume").json == {"runs": []}

@@ -1,6 +1,5 @@
 """Running a delivery's due job: in this process, or on a worker."""
 
-import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -22,7 +21,9 @@ from codejury.models.asking import Models
 from codejury.review.court import Court
 from codejury.store import workflows
 from codejury.store.deliveries import QUEUED, Deliveries
+from codejury.store.driver import StoreUnavailable
 from codejury.store.executors import executor
+from codejury.store.jobs import Jobs
 from codejury.store.runs import Runs
 from codejury.workspace.trust import trusted_tree
 
@@ -49,9 +50,9 @@ async def run_here(
 async def enqueue(context: Context, delivery: Delivery) -> None:
     """Leave a job for a worker, which may have none of this machine's files."""
     await clone_of(context, delivery.source).keep_base(delivery.base)
-    Deliveries(context.db).assign(delivery.id, QUEUED)
-    job = (KIND, workflow_id(delivery), _argument(delivery))
-    await asyncio.to_thread(workflows.enqueue, context.db, *job)
+    with context.db.transaction():
+        Deliveries(context.db).assign(delivery.id, QUEUED)
+        Jobs(context.db).add(workflow_id(delivery), KIND, delivery.id, _argument(delivery))
 
 
 def workflow_id(delivery: Delivery) -> str:
@@ -81,6 +82,8 @@ def handler(
             async with _open_workshop(context, delivery, emit, env_file, flags(delivery)) as shop:
                 with suppress(Ended):
                     await carry_out(Steps(delivery, shop))
+        except StoreUnavailable:
+            raise
         except Exception as error:
             bad_input = isinstance(error, UserError)
             message = masked(str(error)) if bad_input else "CodeJury failed through its own fault."
@@ -105,6 +108,7 @@ def _claim(context: Context, delivery: Delivery, name: str) -> None:
                 "If that has just died, try again in half a minute."
             )
         deliveries.assign(delivery.id, name)
+        Jobs(context.db).withdraw(workflow_id(delivery))
 
 
 @asynccontextmanager

@@ -25,6 +25,9 @@ def backup(file: Path, format: str, env_file: Path | None) -> None:
         warn("The backup holds the key to the saved secrets. Keep it as private as they are.")
     elif context.settings.storage.secret_key:
         warn("To read the saved secrets, a restore will need the same CODEJURY_SECRET_KEY.")
+    ledger = context.home / Path(context.settings.memory.ledger).expanduser()
+    if ledger.is_file():
+        warn(f"The steward's ledger is a file, and no part of the database. Copy {ledger} too.")
     show(copied, format, f"Wrote {_summary(copied.rows)} to {file}.")
 
 

@@ -12,6 +12,7 @@ from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.domain.events import Notice, Stage
 from codejury.store.deliveries import Deliveries
+from codejury.store.driver import StoreUnavailable
 from codejury.store.executors import LEASE_SECONDS, renewing
 from codejury.store.leases import Leases
 from codejury.store.workflows import checkpoint
@@ -65,6 +66,8 @@ class Steps:
             after = await self._unless_cancelled(work, before)
         except GiveUp as reason:
             after = replace(reason.delivery or before, status="gave_up", message=reason.message)
+        except StoreUnavailable:
+            raise  # no reason to give up: the job is run again
         except UserError as error:
             after = replace(before, status="gave_up", message=str(error), bad_input=True)
         if after.status != "running":

@@ -16,9 +16,12 @@ class Bundles:
         self._repository = repository
 
     def put(self, tip: str, bundle: Bundle, delivery: str | None) -> None:
+        """A delivery's commit that becomes a base is kept as one, and outlives that delivery."""
         self._db.execute(
             "INSERT INTO bundles (repository, tip, needs, delivery, content) "
-            "VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            "VALUES (?, ?, ?, ?, ?) ON CONFLICT (repository, tip) DO UPDATE "
+            "SET needs = excluded.needs, delivery = NULL, content = excluded.content "
+            "WHERE excluded.delivery IS NULL AND bundles.delivery IS NOT NULL",
             (self._repository, tip, " ".join(bundle.needs), delivery, bundle.content),
         )
 

@@ -40,6 +40,9 @@ class Deliveries:
             return found[0]
         raise NotFound(f"Run {id} is not a delivery. `codejury runs` lists them.")
 
+    def exists(self, id: str) -> bool:
+        return bool(self._db.query("SELECT 1 FROM deliveries WHERE id = ?", (id,)))
+
     def list(
         self,
         *,

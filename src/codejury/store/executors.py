@@ -17,18 +17,26 @@ LEASE_SECONDS = 30
 @contextmanager
 def executor(db: Database) -> Iterator[str]:
     """A name for this process, alive until the block ends or the process dies."""
-    name = f"{socket.gethostname()}:{os.getpid()}:{os.urandom(3).hex()}"
+    name = f"{machine()}:{os.getpid()}:{os.urandom(3).hex()}"
     Leases(db).acquire(f"executor:{name}", name, LEASE_SECONDS)
     with renewing(db, f"executor:{name}", name):
         yield name
 
 
+def machine() -> str:
+    """Where process ids mean the same. Containers may share a host name and nothing else."""
+    try:
+        return f"{socket.gethostname()}/{os.stat('/proc/self/ns/pid').st_ino}"
+    except OSError:
+        return socket.gethostname()
+
+
 def is_alive(db: Database, name: str) -> bool:
     if Leases(db).holder(f"executor:{name}") is None:
         return False
-    machine, pid, _ = name.rsplit(":", 2)
+    where, pid, _ = name.rsplit(":", 2)
     # A death on this machine shows at once; elsewhere it shows when the lease runs out.
-    if machine == socket.gethostname() and sys.platform != "win32":
+    if where == machine() and sys.platform != "win32":
         try:
             os.kill(int(pid), 0)
         except OSError as error:

@@ -39,6 +39,7 @@ BY_AGE = {
     "leases": "expires < ?",
     "sessions": "expires < ?",
     "tallies": "expires < ?",
+    "steward_facts": "expires < ?",
     "approvals": f"COALESCE(decided, expires) < ? AND {_NO_RUN.format('subject')}",
     "spend": f"started < ? AND {_NO_RUN.format('spend.run')}",
     "findings": f"reported < ? AND {_NO_FEEDBACK}",

@@ -8,10 +8,14 @@ import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, suppress
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, SetWorkflowID
+from dbos import error as engine_errors
+from msgspec import Struct
 
 from codejury.store.database import Database, sqlite_path
 
@@ -19,17 +23,34 @@ T = TypeVar("T")
 Handler = Callable[[Any], Awaitable[None]]  # given a workflow's argument, as plain JSON values
 
 # A workflow belongs to the version that began it. Raise this only when steps change their order.
-VERSION = "1"
-QUEUE = "jobs"
+VERSION = 1
 _APPLICATION = "codejury"
 _POLL_SECONDS = 0.1
+_QUEUE_POLL_SECONDS = 0.5  # a worker also looks whenever it queues or ends a job
+_UNFINISHED = ("ENQUEUED", "PENDING")
+
+
+class Workflow(Struct, frozen=True):
+    version: int
+    ended: bool
+    holder: str | None  # the executor that runs it, or that alone may
+
+    @property
+    def outdated(self) -> bool:
+        return self.version < VERSION
+
+    @property
+    def resumable(self) -> bool:
+        """Whether its kept steps can be used. If not, it starts again from our own records."""
+        return not self.ended and self.version == VERSION
 
 
 class Engine:
-    """The one engine of a process. `launch` makes it."""
+    """The one engine of a process. `launch` makes it. Each kind of job has a queue of its name."""
 
     def __init__(self, executor: str, handlers: Mapping[str, Handler]) -> None:
         self.executor = executor
+        self._kinds = list(handlers)
         self._running: set[asyncio.Task[Any]] = set()
         self._awaited: dict[str, Exception | None] = {}
 
@@ -38,14 +59,13 @@ class Engine:
             task = asyncio.current_task()
             assert task is not None
             self._running.add(task)
+            task.add_done_callback(lambda _: self._make_room(task, kind))
             try:
                 await handlers[kind](argument)
             except Exception as error:
                 if DBOS.workflow_id in self._awaited:
                     self._awaited[DBOS.workflow_id] = error
                 raise
-            finally:
-                self._running.discard(task)
 
         self._job = job
 
@@ -53,22 +73,76 @@ class Engine:
         """Run a workflow here to its end, taking it over if it was begun or queued before."""
         self._awaited[id] = None
         try:
-            if await DBOS.get_workflow_status_async(id):
+            earlier = (await asyncio.to_thread(self.workflows, [id])).get(id)
+            if earlier and earlier.resumable:
                 await self._take_over(id)
-            else:
-                with SetWorkflowID(id):
-                    handle = await DBOS.start_workflow_async(self._job, kind, argument)
-                await handle.get_result()
+                return
+            if earlier:
+                await DBOS.delete_workflow_async(id)
+            with SetWorkflowID(id):
+                handle = await DBOS.start_workflow_async(self._job, kind, argument)
+            await handle.get_result()
         except Exception as stored:
             raise self._awaited[id] or stored from None  # what the engine stores has lost its type
         finally:
             del self._awaited[id]
+
+    async def offer(self, slots: int) -> None:
+        """Let every worker run this many queued workflows of each kind at once."""
+        for kind in self._kinds:
+            await DBOS.register_queue_async(
+                kind,
+                worker_concurrency=slots,
+                polling_interval_sec=_QUEUE_POLL_SECONDS,
+                on_conflict="always_update",
+            )
+
+    def enqueue(self, kind: str, id: str, argument: object, *, afresh: bool = False) -> None:
+        """Safe to repeat. `afresh` first forgets an earlier workflow with that id."""
+        if afresh:
+            DBOS.delete_workflow(id)
+        with SetWorkflowID(id):
+            DBOS.enqueue_workflow(kind, self._job, kind, argument)
+        DBOS.wake_queue(kind)
+
+    def requeue(self, kind: str, id: str) -> None:
+        """Hand a dead executor's workflow to the workers. It keeps its steps and its place."""
+        DBOS.resume_workflow(id, queue_name=kind)
+        DBOS.wake_queue(kind)
+
+    def workflows(self, ids: list[str]) -> dict[str, Workflow]:
+        found = {}
+        for each in DBOS.list_workflows(workflow_ids=ids, load_input=False, load_output=False):
+            private = None if each.queue_name in self._kinds else each.queue_name
+            holder = each.executor_id if each.status == "PENDING" else private
+            ended = each.status not in _UNFINISHED
+            found[each.workflow_id] = Workflow(int(each.app_version or VERSION), ended, holder)
+        return found
+
+    async def drain(self, seconds: float) -> None:
+        """Take no more from the queues, and give what is running some time to finish."""
+        if not (self._running and seconds):
+            return
+        # The engine's only way to stop reading its queues is to begin shutting down.
+        close = partial(DBOS.destroy, workflow_completion_timeout_sec=int(seconds) + 60)
+        with ThreadPoolExecutor(1) as aside:
+            closing = asyncio.get_running_loop().run_in_executor(aside, close)
+            try:
+                await asyncio.wait(self._running, timeout=seconds)
+            finally:
+                await self.stop()
+                await closing
 
     async def stop(self) -> None:
         """Abandon what is running. It stays pending, for whoever resumes it."""
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
+
+    def _make_room(self, task: asyncio.Task[Any], kind: str) -> None:
+        self._running.discard(task)
+        with suppress(engine_errors.DBOSException):  # this process reads no queue, or has stopped
+            DBOS.wake_queue(kind)
 
     async def _take_over(self, id: str) -> None:
         # The engine's own recovery uses a queue that every process reads, and another
@@ -85,13 +159,13 @@ class Engine:
 async def launch(
     db: Database, executor: str, handlers: Mapping[str, Handler], *, slots: int = 0
 ) -> AsyncIterator[Engine]:
-    """With `slots`, this process is a worker, and runs that many queued workflows at once."""
+    """With `slots`, this process is a worker, and runs that many of each kind at once."""
     DBOS(
         config={
             "name": _APPLICATION,
             "system_database_url": await asyncio.to_thread(_prepared, db),
             "run_migrations": False,
-            "application_version": VERSION,
+            "application_version": str(VERSION),
             "executor_id": executor,
             "serializer": DBOSPortableJSONSerializer(),
             "notification_listener_polling_interval_sec": _POLL_SECONDS,
@@ -100,13 +174,11 @@ async def launch(
     )
     try:
         engine = Engine(executor, handlers)
-        DBOS.listen_queues([executor, QUEUE] if slots else [executor])
+        DBOS.listen_queues(list(handlers) if slots else [executor])
         DBOS.launch()
         try:
             if slots:
-                await DBOS.register_queue_async(
-                    QUEUE, worker_concurrency=slots, polling_interval_sec=2 * _POLL_SECONDS
-                )
+                await engine.offer(slots)
             yield engine
         finally:
             await engine.stop()
@@ -116,26 +188,25 @@ async def launch(
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
 
 
-def enqueue(db: Database, kind: str, id: str, argument: object) -> None:
-    """Leave a workflow for a worker. Safe to repeat, and needs no engine in this process."""
-    client = DBOSClient(
-        system_database_url=_prepared(db),
-        application_name=_APPLICATION,
-        serializer=DBOSPortableJSONSerializer(),
-    )
+def current_id() -> str:
+    """The id of the workflow that is calling."""
+    assert DBOS.workflow_id
+    return DBOS.workflow_id
+
+
+def prune(db: Database, cutoff: float) -> int:
+    """Forget the workflows that ended before a time, and count them."""
+    client = DBOSClient(system_database_url=_prepared(db), application_name=_APPLICATION)
+    before, count = datetime.fromtimestamp(cutoff, UTC).isoformat(), 0
     try:
-        client.enqueue(
-            {
-                "workflow_name": "job",
-                "queue_name": QUEUE,
-                "workflow_id": id,
-                "app_version": VERSION,
-            },
-            kind,
-            argument,
-        )
+        while old := client.list_workflows(
+            completed_before=before, limit=500, load_input=False, load_output=False
+        ):
+            client.delete_workflows([each.workflow_id for each in old])
+            count += len(old)
     finally:
         client.destroy()
+    return count
 
 
 async def checkpoint(name: str, work: Callable[[], Awaitable[T]], shape: type[T]) -> T:
