@@ -13,7 +13,6 @@ from pydantic import Field
 
 from codejury import __version__
 from codejury.app import delivery, knowledge
-from codejury.app.delivery_jobs import run_here
 from codejury.app.delivery_outcome import outcome
 from codejury.app.feedback import give_feedback
 from codejury.app.pull_requests import review_pull_request
@@ -141,6 +140,8 @@ def _add_scope(server: MCPServer, calls: Calls) -> None:
     ) -> results.Scope:
         """Turn a request into tickets with acceptance criteria, or into questions. Nothing is
         built: only a person can approve tickets, with `codejury approve RUN`."""
+        from codejury.app.delivery_jobs import run_here  # loads the workflow engine
+
         async with one_at_a_time, calls.open(request) as (context, emit):
             if not run:
                 asked = delivery.Request(text=text, by="an agent", builds_on_approval=False)

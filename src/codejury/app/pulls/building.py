@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from codejury.app import delivery as deliveries
 from codejury.app.delivery import Request
-from codejury.app.delivery_jobs import run_here
 from codejury.app.delivery_outcome import outcome
 from codejury.app.pulls.orders import Order, Reply
 from codejury.app.repair import ticket_for
@@ -94,6 +93,8 @@ async def _carry_out(order: Order, request: Request) -> Delivery:
     delivery = await deliveries.submit(desk.context, request)
     if order.runner:
         return await order.runner(desk.context, delivery)
+    from codejury.app.delivery_jobs import run_here  # loads the workflow engine
+
     return (await run_here(desk.context, [delivery], desk.emit, desk.env_file))[0]
 
 
