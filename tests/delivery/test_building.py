@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -258,3 +259,31 @@ def test_a_note_reaches_search_and_later_plans_and_is_trusted_once_merged(crew, 
 def test_without_write_back_no_note_is_asked_for(crew):
     deliver(KB_WRITE_BACK="false")
     assert crew.to("knowledge") == []
+
+
+def test_an_agent_cli_as_planner_reaches_the_index_through_the_shim(crew, home, tmp_path):
+    script = """
+import json
+found = subprocess.check_output([".codejury/kb", "lookup", "double"], text=True)
+print(json.dumps({"steps": [{"path": "calc.py", "change": found}]}))
+"""
+    seat_agent(home, tmp_path, script)
+    (step,) = deliver(PLANNER_PROVIDER="mine").json["plan"]["steps"]
+    assert "calc.py:5 double" in step["change"]
+
+
+def test_auto_seats_a_signed_in_claude_cli_under_its_budget(crew, tmp_path):
+    stand_in = tmp_path / "tools/claude"
+    stand_in.parent.mkdir()
+    stand_in.write_text(
+        """#!/bin/sh
+[ "$1" = auth ] && exec echo '{"loggedIn": true}'
+echo "$@" > arguments.txt
+echo '{"type": "result", "is_error": false, "result": "Done.", "total_cost_usd": 0.1}'
+"""
+    )
+    stand_in.chmod(0o755)
+    path = f"{stand_in.parent}:{os.environ['PATH']}"
+    done = deliver(CODING_PROVIDER="auto", CLAUDE_MAX_BUDGET_USD="0.5", PATH=path).json
+    assert (done["status"], crew.to("dev")) == ("dry_run", [])
+    assert "--max-budget-usd 0.5" in done["diff"]

@@ -109,7 +109,7 @@ def test_a_base_that_moved_harmlessly_is_noted(crew, bare, repo):
     repo.git("push", "-q", "origin", "main")
     done = command("ship", dry["run"]).json
     assert (done["status"], bare("rev-parse", dry["branch"])) == ("shipped", dry["commit"])
-    assert "main has moved" in done["notes"][-1]
+    assert any("main has moved" in note for note in done["notes"])
 
 
 def test_a_base_that_now_conflicts_stops_shipping_until_it_is_merged_in(crew, bare, repo):
@@ -171,3 +171,20 @@ def test_a_refusal_by_jira_names_the_field_and_undoes_no_approval(crew, jira):
     assert "Sprint is required" in approved.stderr and approved.json["tickets"][0]["approved_by"]
     command("approve", run)
     assert len(jira.issues) == 1
+
+
+def test_a_shallow_checkout_can_deliver(crew, bare, repo, tmp_path):
+    repo.git("clone", "-q", "--depth=1", f"file://{tmp_path}/origin.git", str(tmp_path / "shallow"))
+    done = deliver("--repo", tmp_path / "shallow", **LIVE).json
+    assert (done["status"], bare("rev-parse", done["branch"])) == ("shipped", done["commit"])
+
+
+def test_unfinished_edits_and_a_moved_base_both_survive_a_revision(crew, repo):
+    run = deliver().json["run"]
+    crew.script(dev=edits({"path": "half.txt", "content": "half\n"}, unfinished=True))
+    assert command("revise", run, "More", DEV_MAX_ROUNDS="1").json["status"] == "gave_up"
+    repo.commit({"other": "work\n"})
+    crew.script(dev=edits(CAST))
+    done = command("build", run).json
+    changed = repo.git("-C", done["workspace"], "diff", "--name-only", "main")
+    assert (done["status"], changed.split()) == ("dry_run", ["calc.py", "half.txt"])

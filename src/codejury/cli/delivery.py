@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,6 +16,7 @@ from codejury.app.approvals import Answer, decide
 from codejury.app.context import Context, open_context
 from codejury.app.delivery_outcome import outcome
 from codejury.cli.delivery_view import draw_scope, print_outcome
+from codejury.cli.output import Command
 from codejury.cli.progress import live_progress
 from codejury.cli.shell import (
     env_file_option,
@@ -31,7 +33,9 @@ from codejury.settings.documents import read_text
 from codejury.settings.files import read_file
 from codejury.store.deliveries import Deliveries
 
-_repo_option = click.option("--repo", help="A folder or clone URL. Default: this repository.")
+_repo_option = click.option(
+    "--repo", "repository", help="A folder or clone URL. Default: this repository."
+)
 _base_option = click.option("--base", help="The branch to start from. Default: the default one.")
 _cost_option = click.option(
     "--max-cost", type=click.FloatRange(0, 1e6), help="Dollars that the whole delivery may spend."
@@ -102,60 +106,30 @@ def user_name() -> str:
         return "user"
 
 
+def _request_options(command: Command) -> Command:
+    options = (env_file_option, format_option, _cost_option, _base_option, _repo_option)
+    for option in (*options, click.argument("request")):
+        command = option(command)
+    return command
+
+
 @click.command()
-@click.argument("request")
 @click.option("--yes", "-y", is_flag=True, help="Approve the tickets without asking.")
-@_repo_option
-@_base_option
-@_cost_option
-@format_option
-@env_file_option
-def deliver(
-    request: str,
-    yes: bool,
-    repo: str | None,
-    base: str | None,
-    max_cost: float | None,
-    format: str,
-    env_file: Path | None,
-) -> None:
+@_request_options
+def deliver(yes: bool, **options: Any) -> None:
     """Turn REQUEST (text, a file, an issue's URL, or - for stdin) into a reviewed pull request."""
-    asked = use.Request(
-        text=_request_text(request),
-        by=user_name(),
-        repository=repo,
-        base=base,
-        max_cost=max_cost,
-        preapproved=yes,
-    )
-    with open_desk(format, env_file) as desk:
-        desk.see_through(asyncio.run(use.submit(desk.context, asked)), converse=True)
+    _submit(preapproved=yes, **options)
 
 
 @click.command()
-@click.argument("request")
-@_repo_option
-@_base_option
-@_cost_option
-@format_option
-@env_file_option
-def scope(
-    request: str,
-    repo: str | None,
-    base: str | None,
-    max_cost: float | None,
-    format: str,
-    env_file: Path | None,
-) -> None:
+@_request_options
+def scope(**options: Any) -> None:
     """Turn REQUEST (text, a file, an issue's URL, or - for stdin) into tickets."""
-    asked = use.Request(
-        text=_request_text(request),
-        by=user_name(),
-        repository=repo,
-        base=base,
-        max_cost=max_cost,
-        builds_on_approval=False,
-    )
+    _submit(builds_on_approval=False, **options)
+
+
+def _submit(request: str, format: str, env_file: Path | None, **choices: Any) -> None:
+    asked = use.Request(text=_request_text(request), by=user_name(), **choices)
     with open_desk(format, env_file) as desk:
         desk.see_through(asyncio.run(use.submit(desk.context, asked)), converse=True)
 
