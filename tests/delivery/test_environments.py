@@ -62,3 +62,10 @@ def test_dependencies_that_dev_changed_are_installed_only_after_a_yes(uninstalle
 
     done = command("approve", waiting["run"]).json
     assert (done["status"], done["tests"][0]["signal"]) == ("dry_run", "green")
+
+
+def test_nothing_is_installed_for_a_suite_that_the_change_does_not_touch(uninstalled, repo, home):
+    repo.commit({"test_calc.py": "import calc, not_installed\n", "pytest.ini": "[pytest]\n"})
+    done = deliver(DEV_RUN_TESTS="false").json
+    assert [suite["signal"] for suite in done["tests"]] == ["no_signal"]
+    assert environments(home) == []

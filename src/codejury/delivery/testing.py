@@ -75,8 +75,11 @@ async def environment_of(delivery: Delivery, shop: Workshop) -> Path | None:
         return None
     bench = await open_bench(shop.court.settings, shop.court.env, shop.clone.project)
     tree = await shop.clone.tree(delivery.installs_from)
+    async with shop.change(delivery, latest := delivery.draft or delivery.tip) as change:
+        head = await shop.clone.tree(latest)
+        _, affected = await find_suites(change, head, shop.court.settings.tests)
     store = shop.clone.folder / "environments"
-    return await build_environment(bench, tree, store) if bench else None
+    return await build_environment(bench, tree, store, affected.suites) if bench else None
 
 
 def failures_text(result: Comparison, shop: Workshop) -> str:

@@ -10,7 +10,7 @@ import posixpath
 import re
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -18,9 +18,10 @@ from msgspec import structs
 from codejury.domain.change import Tree
 from codejury.domain.errors import UserError
 from codejury.workspace.gate.bench import Bench, Copy, remove_secrets
-from codejury.workspace.gate.layout import is_manifest, upwards
+from codejury.workspace.gate.layout import is_manifest, upwards, within
 from codejury.workspace.gate.packages import Package, Packages, find_packages
 from codejury.workspace.gate.runners.printed import printed
+from codejury.workspace.gate.suites import Suite
 from codejury.workspace.gate.toolchains.base import COPY, Toolchain
 from codejury.workspace.gate.toolchains.compiled import CARGO_HOME, GO_MODULES
 from codejury.workspace.gate.toolchains.find import toolchain
@@ -40,14 +41,21 @@ _ADDRESSES = (
 _CERTIFICATES = ("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
 
-async def build_environment(bench: Bench, tree: Tree, store: Path) -> Path | None:
-    """A folder under `store` for `open_bench`; None if there is nothing to install."""
+async def build_environment(
+    bench: Bench, tree: Tree, store: Path, suites: Sequence[Suite] | None = None
+) -> Path | None:
+    """A folder under `store` for `open_bench`; None if there is nothing to install.
+
+    Given `suites`, only the packages that they need are installed.
+    """
     packages = await find_packages(tree)
-    steps = [(p, argv) for p in packages if not p.sample for argv in _steps(p, packages)]
+    needed = [p for p in packages if suites is None or any(_needs(s, p) for s in suites)]
+    steps = [(p, argv) for p in needed if not p.sample for argv in _steps(p, packages)]
     if not steps:
         return None
     manifests = sorted(item for item in (await tree.blobs()).items() if is_manifest(item[0]))
-    digest = hashlib.sha256(repr((manifests, bench.tests.image)).encode()).hexdigest()
+    installs = [(package.path, argv) for package, argv in steps]
+    digest = hashlib.sha256(repr((manifests, installs, bench.tests.image)).encode()).hexdigest()
     ready = store / digest[:16]
     if ready.is_dir():
         return ready.resolve()
@@ -66,6 +74,12 @@ async def build_environment(bench: Bench, tree: Tree, store: Path) -> Path | Non
         if ready.resolve() != folder:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
     return ready.resolve()
+
+
+def _needs(suite: Suite, package: Package) -> bool:
+    folders = (suite.path, *(used.path for used in suite.packages))
+    above = any(within(folder, package.path) for folder in folders)
+    return above and suite.language in (None, package.language)
 
 
 def _steps(package: Package, packages: Packages) -> Iterator[list[str]]:
