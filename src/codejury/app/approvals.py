@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from codejury.app.context import Context
 from codejury.app.delivery import build, next_job
+from codejury.app.steward import open_post
 from codejury.app.tickets import find_ticket
 from codejury.delivery.scoping import TICKETS
 from codejury.delivery.testing import INSTALL
@@ -14,6 +15,8 @@ from codejury.delivery.tracker import file_tickets
 from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.domain.events import Emit, ignore
+from codejury.domain.stewardship import Item
+from codejury.steward import asking
 from codejury.store.approvals import Approval, Approvals
 from codejury.store.deliveries import Deliveries
 
@@ -25,10 +28,11 @@ class Answer(Struct, frozen=True, kw_only=True):
     emit: Emit = ignore
 
 
-async def decide(context: Context, name: str, answer: Answer) -> Delivery:
+async def decide(context: Context, name: str, answer: Answer) -> Delivery | Item:
     """`name` is an approval's id, a delivery's, or the key of one ticket.
 
-    If the delivery that comes back is `running`, the answer has made a job due.
+    If the delivery that comes back is `running`, the answer has made a job due. An item of the
+    steward's that comes back `approved` runs on its next tick.
     """
     name = name.strip().upper()
     if name.startswith("A-"):
@@ -85,6 +89,11 @@ async def _install(context: Context, approval: Approval, answer: Answer) -> Deli
     return Deliveries(context.db).change(approval.subject, settle)
 
 
+async def _steward(context: Context, approval: Approval, answer: Answer) -> Item:
+    with open_post(context, answer.emit) as post:
+        return await asking.decide(post, approval, answer.approve, by=answer.by, note=answer.note)
+
+
 def _close(context: Context, approval: Approval, answer: Answer) -> None:
     Approvals(context.db).decide(approval.id, answer.approve, by=answer.by, note=answer.note)
 
@@ -98,7 +107,8 @@ async def _file(context: Context, delivery: Delivery, answer: Answer) -> None:
     await file_tickets(delivery, context.settings.delivery.jira, context.db, answer.emit)
 
 
-_DECIDERS: dict[str, Callable[[Context, Approval, Answer], Awaitable[Delivery]]] = {
+_DECIDERS: dict[str, Callable[[Context, Approval, Answer], Awaitable[Delivery | Item]]] = {
     TICKETS: _tickets,
     INSTALL: _install,
+    asking.KIND: _steward,
 }

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from codejury.app.context import Context, open_context
-from codejury.app.delivery_source import clone_of
+from codejury.app.delivery_source import clone_of, with_time_for_tests
 from codejury.app.faults import masked
 from codejury.delivery.pipeline import carry_out
 from codejury.delivery.steps import Ended, Steps
@@ -28,7 +28,6 @@ from codejury.store.runs import Runs
 from codejury.workspace.trust import trusted_tree
 
 KIND = "delivery"
-TESTS_SECONDS = 600  # where `tests.timeout` is not set: its default is sized for a review
 
 Flags = Callable[[Delivery], Mapping[str, Any]]
 
@@ -134,9 +133,7 @@ async def _open_workshop(
     context = await open_context(
         clone.project.root, trusted=trusted, repository=clone.project, **options
     )
-    settings = context.settings
-    if context.sources.get("tests.timeout", "default") == "default":
-        settings = replace(settings, tests=replace(settings.tests, timeout=TESTS_SECONDS))
+    settings = with_time_for_tests(context)
     async with Models(
         settings,
         context.env,

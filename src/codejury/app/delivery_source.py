@@ -14,6 +14,7 @@ from codejury.domain.change import Repository
 from codejury.domain.deliveries import Source
 from codejury.domain.errors import UserError
 from codejury.domain.events import Emit, ignore
+from codejury.settings.schema import Settings
 from codejury.workspace.git import (
     ask_git,
     current_branch,
@@ -22,6 +23,8 @@ from codejury.workspace.git import (
     find_repository,
     normalise_origin,
 )
+
+TESTS_SECONDS = 600
 
 
 class IssueRequest(Struct, frozen=True, kw_only=True):
@@ -41,6 +44,14 @@ def clone_of(context: Context, source: Source, emit: Emit = ignore) -> Clone:
     repos_dir = context.home / Path(context.settings.delivery.repos_dir).expanduser()
     origin = Origin(source, context.settings.hosts, context.env, emit)
     return Clone(repos_dir.resolve(), origin, context.db)
+
+
+def with_time_for_tests(context: Context) -> Settings:
+    """The default of `tests.timeout` is sized for a review, which someone is waiting for."""
+    settings = context.settings
+    if context.sources["tests.timeout"] != "default":
+        return settings
+    return replace(settings, tests=replace(settings.tests, timeout=TESTS_SECONDS))
 
 
 async def locate(context: Context, repository: str | None, base: str | None) -> Source:

@@ -49,6 +49,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "prune": ("upkeep:prune", "Delete old runs and caches."),
         "serve": ("serve:serve", "Serve the dashboard and the API."),
         "mcp": ("mcp:mcp", "Serve tools to a coding agent over stdio."),
+        "steward": ("steward:steward", "Look after repositories, within the permissions given."),
     },
 }
 _TARGETS = {name: target for group in COMMANDS.values() for name, (target, _) in group.items()}

@@ -7,10 +7,12 @@ import click
 
 from codejury.app.approvals import Answer, decide
 from codejury.app.tickets import board, edit_ticket
+from codejury.cli import steward
 from codejury.cli.delivery import open_desk, user_name
 from codejury.cli.output import new_page, print_page
 from codejury.cli.progress import live_progress
 from codejury.cli.shell import env_file_option, format_option, show
+from codejury.domain.stewardship import Item
 from codejury.store.approvals import Approvals
 
 
@@ -76,5 +78,8 @@ def _answer(id: str, approve: bool, note: str, format: str, env_file: Path | Non
     with open_desk(format, env_file) as desk:
         with live_progress() as emit:
             answer = Answer(approve=approve, by=user_name(), note=note, emit=emit)
-            delivery = asyncio.run(decide(desk.context, id, answer))
-        desk.see_through(delivery)
+            decided = asyncio.run(decide(desk.context, id, answer))
+        if isinstance(decided, Item):
+            steward.see_through(decided, format, env_file)
+        else:
+            desk.see_through(decided)

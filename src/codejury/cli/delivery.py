@@ -89,7 +89,8 @@ class Desk:
         if not delivery.questions and word in ("y", "yes", "n", "no"):
             with live_progress() as emit:
                 answer = Answer(approve=word[0] == "y", by=user_name(), emit=emit)
-                return asyncio.run(decide(self.context, delivery.id, answer))
+                asyncio.run(decide(self.context, delivery.id, answer))
+                return Deliveries(self.context.db).get(delivery.id)
         return use.revise(self.context, delivery.id, said)
 
 

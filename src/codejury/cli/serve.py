@@ -12,6 +12,7 @@ import uvicorn
 from codejury.app import accounts
 from codejury.app.context import open_context
 from codejury.app.logs import set_up_logging
+from codejury.app.steward_schedule import run_steward
 from codejury.app.worker import run_worker
 from codejury.cli.shell import env_file_option, warn
 from codejury.domain.errors import UserError
@@ -22,15 +23,16 @@ from codejury.web.server import create_app
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option("--reset-admin", is_flag=True, help="Give `admin` a new password, as at first boot.")
+@click.option("--steward", is_flag=True, help="Also run the steward, on what it watches.")
 @env_file_option
-def serve(host: str, port: int, reset_admin: bool, env_file: Path | None) -> None:
+def serve(host: str, port: int, reset_admin: bool, steward: bool, env_file: Path | None) -> None:
     """Serve the dashboard and the API, and run the work that they queue."""
     with _listen(host, port) as listener:
-        asyncio.run(_serve(listener, host, reset_admin, env_file and env_file.resolve()))
+        asyncio.run(_serve(listener, host, reset_admin, steward, env_file and env_file.resolve()))
 
 
 async def _serve(
-    listener: socket.socket, host: str, reset_admin: bool, env_file: Path | None
+    listener: socket.socket, host: str, reset_admin: bool, steward: bool, env_file: Path | None
 ) -> None:
     opened = open_context(Path.cwd(), env_file=env_file, project_file=False, look_around=False)
     async with AsyncExitStack() as stack:
@@ -54,6 +56,8 @@ async def _serve(
             signal.signal(stop, server.handle_exit)
         if context.settings.workers.embedded:
             await stack.enter_async_context(run_worker(context, env_file))
+        if steward:
+            await stack.enter_async_context(run_steward(context, env_file, queued=True))
         shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(
             host, f"[{host}]" if ":" in host else host
         )

@@ -35,7 +35,8 @@ def has_work(delivery: Delivery) -> bool:
 
 async def develop(delivery: Delivery, shop: Workshop) -> Delivery:
     """One round. When Dev has done, `head` has moved and `has_work` is false."""
-    seat = await shop.seat("dev")
+    has_fixer = delivery.stewarded and "fixer" in shop.court.settings.llm.routing
+    seat = await shop.seat("fixer" if has_fixer else "dev")
     router = shop.court.models.router
     delivery = replace(delivery, writer=router.vendor(seat.route))
     if router.is_agent(seat.route):

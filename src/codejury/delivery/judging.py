@@ -51,7 +51,8 @@ async def judge(delivery: Delivery, shop: Workshop) -> Delivery:
             raise GiveUp(
                 "Dev's edits have cancelled out: the branch does not differ from its base."
             )
-        if shop.settings.fast_path_enabled and await fast_path.qualifies(delivery, change):
+        may_skip = shop.settings.fast_path_enabled and not delivery.stewarded
+        if may_skip and await fast_path.qualifies(delivery, change):
             checked = await _jury(delivery, change, _without_models(court))
             if checked.verdict == "ACCEPT" and not _standing(checked):
                 passed = Judgement(commit=delivery.tip, outcome="fast_path", reason=_UNREVIEWED)

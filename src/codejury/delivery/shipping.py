@@ -12,9 +12,8 @@ from codejury.store.spend import Ledger
 
 def is_live(delivery: Delivery, shop: Workshop) -> bool:
     """`codejury ship` is a person's explicit wish, so it overrides `DEMO_MODE`."""
-    return delivery.job.kind == "ship" or (
-        delivery.job.kind != "repair" and not shop.settings.demo_mode
-    )
+    held = delivery.stewarded or delivery.job.kind == "repair" or shop.settings.demo_mode
+    return delivery.job.kind == "ship" or not held
 
 
 async def push(delivery: Delivery, shop: Workshop) -> Delivery:
@@ -52,7 +51,8 @@ async def open_pull_request(delivery: Delivery, shop: Workshop) -> Delivery:
 
 async def finish(delivery: Delivery, shop: Workshop) -> Delivery:
     if not is_live(delivery, shop):
-        message = f"Nothing was pushed (DEMO_MODE). `codejury ship {delivery.id}` opens this."
+        why = "the steward's checks come first" if delivery.stewarded else "DEMO_MODE"
+        message = f"Nothing was pushed ({why}). `codejury ship {delivery.id}` opens this."
         return replace(delivery, status="dry_run", message=message)
     pushed = f"Pushed {delivery.branch}. No pull request was opened."
     return replace(delivery, status="shipped", message=delivery.pr_url or pushed)

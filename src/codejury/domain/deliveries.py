@@ -64,6 +64,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     requester: str
     preapproved: bool = False
     builds_on_approval: bool = True
+    stewarded: bool = False  # the steward asked for it, and decides when it ships
     max_cost: float | None = None  # in place of the setting
     repairs: tuple[Finding, ...] = ()  # proved findings, whose tests must go from red to green
     red: str | None = None  # the commit on which they fail

@@ -57,7 +57,7 @@ class Item(Struct, frozen=True, kw_only=True):
     """One piece of work on the agenda."""
 
     id: str  # the same whenever the same thing is noticed
-    source: str  # what reports it; the item goes when that stops reporting it
+    source: str = ""  # what reports it; the item goes when that stops reporting it
     rung: Rung
     title: str
     action: Action
@@ -69,6 +69,8 @@ class Item(Struct, frozen=True, kw_only=True):
     delivery: str | None = None
     judgement: str = ""
     check: Check | None = None
+    objection: str = ""  # the red team's reason
+    remedy: str = ""  # what the owner could do in its place
     question: str = ""
     answer: str = ""
     result: str = ""

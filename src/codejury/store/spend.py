@@ -108,6 +108,16 @@ class Ledger:
         where, params = _where(run, since)
         return _usage(self._db.query(f"SELECT {_SUMS} FROM spend WHERE {where}", params)[0])
 
+    def charged(self, run: str, *, since: float = 0) -> float:
+        """Dollars as a ceiling counts them, which takes in models that have no price."""
+        where, params = _where(run, since)
+        sql = f"SELECT COALESCE(SUM(charge), 0) FROM spend WHERE {where}"
+        return float(self._db.query(sql, params)[0][0])
+
+    def bill_to(self, payer: str, run: str) -> None:
+        """Make a run that has no parent count toward another's totals."""
+        self._db.execute("UPDATE runs SET parent = ? WHERE id = ? AND parent IS NULL", (payer, run))
+
     def breakdown(
         self, by: Grouping, run: str | None = None, *, since: float = 0
     ) -> dict[str | None, Usage]:

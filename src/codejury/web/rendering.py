@@ -33,6 +33,7 @@ NAVIGATION: tuple[tuple[str, str, str, Role], ...] = (
     ("/chat", "Scope chat", "chat", "viewer"),
     ("/board", "Board", "board", "viewer"),
     ("/runs", "Runs", "pulse", "viewer"),
+    ("/steward", "Steward", "compass", "viewer"),
     ("/knowledge", "Knowledge", "book", "viewer"),
     ("/costs", "Costs", "chart", "viewer"),
     ("/settings", "Settings", "sliders", "admin"),
@@ -41,6 +42,8 @@ SETTINGS_TABS = (
     ("/settings", "Providers"),
     ("/settings/routing", "Stage routing"),
     ("/settings/jury", "Review jury"),
+    ("/settings/steward", "Steward"),
+    ("/settings/mcp", "MCP"),
     ("/settings/all", "All settings"),
     ("/settings/access", "Access & users"),
 )

@@ -19,6 +19,7 @@ from codejury.web.api import (
     runs,
     service,
     settings,
+    steward,
     webhooks,
 )
 from codejury.web.openapi import document
@@ -29,6 +30,7 @@ from codejury.web.pages import knowledge as knowledge_pages
 from codejury.web.pages import reviews as review_pages
 from codejury.web.pages import runs as run_pages
 from codejury.web.pages import settings as settings_pages
+from codejury.web.pages import steward as steward_pages
 from codejury.web.rendering import STATIC
 
 APIS = (
@@ -39,6 +41,7 @@ APIS = (
     deliveries.api,
     knowledge.api,
     settings.api,
+    steward.api,
     webhooks.api,
 )
 PAGES = (
@@ -48,6 +51,7 @@ PAGES = (
     run_pages.pages,
     delivery_pages.pages,
     knowledge_pages.pages,
+    steward_pages.pages,
     cost_pages.pages,
     settings_pages.pages,
 )

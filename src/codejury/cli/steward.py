@@ -1,0 +1,235 @@
+"""`codejury steward`."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+import msgspec
+
+from codejury.app import steward as use
+from codejury.app.context import Context, open_context
+from codejury.cli.progress import live_progress
+from codejury.cli.shell import env_file_option, format_option, read_text_argument, show
+from codejury.domain.stewardship import BACKLOG, Item
+from codejury.report.escaping import json_safe
+from codejury.steward import asking, owner
+from codejury.steward.chat import converse
+from codejury.steward.digest import digest as digest_text
+from codejury.steward.messenger import send_waiting
+from codejury.steward.post import Post
+from codejury.steward.status import status as read_status
+from codejury.steward.status import status_text
+from codejury.steward.tick import Tick
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+@click.group()
+def steward() -> None:
+    """Look after repositories, within the permissions given.
+
+    With nothing watched, it looks after the current repository.
+    """
+
+
+def _command(function: Command) -> click.Command:
+    return steward.command()(format_option(env_file_option(function)))
+
+
+@contextmanager
+def _opened(env_file: Path | None) -> Iterator[tuple[Context, Post]]:
+    with (
+        asyncio.run(open_context(Path.cwd(), env_file=env_file)) as context,
+        live_progress() as emit,
+        use.open_post(context, emit, env_file) as post,
+    ):
+        yield context, post
+
+
+@_command
+def tick(format: str, env_file: Path | None) -> None:
+    """Read the signals, and take up the one most pressing thing."""
+    with _opened(env_file) as (_, post):
+        result = asyncio.run(use.full_tick(post))
+    show(result, format, _tick_text(result))
+
+
+@_command
+def run(format: str, env_file: Path | None) -> None:
+    """Tick on a schedule, and at once on new work, until stopped. JSON is one tick a line."""
+    from codejury.app.logs import set_up_logging
+    from codejury.app.steward_schedule import run_steward
+
+    def report(result: Tick) -> None:
+        if format == "json":
+            click.echo(json_safe(msgspec.json.encode(result).decode()))
+        else:
+            show(result, format, _tick_text(result))
+
+    async def until_stopped() -> None:
+        stopping, loop = asyncio.Event(), asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stopping.set))
+        with await open_context(Path.cwd(), env_file=env_file) as context:
+            set_up_logging(context)
+            async with run_steward(context, env_file, report=report):
+                await stopping.wait()
+
+    asyncio.run(until_stopped())
+
+
+@_command
+@click.argument("text")
+@click.option("--rung", default=BACKLOG, show_default=True, help="Its full name, or p0 to p5.")
+@click.option("--repo", help="A folder or clone URL. Default: this repository.")
+@click.option(
+    "--worker", help="fix, research, or one of steward.workers. Default: triage's choice."
+)
+def add(
+    text: str, rung: str, repo: str | None, worker: str | None, format: str, env_file: Path | None
+) -> None:
+    """Queue TEXT (or - for stdin) as work on a rung."""
+    with _opened(env_file) as (context, post):
+        item = asyncio.run(use.add(context, post, read_text_argument(text), rung, repo, worker))
+        if item.state == "declined":
+            post.warn(f"You declined this. `codejury steward retry {item.id}` takes it up again.")
+        if item.rung not in post.settings.priorities:
+            post.warn(f"{item.rung} is not among `priorities`, so this waits until it is.")
+    _show_item(item, format)
+
+
+@_command
+@click.argument("repo")
+def watch(repo: str, format: str, env_file: Path | None) -> None:
+    """Look after REPO, a folder or a clone URL."""
+    with _opened(env_file) as (context, post):
+        id, place = asyncio.run(use.watch(context, post, repo))
+    show({"repository": id, "place": place}, format, f"Watching {place}.")
+
+
+@_command
+@click.argument("repo")
+def unwatch(repo: str, format: str, env_file: Path | None) -> None:
+    """Stop looking after REPO."""
+    with _opened(env_file) as (context, post):
+        id, place = use.unwatch(context, post, repo)
+    show({"repository": id, "place": place}, format, f"No longer watching {place}.")
+
+
+@_command
+def status(format: str, env_file: Path | None) -> None:
+    """Say what it is doing, or why it is idle."""
+    with _opened(env_file) as (_, post):
+        now = read_status(post)
+    show(now, format, status_text(now))
+
+
+@_command
+@click.option("--limit", type=click.IntRange(1, 10_000), default=50, show_default=True)
+def log(limit: int, format: str, env_file: Path | None) -> None:
+    """Show its episodes, newest first."""
+    with _opened(env_file) as (_, post):
+        episodes = post.episodes.recall(limit=limit)
+    entries = (
+        f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(e.at))}  {e.label}  {e.outcome}  "
+        + "\n    ".join([e.title, *filter(None, e.detail.splitlines())])
+        for e in episodes
+    )
+    show({"episodes": episodes}, format, "\n".join(entries) or "Nothing has happened yet.")
+
+
+@_command
+def pause(format: str, env_file: Path | None) -> None:
+    """Take up nothing more until resumed."""
+    with _opened(env_file) as (_, post):
+        owner.pause(post, True)
+    show({"paused": True}, format, "Paused.")
+
+
+@_command
+def resume(format: str, env_file: Path | None) -> None:
+    """Go on after a pause."""
+    with _opened(env_file) as (_, post):
+        owner.pause(post, False)
+    show({"paused": False}, format, "Resumed.")
+
+
+@_command
+@click.argument("id")
+@click.argument("text")
+def answer(id: str, text: str, format: str, env_file: Path | None) -> None:
+    """Answer its question about an item."""
+    with _opened(env_file) as (_, post):
+        item = owner.answer(post, id, read_text_argument(text))
+    _show_item(item, format)
+
+
+@_command
+@click.argument("id")
+def decline(id: str, format: str, env_file: Path | None) -> None:
+    """Never propose an item again."""
+    with _opened(env_file) as (_, post):
+        item = asking.decline(post, id, "Declined by the owner.")
+    _show_item(item, format)
+
+
+@_command
+@click.argument("id")
+def retry(id: str, format: str, env_file: Path | None) -> None:
+    """Take an item up afresh, even one that failed or was declined."""
+    with _opened(env_file) as (_, post):
+        item = owner.retry(post, id)
+    _show_item(item, format)
+
+
+@_command
+@click.argument("text")
+def chat(text: str, format: str, env_file: Path | None) -> None:
+    """Say something to it."""
+    with _opened(env_file) as (_, post):
+        said = asyncio.run(converse(post, read_text_argument(text)))
+        asyncio.run(send_waiting(post))
+    show({"answer": said}, format, said)
+
+
+@_command
+def digest(format: str, env_file: Path | None) -> None:
+    """Print the digest of the last 24 hours."""
+    with _opened(env_file) as (_, post):
+        text = digest_text(post)
+    show({"digest": text}, format, text)
+
+
+def see_through(item: Item, format: str, env_file: Path | None) -> None:
+    """After an answer in the inbox: what was approved runs here, unless something holds it."""
+    if item.state != "approved":
+        _show_item(item, format)
+        return
+    with _opened(env_file) as (_, post):
+        result = asyncio.run(use.full_tick(post, only=item.id))
+    later = "" if result.picked else "Approved. It runs on a later tick.\n"
+    show(result, format, later + _tick_text(result))
+
+
+def _show_item(item: Item, format: str) -> None:
+    show(item, format, f"{item.id} is {item.state} on {item.rung}: {item.title}")
+
+
+def _tick_text(result: Tick) -> str:
+    if result.picked is None:
+        return f"Idle ({result.mode}). {result.result}"
+    word = "Failed" if result.failed else result.decision.capitalize()
+    lines = [
+        f"{word} ({result.mode}, {result.action_class}): {result.picked.title}",
+        f"{result.picked.id} on {result.picked.rung}",
+        result.judgement,
+        result.result,
+        result.approval and f"`codejury approve {result.approval}` runs it; `deny` declines it.",
+        result.state == "question" and f'`codejury steward answer {result.picked.id} "TEXT"`',
+    ]
+    return "\n".join(line for line in lines if isinstance(line, str) and line)

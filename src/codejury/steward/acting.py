@@ -1,0 +1,202 @@
+"""One item's way from being picked to being done: think, pass the permissions, work."""
+
+import time
+from collections.abc import Awaitable, Callable
+
+from msgspec.structs import replace
+
+from codejury.domain.errors import UserError
+from codejury.domain.stewardship import CURIOSITY, MAINTENANCE, Decision, Item
+from codejury.models.routing import Router
+from codejury.steward import asking, ladder, roles, seatbelt, tools
+from codejury.steward.budget import open_models
+from codejury.steward.permissions import Ruling, class_of, permit
+from codejury.steward.post import Post
+from codejury.steward.red_team import Verdict, attack
+from codejury.steward.workers import commands, fixing, housekeeping, studies
+from codejury.steward.workers.outcome import Outcome
+
+WORKERS: dict[str, Callable[[Post, Item], Awaitable[Outcome]]] = {
+    **dict.fromkeys(("fix", "revise", "resume"), fixing.fix),
+    "ship": fixing.ship,
+    "research": studies.research,
+    "audit": studies.audit,
+    "index": housekeeping.index,
+    "prune": housekeeping.prune,
+    "command": commands.command,
+    "tool": tools.approved_call,
+}
+MAX_FAILURES = 4
+FIRST_BACKOFF = 900  # seconds; each further failure makes it four times as long
+_THOUGHT_ABOUT = ("fix", "revise", "research", "command")
+
+
+async def take_up(post: Post, item: Item) -> tuple[Decision, Item]:
+    """Returns the item as it then stands. Whatever goes wrong makes it back off."""
+    try:
+        if item.failures >= MAX_FAILURES:
+            raise UserError("It was interrupted too often.")
+        if item.leave and not item.delivery and await asking.expire_if_moved(post, item):
+            item = post.agenda.get(item.id)
+        if not (item.leave or item.delivery):
+            item = await _considered(post, await _pinned(post, item))
+        return await _decided(post, item)
+    except UserError as error:
+        decision: Decision = "executed" if post.agenda.get(item.id).state == "working" else "idle"
+        return decision, _failed(post, item.id, str(error))
+    except Exception:
+        _failed(post, item.id, "CodeJury failed through its own fault.")
+        raise
+
+
+def _ruling(post: Post, item: Item) -> Ruling:
+    return permit(post.settings, class_of(item.action, post.settings), approved=item.leave)
+
+
+async def _pinned(post: Post, item: Item) -> Item:
+    """With its action made exact."""
+    action = item.action
+    if action.place:
+        ward = await post.ward(action.place)
+        action = replace(action, base=ward.tip, own_source=await seatbelt.is_own_source(ward))
+    if action.worker == "command" and (worker := post.settings.steward.workers.get(action.target)):
+        action = replace(action, command=worker.command)
+    return replace(item, action=action)
+
+
+async def _considered(post: Post, item: Item) -> Item:
+    """Sorted, judged and attacked. A broken judgement is revised once."""
+    worker, ruling = item.action.worker, _ruling(post, item)
+    if worker not in _THOUGHT_ABOUT or ruling == "deny":
+        return item
+    thinks = post.settings.llm.think_on_tick and item.rung not in (MAINTENANCE, CURIOSITY)
+    runs_unasked = worker == "command" and ruling == "run"
+    if not (runs_unasked or (thinks and not item.judgement and _has_model(post))):
+        return replace(item, check=item.check or "unchecked")
+    async with open_models(post, item.title, item.action.repository) as (models, _):
+        if thinks and item.sortable and worker == "fix":
+            item = await roles.triage(post, models, item)
+        verdict = Verdict("unchecked")
+        for last in (False, True):
+            if thinks:
+                item = await roles.think(post, models, item, verdict.reason)
+            if _has_question(item) or not (item.judgement or runs_unasked):
+                return replace(item, check="unchecked")
+            plan = f"{roles.describe(item.action)}\n{item.judgement}"
+            verdict = await attack(post, models, item, plan)
+            if verdict.check != "broken" or last or not thinks:
+                break
+    return replace(item, check=verdict.check, objection=verdict.reason)
+
+
+async def _decided(post: Post, item: Item) -> tuple[Decision, Item]:
+    with post.db.transaction(lock="agenda"):
+        now = post.agenda.find(item.id)
+        if now is None or now.state == "declined":  # while the models were thinking
+            return "idle", replace(item, result="It was withdrawn meanwhile.")
+        decision, item = _ruled(post, item)
+    return decision, await _worked(post, item) if decision == "executed" else item
+
+
+def _ruled(post: Post, item: Item) -> tuple[Decision, Item]:
+    ruling, action_class = _ruling(post, item), class_of(item.action, post.settings)
+    if ruling == "deny":
+        return "denied", _withheld(post, item, "denied", f"The settings deny {action_class}.")
+    if _has_question(item):
+        post.tell(f"{item.id} {item.title}\n\n{item.question}\n\nReply to this message to answer.")
+        return "asked", post.agenda.put(replace(item, state="question", result=item.question))
+    if why := _only_proposed(post, item, ruling):
+        return "proposed", _withheld(post, item, "proposed", f"Only proposed: {why}.")
+    if ruling == "ask":
+        return "asked", asking.ask_leave(post, replace(item, result=_label(item)))
+    return "executed", post.agenda.put(replace(item, state="working"))
+
+
+def _only_proposed(post: Post, item: Item, ruling: Ruling) -> str | None:
+    """A change of code may be written unchecked, since its diff is attacked before it goes out."""
+    worker = item.action.worker
+    if ruling == "propose":
+        return "the mode is shadow"
+    if item.leave:
+        return None
+    if item.check == "broken" or (
+        ruling == "run" and worker == "command" and item.check != "survived"
+    ):
+        return "the red team has not passed it"
+    if ruling == "run" and worker not in ladder.NEED_NO_MODEL and not _has_model(post):
+        return "no model is configured (see `codejury init`)"
+    return None
+
+
+def _withheld(post: Post, item: Item, state: str, why: str) -> Item:
+    words = [roles.describe(item.action), why, _label(item) if state == "proposed" else ""]
+    result = " ".join(filter(None, words))
+    item = replace(item, state=state, stance=ladder.stance(post, item), result=result, leave=False)
+    post.tell("\n\n".join(filter(None, [f"{item.id} {item.title}", item.judgement, result])))
+    return post.agenda.put(item)
+
+
+async def _worked(post: Post, item: Item) -> Item:
+    post.working.set("doing", item.title)
+    outcome = await WORKERS[item.action.worker](post, item)
+    result = post.mask(outcome.result).strip()
+    with post.db.transaction(lock="agenda"):
+        for further in outcome.then:
+            if post.agenda.find(further.id) is None:
+                post.agenda.put(further)
+        leave = item.leave and outcome.state == "waiting"
+        item = post.agenda.change(
+            item.id,
+            state=outcome.state,
+            result=result,
+            check=outcome.check,
+            leave=leave,
+            approval=None,
+        )
+    post.tell(f"{item.title}\n\n{result}")
+    for further, hold in ladder.Ladder(
+        post
+    ).holds:  # a fix and its pull request are one piece of work
+        if further.action.worker == "ship" and further.action.target == item.delivery:
+            shipping = further if hold else (await take_up(post, further))[1]
+            said = f"Its pull request is {hold}." if hold else shipping.result
+            return replace(item, result=f"{result}\n{said}".strip(), approval=shipping.approval)
+    return item
+
+
+def _failed(post: Post, id: str, why: str) -> Item:
+    """A yes was for one attempt. What may have had its effect is never tried again unasked."""
+    item = post.agenda.get(id)
+    failures = item.failures + 1
+    effectual = item.state == "working" and item.action.worker in ("command", "tool")
+    final = effectual or failures >= MAX_FAILURES
+    wait = FIRST_BACKOFF * 4 ** (failures - 1)
+    next_step = (
+        f"`codejury steward retry {id}` tries again." if final else f"Next try in {wait // 60} min."
+    )
+    result = post.mask(f"{why.strip()} {next_step} {item.remedy}").strip()
+    post.tell(f"{item.title}\n\n{result}")
+    return post.agenda.change(
+        id,
+        state="failed" if final else "open",
+        failures=failures,
+        not_before=time.time() + wait,
+        result=result,
+        leave=False,
+        approval=None,
+        delivery=None,
+    )
+
+
+def _label(item: Item) -> str:
+    reason = item.objection or ("it gave no verdict" if item.check == "unchecked" else "")
+    verdict = str(Verdict(item.check, reason)) if item.check else ""
+    return f"{verdict} {item.remedy}".strip()
+
+
+def _has_question(item: Item) -> bool:
+    return bool(item.question and not item.answer)
+
+
+def _has_model(post: Post) -> bool:
+    return Router(post.settings, post.env).role("orchestrator") is not None

@@ -1,0 +1,113 @@
+"""Work that is handed to the steward, by its owner or by an alert."""
+
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from codejury.domain.errors import UserError
+from codejury.domain.stewardship import (
+    CURIOSITY,
+    INCIDENT,
+    Action,
+    Item,
+    Rung,
+    headline,
+    item_id,
+)
+from codejury.review.listing import clipped
+from codejury.steward.asking import withdraw
+from codejury.steward.post import Post
+
+UNPOLLED = OWNER, ALERTS, FOLLOW_UPS = ("owner", "alerts", "follow-ups")  # sources
+MAX_ALERTS = 100  # unsettled at once
+_ALERT_BYTES = 8000
+
+
+class Alert(Struct, frozen=True):
+    title: str
+    description: str = ""
+    id: str | None = None  # the same for each repeat of one alert; default: its title
+    repository: str | None = None
+    status: Literal["firing", "resolved"] = "firing"
+
+
+def add(
+    post: Post, text: str, rung: Rung, where: tuple[str, str] | None, worker: str | None = None
+) -> Item:
+    """`where` is a repository's id and place. What was declined stays declined."""
+    limit = post.settings.delivery.max_request_chars
+    if not text.strip() or len(text) > limit:
+        raise UserError(f"The text must have from 1 to {limit:,} characters.")
+    text = post.mask(text.strip())
+    action = _action(post, worker or ("research" if rung == CURIOSITY else "fix"), text, where)
+    item = Item(
+        id=item_id(OWNER, action.repository, worker, " ".join(text.lower().split())),
+        source=OWNER,
+        rung=rung,
+        title=headline(text),
+        action=action,
+        sortable=worker is None,
+    )
+    with post.db.transaction(lock="agenda"):
+        known = post.agenda.find(item.id)
+        if known and known.state not in ("done", "failed"):
+            item = replace(known, rung=rung)
+        post.agenda.put(item)
+    post.wake()
+    return item
+
+
+def receive(post: Post, alert: Alert) -> Item | None:
+    """An alert that keeps firing is one item. Only the owner's settings can tie it to a command."""
+    if not (title := headline(post.mask(alert.title))):
+        raise UserError("An alert needs a title.")
+    id = item_id(ALERTS, alert.repository, alert.id or title)
+    workers = post.settings.steward.workers.items()
+    handlers = (n for n, w in workers if any(fnmatchcase(title, glob) for glob in w.alerts))
+    where = only_or_named(post, alert.repository)
+    text = clipped(post.mask(f"Alert: {title}\n\n{alert.description}"), _ALERT_BYTES)
+    action = _action(post, next(handlers, "fix" if where else "research"), text, where)
+    with post.db.transaction(lock="agenda"):
+        known = post.agenda.find(id)
+        if alert.status == "resolved":
+            if known and known.state not in ("working", "declined"):
+                withdraw(post, known, "The alert is resolved.")
+                post.agenda.remove(id)
+            return None
+        if known:
+            return known
+        if sum(item.source == ALERTS for item in post.agenda.unsettled()) >= MAX_ALERTS:
+            raise UserError(f"{MAX_ALERTS} alerts are unsettled. Resolve or decline some.")
+        item = Item(id=id, source=ALERTS, rung=INCIDENT, title=title, action=action, sortable=True)
+        post.agenda.put(item)
+    post.wake()
+    return item
+
+
+def only_or_named(post: Post, name: str | None) -> tuple[str, str] | None:
+    """One of the repositories in the steward's care, by its id, its place or the end of either."""
+    known = list(post.places.items())
+    if name:
+        ending = f"/{name.strip().lower()}"
+        known = [pair for pair in known if any(f"/{n.lower()}".endswith(ending) for n in pair)]
+        if len(known) != 1:
+            raise UserError(f"{name[:100]!r} does not name exactly one watched repository.")
+    return known[0] if len(known) == 1 else None
+
+
+def _action(post: Post, worker: str, text: str, where: tuple[str, str] | None) -> Action:
+    repository, place = where or (None, None)
+    action = Action(worker="research", text=text, repository=repository, place=place)
+    commands = post.settings.steward.workers
+    if worker == "research":
+        return action
+    if worker == "fix":
+        if where is None:
+            raise UserError("A fix needs a repository. Run this inside one, or give --repo.")
+        return replace(action, worker="fix")
+    if worker not in commands:
+        known = ", ".join(["fix", "research", *commands])
+        raise UserError(f"There is no worker {worker[:60]!r}. Use one of: {known}.")
+    return replace(action, worker="command", target=worker, command=commands[worker].command)

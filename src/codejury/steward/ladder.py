@@ -1,0 +1,75 @@
+"""Which item comes next. No model has a say."""
+
+import time
+from collections import Counter
+
+from codejury.domain.stewardship import INCIDENT, Item
+from codejury.models.routing import Router
+from codejury.steward import pulls
+from codejury.steward.budget import left_today
+from codejury.steward.permissions import class_of, permit
+from codejury.steward.post import Post
+
+PATIENCE = 10  # times in a row that a rung with work is passed over before it goes first
+_WAITS = {
+    "proposed": "proposed",
+    "denied": "denied by the settings",
+    "asked": "waiting for approval",
+    "question": "waiting for your answer",
+    "waiting": "waiting for its delivery",
+    "working": "being worked on",
+}
+NEED_NO_MODEL = ("ship", "index", "prune", "tool")
+
+
+class Ladder:
+    def __init__(self, post: Post) -> None:
+        self._post = post
+        items = post.items()
+        self._spent = bool(items) and not left_today(post)
+        self._full = bool(items) and not pulls.has_room(post)
+        self.holds = [(item, self._hold_on(item)) for item in items]
+
+    def pick(self) -> Item | None:
+        """What the owner approved, else the oldest item of a starved rung or of the top one."""
+        ready = [item for item, hold in self.holds if hold is None]
+        if approved := next((item for item in ready if item.state == "approved"), None):
+            return approved
+        rungs = [r for r in self._post.settings.priorities if any(i.rung == r for i in ready)]
+        if not rungs:
+            return None
+        passed = self._post.working.get("passed", dict[str, int]) or {}
+        chosen = next((rung for rung in rungs if passed.get(rung, 0) >= PATIENCE), rungs[0])
+        self._post.working.set("passed", {r: passed.get(r, 0) + 1 for r in rungs if r != chosen})
+        return next(item for item in ready if item.rung == chosen)
+
+    def why_idle(self) -> str:
+        counts = Counter(hold for _, hold in self.holds if hold)
+        held = "; ".join(f"{count} {hold}" for hold, count in counts.items())
+        return f"Nothing can be taken up: {held}." if held else "No rung has a signal."
+
+    def _hold_on(self, item: Item) -> str | None:
+        """Why an item cannot be picked just now."""
+        post, worker = self._post, item.action.worker
+        reconsidered = item.state in ("proposed", "denied") and item.stance != stance(post, item)
+        if item.state in _WAITS and not reconsidered:
+            return _WAITS[item.state]
+        if item.state != "approved" and item.rung not in post.settings.priorities:
+            return "on a rung that is off"
+        if item.not_before > time.time():
+            return "backing off after a failure"
+        if self._spent and worker not in NEED_NO_MODEL:
+            return f"held by the daily spend ceiling of ${post.settings.steward.daily_cost:g}"
+        opens_one = (worker == "fix" and item.rung != INCIDENT and not item.delivery) or (
+            worker == "ship" and not item.action.arguments.get("update")
+        )
+        if self._full and opens_one:
+            return f"held while {post.settings.steward.max_open_pulls} pull requests are open"
+        return None
+
+
+def stance(post: Post, item: Item) -> str:
+    """What was proposed or denied is taken up again only when this has changed."""
+    ruling = permit(post.settings, class_of(item.action, post.settings))
+    seat = Router(post.settings, post.env).role("red_team")
+    return f"{ruling} {seat.route if seat and ruling == 'run' else ''}"

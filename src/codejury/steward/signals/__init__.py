@@ -1,0 +1,1 @@
+"""What the steward notices. Each signal gives the items that are true just now."""

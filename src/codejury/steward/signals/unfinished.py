@@ -1,0 +1,84 @@
+"""Work that was begun: interrupted deliveries, and comments on the steward's pull requests."""
+
+from codejury.connectors.host import Comment, Host, Topic
+from codejury.domain.deliveries import Delivery
+from codejury.domain.stewardship import UNFINISHED, Item, item_id
+from codejury.review.listing import clipped
+from codejury.steward import pulls
+from codejury.steward.asking import decline
+from codejury.steward.post import Post, Ward
+
+_COMMENT_BYTES = 2000
+_COMMENTS_AT_ONCE = 10
+_NOT_REVIEW = ("<!-- codejury:", "/codejury")  # the jury's own comments, and orders to it
+
+
+async def interrupted_runs(post: Post, ward: Ward) -> list[Item]:
+    """Those of the steward's own items are resumed with the item."""
+    held = {item.delivery for item in post.items() if item.action.worker != "resume"}
+    return [
+        Item(
+            id=item_id("resume", delivery.id, str(delivery.job.number)),
+            rung=UNFINISHED,
+            title=f"Finish the interrupted delivery: {delivery.title}",
+            action=ward.action(worker="resume", target=delivery.id),
+        )
+        for delivery in post.crew.interrupted()
+        if delivery.source.repository == ward.id and delivery.id not in held
+    ]
+
+
+async def own_pulls(post: Post, ward: Ward) -> list[Item]:
+    """Also notes which have ended. One that was closed unmerged was declined."""
+    items = []
+    if opened := pulls.open_pulls(post, ward.id):
+        async with ward.clone.origin.host() as host:
+            for delivery in opened if host else ():
+                assert host
+                pull = await host.pull(pulls.number_of(delivery))
+                if pull.state != "open":
+                    _note_end(post, delivery, pull.state)
+                elif comments := await _unanswered(post, host, pull.topic, delivery):
+                    items.append(_revision(ward, delivery, comments))
+    return items
+
+
+def _note_end(post: Post, delivery: Delivery, state: str) -> None:
+    post.facts.set(pulls.ENDED + delivery.id, state.encode())
+    if state == "closed":
+        for item in post.agenda.having("done"):
+            if item.delivery == delivery.id:
+                decline(post, item.id, f"{delivery.pr_url} was closed without merging.")
+
+
+async def _unanswered(post: Post, host: Host, topic: Topic, delivery: Delivery) -> list[Comment]:
+    """Only those who may push can steer a branch."""
+    refused = (item.action.text for item in post.agenda.having("declined", "failed"))
+    handled = "\n".join([*delivery.instructions, *refused])
+    fresh = [
+        comment
+        for comment in await host.comments(topic)
+        if comment.body.strip() and not comment.body.lstrip().startswith(_NOT_REVIEW)
+        if _mark(delivery, comment) not in handled
+    ]
+    writers = {name for name in {c.author for c in fresh} if await host.can_write(name)}
+    return [comment for comment in fresh if comment.author in writers][:_COMMENTS_AT_ONCE]
+
+
+def _revision(ward: Ward, delivery: Delivery, comments: list[Comment]) -> Item:
+    quoted = (
+        f"{_mark(delivery, c)} {c.author}{f' on {c.path}:{c.line}' if c.path else ''}: "
+        + clipped(c.body, _COMMENT_BYTES)
+        for c in comments
+    )
+    text = "\n\n".join(["Address these comments on the pull request.", *quoted])
+    return Item(
+        id=item_id("comments", delivery.id, comments[0].id),
+        rung=UNFINISHED,
+        title=f"Answer the comments on {delivery.pr_url}",
+        action=ward.action(worker="revise", target=delivery.id, text=text),
+    )
+
+
+def _mark(delivery: Delivery, comment: Comment) -> str:
+    return f"[comment {pulls.number_of(delivery)}.{comment.id}]"

@@ -1,0 +1,1 @@
+"""What the steward does, once it has leave."""

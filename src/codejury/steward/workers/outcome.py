@@ -1,0 +1,14 @@
+"""What a worker hands back. It reports a failure by raising `UserError`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from codejury.domain.stewardship import Check, Item
+
+
+class Outcome(Struct, frozen=True):
+    result: str
+    state: Literal["done", "waiting"] = "done"
+    check: Check | None = None
+    then: tuple[Item, ...] = ()  # further work, which needs leave of its own

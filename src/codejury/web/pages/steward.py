@@ -1,0 +1,51 @@
+"""The Steward page, and its two tabs of Settings."""
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from codejury.app import overrides, steward_mcp
+from codejury.steward import chat
+from codejury.steward.status import status
+from codejury.web.access import Caller, Here
+from codejury.web.api.steward import MCP_CALLBACK, AtPost
+from codejury.web.rendering import page
+from codejury.web.routes import Pages
+
+pages = Pages()
+_BEHAVIOUR = {
+    "Identity and mode": ("identity.",),
+    "What it may do": ("actionClasses.",),
+    "The ladder": ("priorities", "llm.thinkOnTick"),
+    "Limits, sources and messages": ("steward.",),
+    "Memory": ("memory.",),
+}
+
+
+@pages.get("/steward", "viewer")
+def steward(request: Request, context: Here, post: AtPost) -> Response:
+    found = {"now": status(post), "episodes": post.episodes.recall(limit=30)}
+    talk = chat.history(post)[-10:]
+    return page(request, context, "steward.html", **found, talk=talk, outages=post.warnings)
+
+
+@pages.get("/settings/steward", "admin")
+def behaviour(request: Request, context: Here) -> Response:
+    settings = overrides.settings_of(context)
+    sections = {
+        title: [setting for setting in settings if setting.key.startswith(keys)]
+        for title, keys in _BEHAVIOUR.items()
+    }
+    return page(request, context, "settings/steward.html", sections=sections)
+
+
+@pages.get("/settings/mcp", "admin")
+async def mcp(request: Request, context: Here) -> Response:
+    settings = [s for s in overrides.settings_of(context) if s.key.startswith("mcp.")]
+    servers = await steward_mcp.servers(context)
+    return page(request, context, "settings/mcp.html", servers=servers, settings=settings)
+
+
+@pages.get(MCP_CALLBACK, "admin")
+async def mcp_callback(request: Request, context: Here, user: Caller) -> Response:
+    await steward_mcp.finish_sign_in(context, user.handle, str(request.url))
+    return RedirectResponse("/settings/mcp", 303)
