@@ -37,7 +37,7 @@ STAGES = {
 
 def variants(embedder: str | None, cross_encoder: str | None) -> dict[str, Json]:
     found: dict[str, Json] = {"defaults": {}}
-    for weight in (0.25, 0.5, 1.0, 2.0) if embedder else ():
+    for weight in (1.0, 2.0, 8.0) if embedder else ():
         dense = {"local_embeddings": True, "embedding_model": embedder, "rrf_dense_weight": weight}
         found[f"embeddings, RRF_DENSE_WEIGHT={weight}"] = dense
     if cross_encoder:

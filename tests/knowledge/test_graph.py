@@ -45,8 +45,8 @@ CALLS = {
     },
     "python attribute of a known class": {
         "money.py": "class Till:\n    def pay(self): ...\n",
-        "b.py": "import money\nclass B:\n    def __init__(self):\n        self.till = money.Till()\n"
-        "    def use(self):\n        self.till.pay()\n",
+        "b.py": "import money\nclass B:\n    def __init__(self):\n"
+        "        self.till = money.Till()\n    def use(self):\n        self.till.pay()\n",
     },
     "barrel file": {
         "lib/money.ts": PAY,
@@ -171,7 +171,7 @@ def test_a_class_expands_to_its_members_bases_and_subclasses(repo):
 
 
 def test_similar_and_changed_together_edges_need_the_moderate_mode(repo):
-    body = "(order):\n    return order.price * order.count + order.shipping - rebate(order.coupon, day)\n"
+    body = "(order):\n    return order.price * count + shipping - rebate(coupon, day, region)\n"
     for version in range(2):
         repo.commit({"a.py": f"def gross{body}# {version}", "schema.sql": f"-- {version}"})
     repo.commit({"b.py": f"def net{body}"})

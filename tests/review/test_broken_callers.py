@@ -98,6 +98,11 @@ HARMLESS = {
         "class A(Model):\n    def f(self): self.save_draft()\n",
         "",
     ),
+    "property became an attribute": py(
+        "class A:\n    @property\n    def size(self): ...\n    def f(self): return self.size\n",
+        "class A:\n    def __new__(cls): obj.size = 1\n    def f(self): return self.size\n",
+        "",
+    ),
     "script tests for it": js(PAY_JS, "export function pay(a, o) { return o ? o.x : a }\n"),
     "script ignores surplus": js(PAY_JS, "export function pay() {}\n"),
     "optional in typescript": js(PAY_JS, "export function pay(a: 1, b?: 2) {}\n", suffix="ts"),

@@ -49,3 +49,13 @@ def test_a_first_review_indexes_only_what_it_needs_and_lookups_reach_the_rest(re
     said = provider.requests[-1].text
     assert all(text in said for text in ("{total(items)} EUR", "return 277", "return 288"))
     assert kb("index")["read"] >= len(filler) - 2
+
+
+def test_jurors_see_where_an_edited_attribute_is_set(repo, provider):
+    filler = "".join(f"    def step{n}(self):\n        return {n}\n" for n in range(20))
+    source = f"class A:\n    def __init__(self):\n        self.limit = None\n{filler}"
+    repo.commit({"a.py": source + "    def room(self):\n        return 1\n"})
+    repo.write({"a.py": source + "    def room(self):\n        return self.limit - 1\n"})
+    provider.script(CLEAN)
+    single(provider)
+    assert "self.limit = None" in provider.requests[0].text

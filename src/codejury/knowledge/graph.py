@@ -1,6 +1,7 @@
 """Callers, callees, inheritance and covering tests, worked out from facts when asked."""
 
 import posixpath
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
@@ -29,6 +30,8 @@ class Graph:
     def __init__(self, library: Library) -> None:
         self.library = library
         self.resolver = Resolver(library.blobs, library.facts)
+        self._renamed: dict[str, dict[str, set[str]]] = {}
+        self._imported: dict[str, set[str]] = {}
 
     def symbol_at(self, path: str, line: int) -> Symbol:
         """The innermost definition, or else the line itself under an empty name."""
@@ -86,16 +89,19 @@ class Graph:
         files: list[list[str]] = [[] for _ in symbols]
         mentions: dict[str, set[str]] = {}
         families = {family_of(symbol.path) for symbol in symbols}
+        pending = list(range(len(symbols)))
         for _ in range(_ALIAS_ROUNDS):
-            wanted = {name for symbol in symbols for name in hints(symbol)}.union(*names)
-            if not (fresh := wanted - mentions.keys()):
-                break
+            wanted = {name for n in pending for name in (*names[n], *hints(symbols[n]))}
+            fresh = wanted - mentions.keys()
             mentions |= await self.library.mentioning(fresh, lambda p: family_of(p) in families)
-            for number, symbol in enumerate(symbols):
-                files[number] = likeliest(symbol, names[number], mentions)[:most_files]
-            await self.library.ensure(path for paths in files for path in paths)
-            for own, paths in zip(names, files, strict=True):
-                own |= self._aliases(own, paths)
+            for n in pending:
+                files[n] = likeliest(symbols[n], names[n], mentions)[:most_files]
+            await self.library.ensure(path for n in pending for path in files[n])
+            known = [len(own) for own in names]
+            for n in pending:
+                for renamed in map(self._aliases, files[n]):
+                    names[n].update(*(renamed[name] for name in names[n] & renamed.keys()))
+            pending = [n for n in pending if len(names[n]) > known[n]]
         return names, files
 
     async def tests(self, symbols: Sequence[Symbol], most_files: int) -> list[Edge]:
@@ -136,11 +142,15 @@ class Graph:
         ]
 
     def imported_files(self, path: str) -> set[str]:
+        if path in self._imported:
+            return self._imported[path]
         files: set[str] = set()
         for item in self.library.facts(path).imports:
             target = self.resolver.imported(path, item)
             if isinstance(target, Symbol | Module):
                 files.update([target.path] if isinstance(target, Symbol) else target.files)
+        if not self.library.unindexed:  # else the answer may yet grow
+            self._imported[path] = files
         return files
 
     def members(self, of: Symbol) -> list[Symbol]:
@@ -175,16 +185,20 @@ class Graph:
             names.add(stem_of(symbol.path))  # each importer picks a name, beside the file's
         return names - {"default", ""}
 
-    def _aliases(self, names: Collection[str], paths: Iterable[str]) -> set[str]:
-        """Other names under which these files import or export the same thing."""
-        found = set()
-        for facts in map(self.library.facts, paths):
+    def _aliases(self, path: str) -> dict[str, set[str]]:
+        """The other names under which a file imports or exports each name."""
+        if path not in self._renamed:
+            facts = self.library.facts(path)
+            pairs = [(local, name) for name, local in (facts.exports or {}).items()]
             for item in facts.imports:
                 whole = item.name in ("default", "") and facts.exports is not None
-                if (stem_of(item.module) if whole else item.name) in names:
-                    found.add(item.local.removeprefix("export "))
-            found |= {name for name, local in (facts.exports or {}).items() if local in names}
-        return found - {"*", "default", ""}
+                name = stem_of(item.module) if whole else item.name
+                pairs.append((name, item.local.removeprefix("export ")))
+            found = self._renamed[path] = defaultdict(set)
+            for name, alias in pairs:
+                if alias not in (name, "*", "default", ""):
+                    found[name].add(alias)
+        return self._renamed[path]
 
     def _callers(self, symbol: Symbol, names: Collection[str], paths: Iterable[str]) -> list[Edge]:
         definition = symbol.definition
@@ -235,15 +249,18 @@ def is_test(symbol: Symbol) -> bool:
 
 def likeliest(symbol: Symbol, names: Iterable[str], mentions: dict[str, set[str]]) -> list[str]:
     """The files that mention a symbol: first those that also mention its home, then the nearest."""
-    hinted = [mentions.get(hint, ()) for hint in hints(symbol)]
+    hinted = [mentions.get(hint, set()) for hint in hints(symbol)]
+    folder = symbol.path.rpartition("/")[0]
+    files = set[str]().union(*(mentions.get(name, ()) for name in names))
+    if symbol.definition.kind == "import":  # few take a name from a module that only imports it
+        files = files.intersection(*hinted)
+
+    def distance(path: str) -> tuple[bool, int, bool, str]:
+        hits = sum([path in mentioning for mentioning in hinted])
+        return path != symbol.path, -hits, not path.startswith(folder), path
+
     family = family_of(symbol.path)
-
-    def distance(path: str) -> tuple[bool, int, int, str]:
-        shared = len(posixpath.commonpath([path, symbol.path]))
-        return path != symbol.path, -sum(path in files for files in hinted), -shared, path
-
-    files = {path for name in names for path in mentions.get(name, ()) if family_of(path) == family}
-    return sorted(files | {symbol.path}, key=distance)
+    return sorted((p for p in files | {symbol.path} if family_of(p) == family), key=distance)
 
 
 def hints(symbol: Symbol) -> list[str]:

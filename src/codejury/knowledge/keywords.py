@@ -1,5 +1,6 @@
 """BM25, first over files and then over the passages of the best files."""
 
+import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from codejury.knowledge.library import Library
 from codejury.knowledge.query import Query
 
 _K1, _B = 2.0, 0.75
+_USUAL_PASSAGE = 150  # terms
 _TITLE = 1.5  # how much more a term counts when it is in the first line
 
 
@@ -38,7 +40,13 @@ class Keywords:
         weights = self.weights
         scores = []
         for passage in passages:
-            damping = _K1 * (1 - _B + _B * passage.length / 150)
-            counts = Counter(filter(weights.__contains__, passage.terms.split()))
-            scores.append(sum([weights[t] * n / (n + damping) for t, n in counts.items()]))
+            damping = _K1 * (1 - _B + _B * passage.length / _USUAL_PASSAGE)
+            counts = _counts(passage.terms)
+            shared = sorted(weights.keys() & counts.keys())  # so that sums round alike
+            scores.append(sum([weights[t] * counts[t] / (counts[t] + damping) for t in shared]))
         return scores
+
+
+@functools.lru_cache(maxsize=8192)
+def _counts(terms: str) -> Counter[str]:
+    return Counter(terms.split())

@@ -42,6 +42,7 @@ def language_of(path: str) -> str | None:
     return _LANGUAGES.get(suffix.lower()) if dot else None
 
 
+@functools.lru_cache(maxsize=100_000)
 def family_of(path: str) -> str | None:
     """Languages of one family import each other."""
     language = language_of(path)

@@ -1,6 +1,7 @@
 """One set of files as the index knows them. A file is indexed when it is first needed."""
 
 import asyncio
+import functools
 import os
 import sys
 from collections import defaultdict
@@ -37,6 +38,7 @@ class Library:
         self._paths: dict[int, list[str]] = defaultdict(list)
         self._emit = emit
         self._facts: dict[str, Facts] = {}
+        self._passages = functools.lru_cache(maxsize=400)(index.passages)
         self._texts: dict[str, list[str]] = {}
         self._wanted: set[str] = set()
         self._indexing = asyncio.Lock()
@@ -65,7 +67,7 @@ class Library:
         return self._facts[path]
 
     def passages(self, path: str) -> list[Passage]:
-        return self.index.passages(self.ids[path]) if path in self.ids else []
+        return self._passages(self.ids[path]) if path in self.ids else []
 
     async def settle(self, question: Callable[[], T]) -> T:
         """Ask again, indexing the files whose facts it wanted, until it wants no more."""
@@ -98,7 +100,7 @@ class Library:
             ids = (n for _, group in self.index.holding(term) for n in group)
             found[name] = set(filter(among, self.paths_of(ids) if term else self.ids))
         ordered = sorted(names, key=len, reverse=True)
-        unindexed = list(filter(among, self.unindexed))
+        unindexed = list(filter(among, self.unindexed)) if names else []
         for start in range(0, len(ordered), 300):
             pattern = "|".join(map(literal, ordered[start : start + 300]))
             bounded = rf"\b(?:{pattern})\b" if pattern.isascii() and "$" not in pattern else pattern

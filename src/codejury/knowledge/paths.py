@@ -50,7 +50,7 @@ def stem_of(path: str) -> str:
     return folder.rpartition("/")[2] if stem in ("__init__", "index", "mod") else stem
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=100_000)
 def role_of(path: str) -> Role:
     *folders, name = path.split("/")
     stem, _, suffix = name.rpartition(".")

@@ -25,6 +25,8 @@ class Hit(Struct, frozen=True):
         about += [self.symbol or "", "" if self.certain else "(guess)"]
         detail = self.snippet or self.signature
         if "\n" in detail:
+            if len(lines := detail.split("\n")) == self.end_line - self.line + 1:  # no summary
+                detail = "\n".join(f"{n} {text}" for n, text in enumerate(lines, self.line))
             return " ".join(filter(None, about)) + "\n" + detail
         return " ".join(filter(None, [*about, detail and f"| {detail.strip()}"]))
 

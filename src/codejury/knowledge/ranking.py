@@ -1,5 +1,6 @@
 """The deterministic reranker: each signal is something that a reader of the query would go by."""
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -49,8 +50,8 @@ def add_signals(pool: Pool, query: Query, pointed: dict[str, float]) -> None:
     for candidate, signal, strength in (*_named(query, by_name), *_framed(query, by_name)):
         credit(candidate, signal, strength)
     for path, candidates in pool.files.items():
-        in_path = sum(title.get(term, 0) for term in set(terms(path.rpartition(".")[0])))
-        in_stem = max((weights.get(term, 0) for term in terms(stem_of(path))), default=0)
+        in_path = sum(title.get(term, 0) for term in _words(path.rpartition(".")[0]))
+        in_stem = max((weights.get(term, 0) for term in _words(stem_of(path))), default=0)
         shared = {
             "path": min(1, in_path / most),
             "stem": min(1, 1.5 * in_stem / heaviest),
@@ -62,7 +63,7 @@ def add_signals(pool: Pool, query: Query, pointed: dict[str, float]) -> None:
             symbol = candidate.passage.symbol
             owner = symbol.rpartition(".")[0]
             candidate.evidence |= shared | {
-                "title": min(1, sum([title.get(term, 0) for term in set(terms(symbol))]) / most),
+                "title": min(1, sum([title.get(term, 0) for term in _words(symbol)]) / most),
                 "owner": owners.get(owner, 0),
                 "logic": _logic(candidate.passage),
             }
@@ -94,6 +95,11 @@ def _parts(query: Query) -> dict[str, float]:
     """Each piece of the query's dotted names, at its greatest weight."""
     weighed = sorted(query.names.items(), key=lambda item: item[1])
     return {part: weight for dotted, weight in weighed for part in dotted.split(".")}
+
+
+@functools.lru_cache(maxsize=20_000)
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(terms(name)))
 
 
 def _logic(passage: Passage) -> float:

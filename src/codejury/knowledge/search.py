@@ -19,6 +19,7 @@ from codejury.knowledge.resolution import Symbol
 from codejury.settings.schema.knowledge import Knowledge as KnowledgeSettings
 
 _CODE_FILES, _OTHER_FILES = 30, 8  # opened on their keyword score alone
+_DENSE_FOR_ISSUES = 0.25  # an embedding holds a sentence well, and a whole report badly
 _SEEDS = 10
 _FOLLOWED_TESTS = 5
 _RERANKED = 20
@@ -44,7 +45,8 @@ async def retrieve(
         pointed = pointers.pointed_at(library, query)
         pool.open([*pointed, *pointers.defining(library, query)])
     if helpers.nearest and settings.rrf_dense_weight:
-        _fuse(pool, await helpers.nearest(query.text), settings)
+        weight = settings.rrf_dense_weight * (1 if query.is_short else _DENSE_FOR_ISSUES)
+        _fuse(pool, await helpers.nearest(query.text), weight, settings.rrf_k)
 
     def ordered() -> list[Candidate]:
         if reranked:
@@ -81,7 +83,7 @@ def _best_files(scores: dict[str, float], query: Query, limit: int) -> list[str]
     return chosen if len(chosen) >= limit else list(dict.fromkeys([*chosen, *ranked[:limit]]))
 
 
-def _fuse(pool: Pool, nearest: Sequence[tuple[str, int]], settings: KnowledgeSettings) -> None:
+def _fuse(pool: Pool, nearest: Sequence[tuple[str, int]], dense_weight: float, offset: int) -> None:
     """Weighted reciprocal rank fusion. The n-th fused hit takes the n-th keyword score."""
     if not nearest:
         return
@@ -89,9 +91,9 @@ def _fuse(pool: Pool, nearest: Sequence[tuple[str, int]], settings: KnowledgeSet
     scale = [dict(candidate.evidence) for candidate in by_words]
     fused: dict[Candidate, float] = defaultdict(float)
     by_meaning = list(dict.fromkeys(pool.at(*place) for place in nearest))
-    for weight, order in ((1.0, by_words), (settings.rrf_dense_weight, by_meaning)):
+    for weight, order in ((1.0, by_words), (dense_weight, by_meaning)):
         for rank, candidate in enumerate(order, 1):
-            fused[candidate] += weight / (settings.rrf_k + rank)
+            fused[candidate] += weight / (offset + rank)
     for rank, candidate in enumerate(sorted(fused, key=fused.__getitem__, reverse=True)):
         candidate.evidence = scale[rank] if rank < len(scale) else {"words": 1 / (rank + 1)}
 

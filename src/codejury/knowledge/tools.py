@@ -13,6 +13,10 @@ VERBS = ("search", "lookup", "callers", "expand", "outline", "snippet", "grep")
 _MORE_VERBS = ("symbol", "callees", "tests")
 _REPLY_CHARS, _SNIPPET_CHARS = 2400, 6000
 _MOST_LINES = 60
+_SHORT = 40  # lines
+_DESCRIPTION = (
+    "query: words (search), regex (grep), path (outline), path:1-9 (snippet), or a symbol"
+)
 
 
 async def ask(knowledge: Knowledge, verb: str, argument: str, limit: int) -> list[Hit]:
@@ -28,6 +32,8 @@ async def reply(knowledge: Knowledge, verb: str, argument: str) -> str:
     """A failure is a reply too."""
     try:
         hits = await ask(knowledge, verb, argument, 10 if verb == "search" else _MOST_LINES)
+        if verb == "lookup" and len(hits) == 1 and hits[0].end_line - hits[0].line < _SHORT:
+            hits = await knowledge.snippet(argument)  # saves asking again
     except UserError as error:
         return str(error)[:_REPLY_CHARS]
     if verb == "search":  # every place first, so that source never crowds one out
@@ -53,4 +59,4 @@ def lookup_tools(knowledge: Knowledge) -> list[Tool]:
         },
         "required": ["verb", "query"],
     }
-    return [Tool("kb", "Read the repository by words, symbol, path or regex.", parameters, call)]
+    return [Tool("kb", _DESCRIPTION, parameters, call)]

@@ -16,7 +16,7 @@ from codejury.knowledge.places import Hit, hit_of
 from codejury.knowledge.resolution import Symbol
 from codejury.knowledge.snippets import Snippets
 
-SNIPPET_CHARS = 5800
+SNIPPET_CHARS = 4800  # which leaves a reply room for line numbers
 _MOST_MEANINGS = 8  # of an ambiguous name
 _LONGEST_ARGUMENT = 2000
 _LINE_CHARS = 200

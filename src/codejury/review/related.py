@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import re
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Literal
 
@@ -13,7 +13,7 @@ from msgspec import Struct
 from codejury.domain.change import Change, FileChange, Hunk
 from codejury.domain.findings import Finding
 from codejury.knowledge.base import Knowledge, open_knowledge
-from codejury.knowledge.facts import CALLABLE, CLASSES, enclosing
+from codejury.knowledge.facts import CALLABLE, CLASSES, Definition, enclosing
 from codejury.knowledge.graph import CONSTRUCTORS, Edge, Graph, is_test
 from codejury.knowledge.languages import language_of
 from codejury.knowledge.paths import role_of
@@ -23,7 +23,7 @@ from codejury.models.types import Tool
 from codejury.review.checks.callers import broken_callers
 from codejury.review.court import Court
 
-Relation = Literal["caller", "callee", "test"]
+Relation = Literal["caller", "callee", "test", "state"]
 _MOST_SYMBOLS = 100  # whose callers are looked for
 _FILES_PER_SYMBOL = 8
 _EACH = 2  # snippets of one relation for a symbol or a hunk
@@ -60,8 +60,10 @@ class Related:
             found[relation] += self._snippet(edge.symbol, edge.line, relation)
         used = dict.fromkeys(symbol for place in places for symbol in self._used.get(place, ()))
         for symbol in [symbol for symbol in used if symbol not in changed][: _EACH + 1]:
-            found["callee"] += self._snippet(symbol, symbol.definition.line + 3, "callee")
-        turns = zip_longest(found["caller"], found["callee"], found["test"])
+            found["callee"] += self._snippet(symbol, symbol.definition.line, "callee")
+        for symbol, line in self._sharing(hunk, changed):
+            found["state"] += self._snippet(symbol, line, "state")
+        turns = zip_longest(found["caller"], found["callee"], found["state"], found["test"])
         return [snippet for turn in turns for snippet in turn if snippet]
 
     def uses(self, file: FileChange, hunk: Hunk) -> str:
@@ -97,20 +99,44 @@ class Related:
             symbols = [s for s in dict.fromkeys(self._changed.values()) if not is_test(s)]
             symbols = symbols[:_MOST_SYMBOLS]
             found = await graph.callers(symbols, _FILES_PER_SYMBOL)
-            self._callers = {s: _best(s, edges) for s, edges in zip(symbols, found, strict=True)}
+            self._callers = {
+                s: _best(graph, s, edges) for s, edges in zip(symbols, found, strict=True)
+            }
         callers = [edge.symbol for edges in self._callers.values() for edge in edges]
         used = (symbol for symbols in self._used.values() for symbol in symbols)
-        self._texts = await library.lines({symbol.path for symbol in (*callers, *used)})
+        methods = (s for s in self._changed.values() if s.definition.kind == "method")
+        self._texts = await library.lines({s.path for s in (*callers, *used, *methods)})
         tests = [s.path for s in callers] + [file.path for file in files]
         tests += graph.tests_named_after([file.path for file in files])
         self._tests = [path for path in dict.fromkeys(tests) if role_of(path) == "test"]
 
+    def _sharing(self, hunk: Hunk, changed: Iterable[Symbol]) -> list[tuple[Symbol, int]]:
+        """Other methods of the class that set, or else read, an attribute on the edited lines."""
+        edited = "\n".join(line.text for line in hunk.lines if line.kind != " ")
+        names = dict.fromkeys(re.findall(r"\b(?:self|this)\.\w+\b(?!\()", edited))
+        method = next((s for s in changed if s.definition.kind == "method"), None)
+        if not names or not method or not self._graph:
+            return []
+        pattern = re.compile(rf"(?:{'|'.join(map(re.escape, names))})\b( *(?::[^=]*)?=(?!=))?")
+        lines, found = self._texts.get(method.path, []), []
+        for other in self._graph.library.facts(method.path).definitions:
+            if other.owner == method.definition.owner and other != method.definition:
+                body = enumerate(lines[other.line - 1 : other.end], other.line)
+                uses = [(not m[1], n) for n, text in body if (m := pattern.search(text))]
+                found += [(*min(uses), other)] if uses else []
+        best = sorted(found, key=lambda use: use[:2])[:_EACH]
+        return [(Symbol(method.path, other), line) for _, line, other in best]
+
     def _snippet(self, symbol: Symbol, line: int, relation: Relation) -> Iterator[Snippet]:
-        start, end = symbol.definition.start, symbol.definition.end
-        if end - start >= _WHOLE:
-            start, end = max(start, line - 3), min(end, line + (8 if relation == "callee" else 4))
-        if lines := self._texts.get(symbol.path, [])[start - 1 : end]:
-            name = symbol.definition.name or "top level"
+        found, text = symbol.definition, self._texts.get(symbol.path, [])
+        start, end, name = found.start, found.end, found.name or "top level"
+        if relation == "callee" and end - start >= _WHOLE:
+            if after := _after_docstring(text, found):
+                start, name = after, found.signature.rstrip(":")
+            end = min(end, start + _WHOLE - 3)
+        elif end - start >= _WHOLE:
+            start, end = max(start, line - 3), min(end, line + 4)
+        if lines := text[start - 1 : end]:
             yield Snippet(symbol.path, start, end, name, relation, "\n".join(lines))
 
 
@@ -178,15 +204,26 @@ def _used(graph: Graph, files: list[FileChange]) -> Iterator[tuple[tuple[str, in
             yield (file.path, number), [s for s in found if not _holds(s, file.path, number)]
 
 
+def _after_docstring(lines: list[str], found: Definition) -> int | None:
+    """The first line of code under a Python docstring of several lines."""
+    body = enumerate(lines[found.line : found.end - 1], found.line + 1) if found.doc else ()
+    quotes = [number for number, text in body for _ in range(text.count('"""'))][:2]
+    return quotes[1] + 1 if len(quotes) == 2 and quotes[1] > quotes[0] else None
+
+
 def _holds(symbol: Symbol, path: str, line: int) -> bool:
     return symbol.path == path and symbol.definition.start <= line <= symbol.definition.end
 
 
-def _best(symbol: Symbol, edges: list[Edge]) -> list[Edge]:
-    """A few callers and a few tests, one call from each."""
+def _best(graph: Graph, symbol: Symbol, edges: list[Edge]) -> list[Edge]:
+    """A few callers and a few tests, one call from each. A guess needs a telling name."""
     first: dict[Symbol, Edge] = {}
+    name = symbol.definition.short_name
+    namesakes = (d for e in edges for d in graph.library.facts(e.symbol.path).definitions)
+    alone = all(d.short_name != name or d == symbol.definition for d in namesakes)
+    telling = alone and not any(hasattr(kind, name) for kind in (str, list, dict, set))
     for edge in edges:
-        if edge.symbol != symbol:
+        if edge.symbol != symbol and (edge.certain or telling):
             first.setdefault(edge.symbol, edge)
     callers, tests = ([e for e in first.values() if is_test(e.symbol) == t] for t in (False, True))
     return callers[:_EACH] + tests[:_EACH]

@@ -1,5 +1,6 @@
 """What a change takes away from callers: names, and ways to call a function."""
 
+import re
 from collections import Counter
 
 from msgspec import Struct
@@ -54,8 +55,12 @@ async def find_alterations(change: Change, library: Library) -> Alterations:
             found.removed |= _removed(file.path, was, now)
         if pairs := _rewritten(file, was, now):
             suspects[file.path] = pairs
-    for file in (file for file in old if file.path in suspects):
-        found.reshaped |= await _reshaped(change, library, file, suspects[file.path])
+    await _spare_attributes(found, library)
+    origins = {file.path: file.base_path for file in old if file.path in suspects}
+    olds = await change.base.read(origins.values())
+    for path, lines in (await library.lines(origins)).items():
+        texts = masked(olds[origins[path]]), "\n".join(lines)
+        found.reshaped |= _reshaped(path, *texts, suspects[path])
     return found
 
 
@@ -81,6 +86,17 @@ async def _gone(change: Change, library: Library, files: list[FileChange]) -> se
     ignored = await try_git(root, "check-ignore", "--no-index", "-z", "--stdin", stdin=listed)
     built = {path for path in gone if path in stems or path.rpartition(".")[0] in stems}
     return gone - built - set(decode_path(ignored.stdout).split("\0"))
+
+
+async def _spare_attributes(found: Alterations, library: Library) -> None:
+    """A method is not gone if its file now sets an attribute of that name, on any object."""
+    members = [symbol for symbol in found.removed.values() if symbol.definition.owner]
+    files = await library.lines({symbol.path for symbol in members})
+    assigned = r"""\.(\w+) *(?::[^=\n]*)?=(?!=)|setattr\(\w+, *['"](\w+)"""
+    names = {p: {*map("".join, re.findall(assigned, "\n".join(files[p])))} for p in files}
+    for symbol in members:
+        if symbol.definition.short_name in names.get(symbol.path, ()):
+            del found.removed[symbol.key]
 
 
 def _removed(path: str, was: Facts, now: Facts) -> dict[tuple[str, str], Symbol]:
@@ -109,28 +125,29 @@ def _rewritten(file: FileChange, was: Facts, now: Facts) -> list[tuple[Definitio
     """Functions, each defined just once, whose parameters may have changed."""
     counts = Counter(d.name for facts in (was, now) for d in facts.definitions)
     old = {d.name: d for d in was.definitions if d.kind in ("function", "method")}
-    edited = {line.new or hunk.new_start for hunk in file.hunks for line in hunk.lines}
+    edited = {line.new for hunk in file.hunks for line in hunk.lines}
     pairs = [(old[d.name], d) for d in now.definitions if d.name in old and counts[d.name] == 2]
 
     def differs(before: Definition, after: Definition) -> bool:
         cut_short = after.signature.count("(") > after.signature.count(")")
         touched = cut_short and not edited.isdisjoint(range(after.start, after.end + 1))
         redecorated = before.line - before.start != after.line - after.start
-        return before.signature != after.signature or touched or redecorated
+        return _unformatted(before) != _unformatted(after) or touched or redecorated
 
     return [pair for pair in pairs if differs(*pair)]
 
 
-async def _reshaped(
-    change: Change, library: Library, file: FileChange, pairs: list[tuple[Definition, Definition]]
+def _unformatted(definition: Definition) -> str:
+    return definition.signature.replace(" ", "").replace("'", '"').replace(",)", ")")
+
+
+def _reshaped(
+    path: str, old: str, new: str, pairs: list[tuple[Definition, Definition]]
 ) -> dict[tuple[str, str], Reshaped]:
-    assert change.base
-    old = masked((await change.base.read([file.base_path]))[file.base_path])
-    new = "\n".join((await library.lines([file.path]))[file.path])
-    before = signatures(file.base_path, old.encode(), [was for was, _ in pairs])
-    after = signatures(file.path, new.encode(), [now for _, now in pairs])
+    before = signatures(path, old.encode(), [was for was, _ in pairs])
+    after = signatures(path, new.encode(), [now for _, now in pairs])
     return {
-        (file.path, now.name): Reshaped(Symbol(file.path, now), before[now.name], after[now.name])
+        (path, now.name): Reshaped(Symbol(path, now), before[now.name], after[now.name])
         for _, now in pairs
         if now.name in before and now.name in after and before[now.name] != after[now.name]
     }

@@ -47,7 +47,11 @@ class Knowledge(Section):
     ] = ".qdrant"
     rrf_dense_weight: Annotated[
         float,
-        setting("The weight of embeddings, where keywords have 1.", "RRF_DENSE_WEIGHT", ge=0),
+        setting(
+            "The weight of embeddings, where keywords have 1. A whole issue gets a quarter of it.",
+            "RRF_DENSE_WEIGHT",
+            ge=0,
+        ),
     ] = 2.0
     rrf_k: Annotated[int, setting("The rank offset in fusion.", "RRF_K", ge=0)] = 60
     ripgrep_enabled: Annotated[
