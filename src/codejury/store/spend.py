@@ -130,6 +130,11 @@ class Ledger:
         )
         return {row[0]: _usage(row[1:]) for row in rows}
 
+    def priced(self, by: Grouping, *, since: float = 0) -> dict[str | None, float]:
+        """The least that each group cost: the sum of those prices that are known."""
+        sql = f"SELECT {_GROUPS[by]}, SUM(cost_usd) FROM spend WHERE started >= ? GROUP BY 1"
+        return {key: cost or 0 for key, cost in self._db.query(sql, (since,))}
+
 
 def _where(run: str | None, since: float) -> tuple[str, tuple[float | str, ...]]:
     return (f"started >= ? AND {_FAMILY}", (since, run)) if run else ("started >= ?", (since,))
