@@ -16,6 +16,7 @@ from fakes.credentials import TOKENS
 from fakes.desk import marked_lines, module
 from fakes.provider import hang
 from fakes.workers import new_file, until
+from support import codejury
 
 BUGGY = {"shop.py": module("", "BUG: Total overflows", *[""] * 8)}
 
@@ -112,12 +113,12 @@ def test_a_review_is_cancelled_waiting_or_running_and_can_be_resumed(office, pro
     def cancel_two():
         until(asked.is_set)
         assert list(map(office.status, (running, waiting))) == ["running", "queued"]
-        office.do(jobs.cancel, waiting)
+        assert codejury("cancel", waiting[:8]).code == 0
         office.do(jobs.cancel, running)
         until(lambda: office.status(last) == "done")
         assert list(map(office.status, (running, waiting))) == ["cancelled"] * 2
 
-    office.work(cancel_two, lambda: office.do(jobs.resume, running))
+    office.work(cancel_two, lambda: codejury("resume", running))
     assert (office.status(running), len(provider.requests)) == ("done", 3)
     with pytest.raises(UserError, match="ended already"):
         office.do(jobs.cancel, running)

@@ -40,10 +40,13 @@ class IssueRequest(Struct, frozen=True, kw_only=True):
         return f"{'' if same else self.address.project}#{self.number}"
 
 
+def repos_dir(context: Context) -> Path:
+    return (context.home / Path(context.settings.delivery.repos_dir).expanduser()).resolve()
+
+
 def clone_of(context: Context, source: Source, emit: Emit = ignore) -> Clone:
-    repos_dir = context.home / Path(context.settings.delivery.repos_dir).expanduser()
     origin = Origin(source, context.settings.hosts, context.env, emit)
-    return Clone(repos_dir.resolve(), origin, context.db)
+    return Clone(repos_dir(context), origin, context.db)
 
 
 def with_time_for_tests(context: Context) -> Settings:

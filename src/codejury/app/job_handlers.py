@@ -101,8 +101,7 @@ class Errand:
             yield change
 
     async def _review_pull(self, request: ReviewRequest, url: str) -> None:
-        origin = request.source.origin if request.source else None
-        address = locate_pull(url, origin, self._context.settings.hosts)
+        address = locate_pull(url, None, self._context.settings.hosts)
         async with self._alone_on(address), open_desk(address, **self._options(request)) as desk:
             pull = await desk.pull()
             async with desk.session(pull) as session:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from codejury.app.context import Context
-from codejury.app.delivery_source import clone_of
+from codejury.app.delivery_source import clone_of, repos_dir
 from codejury.store import retention, workflows
 from codejury.store.deliveries import Deliveries
 from codejury.store.executors import machine
@@ -31,7 +31,7 @@ async def prune(context: Context, days: float) -> dict[str, int]:
     deleted = Counter(workspaces=await _prune_workspaces(context, cutoff + _HEAD_START))
     deleted += await asyncio.to_thread(retention.prune, context.db, cutoff)
     deleted["workflows"] = await asyncio.to_thread(workflows.prune, context.db, cutoff)
-    deleted["cached files"] = await asyncio.to_thread(_prune_files, context.home, cutoff)
+    deleted["cached files"] = await asyncio.to_thread(_prune_files, context, cutoff)
     return dict(+deleted)
 
 
@@ -44,9 +44,8 @@ async def prune_when_due(context: Context) -> None:
 
 
 async def _prune_workspaces(context: Context, cutoff: float) -> int:
-    repos = context.home / Path(context.settings.delivery.repos_dir).expanduser()
     runs, deliveries, removed = Runs(context.db), Deliveries(context.db), 0
-    for folder in list(repos.glob("*/" + "[0-9a-f]" * 12)):
+    for folder in list(repos_dir(context).glob("*/" + "[0-9a-f]" * 12)):
         if not deliveries.exists(folder.name):
             continue
         delivery, finished = deliveries.get(folder.name), runs.get(folder.name).finished
@@ -57,17 +56,25 @@ async def _prune_workspaces(context: Context, cutoff: float) -> int:
     return removed
 
 
-def _prune_files(home: Path, cutoff: float) -> int:
+def _prune_files(context: Context, cutoff: float) -> int:
     """Fault logs, and what is made again when it is next needed."""
+    home, running = context.home, Deliveries(context.db).list(status="running", limit=10_000)
+    busy = {clone_of(context, delivery.source).folder for delivery in running}
+    environments = repos_dir(context).glob("*/environments/" + "[0-9a-f]" * 16)
     units = [
         *([log] for log in home.glob("logs/fault-*.log")),
         *([cache] for cache in home.glob("pulls/*.git")),
-        *([*db.parent.glob(f"{db.name}*")] for db in home.glob("indexes/*.sqlite")),
+        *(_with_companions(index) for index in home.glob("indexes/*.sqlite")),
+        *(_with_companions(each) for each in environments if each.parents[1] not in busy),
     ]
     stale = [unit for unit in units if _last_change(unit) < cutoff]
     for path in (path for unit in stale for path in unit):
         remove(path)
     return len(stale)
+
+
+def _with_companions(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(f"{path.name}*"))
 
 
 def _last_change(paths: Iterable[Path]) -> float:

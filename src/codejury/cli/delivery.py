@@ -5,7 +5,7 @@ import getpass
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +27,12 @@ from codejury.cli.shell import (
     warn,
 )
 from codejury.domain.deliveries import Delivery
-from codejury.domain.errors import UserError
+from codejury.domain.errors import NotFound, UserError
 from codejury.report.page import Page
 from codejury.settings.documents import read_text
 from codejury.settings.files import read_file
-from codejury.store.deliveries import Deliveries
+from codejury.store.deliveries import RUN_KIND, Deliveries
+from codejury.store.runs import Runs
 
 _repo_option = click.option(
     "--repo", "repository", help="A folder or clone URL. Default: this repository."
@@ -176,7 +177,12 @@ def ship(id: str, format: str, env_file: Path | None) -> None:
 def resume(id: str | None, format: str, env_file: Path | None) -> None:
     """Finish every interrupted delivery, or the one named. Nothing is paid for twice."""
     with open_desk(format, env_file) as desk:
-        if id:
+        if id and (run := _queued_run(desk.context, id)):
+            from codejury.app import jobs
+
+            asyncio.run(jobs.resume(desk.context, run))
+            show({"run": run, "status": "queued"}, format, f"Queued {run} for a worker.")
+        elif id:
             desk.see_through(Deliveries(desk.context.db).get(id))
         elif due := use.interrupted(desk.context):
             desk.report(desk.run(due))
@@ -189,9 +195,23 @@ def resume(id: str | None, format: str, env_file: Path | None) -> None:
 @format_option
 @env_file_option
 def cancel(id: str, format: str, env_file: Path | None) -> None:
-    """Stop a delivery, wherever it runs. Its commits are kept."""
+    """Stop a delivery or a queued job, wherever it runs. Commits are kept."""
     with open_desk(format, env_file) as desk:
-        desk.report([use.cancel(desk.context, id)])
+        if run := _queued_run(desk.context, id):
+            from codejury.app import jobs
+
+            asyncio.run(jobs.cancel(desk.context, run))
+            show({"run": run, "status": "cancelled"}, format, f"Cancelled {run}.")
+        else:
+            desk.report([use.cancel(desk.context, id)])
+
+
+def _queued_run(context: Context, name: str) -> str | None:
+    """The id of a run that is no delivery, and so only a worker's to stop or resume."""
+    with suppress(NotFound):
+        run = Runs(context.db).get(name.strip().lower())
+        return None if run.kind == RUN_KIND else run.id
+    return None
 
 
 def _request_text(argument: str) -> str:

@@ -1,0 +1,145 @@
+"""Workers as processes of their own, each with an empty home, and what befalls them."""
+
+import re
+import signal
+import socket
+import threading
+import urllib.request
+from collections import Counter
+
+from codejury.app import jobs
+from codejury.app.delivery import Request, submit
+from codejury.store import workflows
+from codejury.store.driver import StoreUnavailable
+from codejury.store.journal import Journal
+
+from fakes.crew import NOTHING, REQUEST
+from fakes.provider import hang
+from fakes.workers import new_file, until
+
+
+def held(gate):
+    """An answer that comes when the gate opens."""
+    return lambda _: gate.wait(90) and NOTHING
+
+
+def logged(worker, message):
+    return [line for line in worker.log() if line["message"] == message]
+
+
+def queue_delivery(office, repo, **fields):
+    asked = Request(text=REQUEST, by="ann", repository=str(repo.root), **fields)
+    return office.do(jobs.queue_delivery, office.do(submit, asked))
+
+
+def kill_a_worker_during_qa(office, crew):
+    crew.script(qa=hang())
+    worker = office.hire()
+    until(lambda: crew.to("qa"))
+    worker.kill()
+    worker.wait()
+    crew.script(qa=NOTHING)
+
+
+def test_reviews_finish_once_though_a_worker_is_killed_and_postgres_restarted(
+    on_postgres, postgres_server, office, provider, monkeypatch
+):
+    monkeypatch.setenv("WORKER_CONCURRENCY", "3")
+    gate = threading.Event()
+    provider.script(held(gate))
+    runs = [office.review(new_file(n), mode="single") for n in range(12)]
+    doomed, survivor = office.hire(), office.hire()
+    until(lambda: len(provider.requests) == 6)
+    doomed.kill()
+    doomed.wait()
+    postgres_server.stop()
+    gate.set()
+    postgres_server.start()
+    until(office.is_idle)
+
+    assert {office.report(run).verdict for run in runs} == {"ACCEPT"}
+    assert sorted(line["run"] for line in logged(survivor, "job ended")) == sorted(runs)
+    asked = Counter(re.search(r"part_\d+", request.text)[0] for request in provider.requests)
+    in_flight = {re.search(r"part_\d+", request.text)[0] for request in provider.requests[:6]}
+    assert {part for part, times in asked.items() if times > 1} <= in_flight
+    assert max(asked.values()) == 2 and provider.most_at_once == 6
+
+
+def test_a_delivery_begun_on_one_worker_is_finished_by_another(
+    on_postgres, office, crew, repo, tmp_path, monkeypatch
+):
+    run = queue_delivery(office, repo, preapproved=True)
+    kill_a_worker_during_qa(office, crew)
+    monkeypatch.chdir(tmp_path)
+    repo.root.rename(tmp_path / "gone")
+    second = office.hire()
+    until(office.is_idle)
+    assert office.status(run) == "dry_run" and len(crew.to("dev")) == 1
+    assert "a + b" in next(second.home.glob(f"workspace/*/{run}/calc.py")).read_text()
+
+
+def test_an_upgrade_strands_neither_a_begun_nor_a_waiting_job(
+    office, crew, repo, home, monkeypatch
+):
+    monkeypatch.setenv("CODEJURY_DATABASE_URL", f"sqlite:///{home}/shared.db")
+    monkeypatch.setenv("WORKER_CONCURRENCY", "1")
+    begun, waiting = queue_delivery(office, repo, preapproved=True), queue_delivery(office, repo)
+    kill_a_worker_during_qa(office, crew)
+    monkeypatch.setattr(workflows, "VERSION", workflows.VERSION + 1)
+    office.work()
+    assert list(map(office.status, (begun, waiting))) == ["dry_run", "waiting"]
+    assert (len(crew.to("pm")), len(crew.to("dev"))) == (2, 1)
+
+
+def test_jobs_that_the_database_failed_are_run_again(office, crew, repo, monkeypatch):
+    put, faults = Journal.put, [StoreUnavailable("Gone")] * 2
+
+    def failing(*args):
+        if faults:
+            raise faults.pop()
+        put(*args)
+
+    monkeypatch.setattr(Journal, "put", failing)
+    delivery = queue_delivery(office, repo)
+    review = office.review(new_file(1), mode="single")
+    office.work()
+    assert list(map(office.status, (delivery, review))) == ["waiting", "done"] and not faults
+
+
+def test_a_stopping_worker_finishes_what_it_can_and_hands_back_the_rest(
+    office, provider, home, monkeypatch
+):
+    monkeypatch.setenv("CODEJURY_DATABASE_URL", f"sqlite:///{home}/shared.db")
+    gate = threading.Event()
+    provider.script(lambda r: held(gate)(r) if "part_0" in r.text else hang())
+    quick, slow, unbegun = (office.review(new_file(n), mode="single") for n in range(3))
+    worker = office.hire(WORKER_CONCURRENCY="2", WORKER_STOP_SECONDS="600")
+    until(lambda: len(provider.requests) == 2)
+    worker.terminate()
+    until(lambda: logged(worker, "worker stopping"))
+    gate.set()
+    until(lambda: office.status(quick) == "done")
+    assert worker.poll() is None
+    worker.send_signal(signal.SIGINT)
+
+    assert worker.wait(60) == 0, worker.text()
+    assert list(map(office.status, (slow, unbegun))) == ["queued"] * 2
+    provider.script(NOTHING)
+    office.work()
+    assert list(map(office.status, (slow, unbegun))) == ["done"] * 2
+
+
+def test_a_worker_serves_metrics_and_turns_away_one_with_another_key(office, home, monkeypatch):
+    monkeypatch.setenv("CODEJURY_DATABASE_URL", f"sqlite:///{home}/shared.db")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    office.review(new_file(1))
+    worker = office.hire("--metrics-port", port)
+    until(lambda: logged(worker, "job ended"))
+    metrics = urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().decode()
+    assert "codejury_workers 1.0" in metrics
+    assert 'codejury_job_seconds_count{kind="review",status="done"} 1.0' in metrics
+
+    stranger = office.hire(CODEJURY_SECRET_KEY="another-passphrase")
+    assert stranger.wait(60) == 2 and "the same CODEJURY_SECRET_KEY" in stranger.text()
