@@ -1,16 +1,17 @@
-"""What `./run` does once it has found a Python: bring `.venv` up to date, then run the command."""
+"""What `run` and `run.cmd` do with a Python: bring `.venv` up to date, then run the command."""
 
-import fcntl
 import hashlib
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
-PYTHON = VENV / "bin" / "python"
+WINDOWS = sys.platform == "win32"
+PYTHON = VENV / ("Scripts/python.exe" if WINDOWS else "bin/python")
 INSTALLED = VENV / "installed"  # the checkout's folder, then a digest of each set of pins
 UNFINISHED = VENV / "unfinished"
 
@@ -21,16 +22,41 @@ def main(command: list[str]) -> None:
     # Trying the product should not wait for the test tools.
     pins = "runtime" if command[0] == "codejury" else "dev"
     if not is_current(pins):
-        with open(__file__) as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with open(__file__, "rb") as lock:
+            wait_for(lock.fileno())
             if not is_current(pins):
                 install(pins)
     path = os.pathsep.join([str(PYTHON.parent), os.environ.get("PATH", os.defpath)])
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would too
+    os.environ.update(PATH=path, VIRTUAL_ENV=str(VENV))
     try:
-        os.execvpe(command[0], command, os.environ | {"PATH": path, "VIRTUAL_ENV": str(VENV)})
+        become(command)
     except OSError as error:
         fail(f"cannot run {command[0]}: {error.strerror}.")
+
+
+def wait_for(lock: int) -> None:
+    if not WINDOWS:
+        import fcntl
+
+        return fcntl.flock(lock, fcntl.LOCK_EX)
+    import msvcrt
+
+    os.lseek(lock, 2**20, os.SEEK_SET)  # past the end, since nobody may read what is locked
+    while True:
+        with suppress(OSError):  # it gives up after ten seconds
+            return msvcrt.locking(lock, msvcrt.LK_LOCK, 1)
+
+
+def become(command: list[str]) -> NoReturn:
+    if not WINDOWS:
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and so would the command
+        os.execvp(command[0], command)
+    import subprocess
+
+    # Here exec would return to the shell at once, without the exit code.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    own = PYTHON.with_name(f"{Path(command[0]).name}.exe")
+    sys.exit(subprocess.call([str(own) if own.exists() else command[0], *command[1:]]))
 
 
 def digest(pins: str) -> str:
@@ -60,8 +86,8 @@ def install(pins: str) -> None:
         venv.EnvBuilder(clear=True).ensure_directories(VENV)
     UNFINISHED.touch()
     if afresh:
-        venv.create(VENV, symlinks=True)
-    if not any(VENV.glob("lib/*/site-packages/pip")):
+        venv.create(VENV, symlinks=not WINDOWS)
+    if not any(VENV.glob("Lib/site-packages/pip" if WINDOWS else "lib/*/site-packages/pip")):
         step("-m", "ensurepip", remedy="On Debian and Ubuntu, install python3-venv.")
     pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
     step(*pip, "--no-compile", "--require-hashes", "-r", f"requirements/{pins}.txt")

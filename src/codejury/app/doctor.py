@@ -29,6 +29,7 @@ from codejury.review.replies import Findings
 from codejury.review.roster import seat_jury
 from codejury.review.wording import instructions
 from codejury.settings.display import without_credentials
+from codejury.settings.extras import install_command
 from codejury.settings.layers import DEFAULT
 from codejury.store.runs import Runs
 from codejury.workspace.git import git
@@ -103,7 +104,7 @@ def _tools(context: Context) -> Iterator[Check]:
         if find_spec(module):
             yield Check(extra, "ok", purpose)
         else:
-            remedy = f"In CodeJury's folder, run pip install '.[{extra}]'"
+            remedy = f"Run {install_command(extra)}"
             yield Check(extra, "note", f"Not installed; it adds {purpose}.", remedy)
 
 

@@ -1,10 +1,14 @@
 """The command line: parse, call one function below, render."""
 
 import importlib
+from typing import TYPE_CHECKING
 
 import click
 
 from codejury import __version__
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Name -> "module:attribute" and summary. A module is imported only when its command runs.
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
@@ -71,9 +75,22 @@ class _Commands(click.Group):
             with formatter.section(title):
                 formatter.write_dl([(name, summary) for name, (_, summary) in group.items()])
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
+        """From the table: click's own way would import every command at each press of Tab."""
+        from click.shell_completion import CompletionItem
+
+        return [
+            CompletionItem(name, help=summary)
+            for group in COMMANDS.values()
+            for name, (_, summary) in group.items()
+            if name.startswith(incomplete)
+        ] + click.Command.shell_complete(self, ctx, incomplete)
+
     def invoke(self, ctx: click.Context) -> object:
         from codejury.cli.failures import explained
+        from codejury.workspace.systems import prepare_process
 
+        prepare_process()
         with explained():
             return super().invoke(ctx)
 

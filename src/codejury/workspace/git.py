@@ -32,6 +32,7 @@ _FIXED_VARIABLES = {
 _FIXED_SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
+    "core.longpaths=true",  # for Windows
     "core.quotePath=false",
     "core.safecrlf=false",
     "core.splitIndex=false",

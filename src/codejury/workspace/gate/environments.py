@@ -9,7 +9,6 @@ import os
 import posixpath
 import re
 import secrets
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from msgspec import structs
 
 from codejury.domain.change import Tree
 from codejury.domain.errors import UserError
+from codejury.workspace.folders import remove
 from codejury.workspace.gate.bench import Bench, Copy, remove_secrets
 from codejury.workspace.gate.layout import is_manifest, upwards, within
 from codejury.workspace.gate.packages import Package, Packages, find_packages
@@ -57,9 +57,9 @@ async def build_environment(
     installs = [(package.path, argv) for package, argv in steps]
     digest = hashlib.sha256(repr((manifests, installs, bench.tests.image)).encode()).hexdigest()
     ready = store / digest[:16]
-    if ready.is_dir():
-        return ready.resolve()
-    # An environment can't be moved once built, so a link is what publishes it.
+    if built := _published(ready):
+        return built
+    # An environment can't be moved once built, so a file that names it is what publishes it.
     folder = store.resolve() / f"{ready.name}-{secrets.token_hex(4)}"
     folder.mkdir(parents=True)
     try:
@@ -67,13 +67,18 @@ async def build_environment(
         remove_secrets(folder, await tree.blobs())
         for package, argv in steps:
             await _install(bench, folder, packages, package, argv)
-        if not ready.is_dir():
-            ready.unlink(missing_ok=True)
-            ready.symlink_to(folder.name, target_is_directory=True)
+        if not _published(ready):
+            (draft := folder.with_suffix(".name")).write_text(folder.name, "utf-8")
+            draft.replace(ready)
     finally:
-        if ready.resolve() != folder:
-            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
-    return ready.resolve()
+        if _published(ready) != folder:
+            await asyncio.to_thread(remove, folder)
+    return _published(ready)
+
+
+def _published(ready: Path) -> Path | None:
+    folder = ready.is_file() and ready.resolve().with_name(ready.read_text("utf-8"))
+    return folder if folder and folder.is_dir() else None
 
 
 def _needs(suite: Suite, package: Package) -> bool:
