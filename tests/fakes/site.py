@@ -9,21 +9,12 @@ import asyncio
 import contextlib
 import socket
 import threading
-import time
 from functools import cached_property
 from pathlib import Path
 
 import pytest
 
 PASSWORD = "correct horse"
-
-
-def until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.05)
-    return result
 
 
 class Site:
@@ -102,6 +93,8 @@ class Site:
         return added.json()["id"]
 
     def finished(self, run):
+        from fakes.workers import until
+
         self.work()
         events = f"/api/runs/{run}/events"
         until(lambda: self.admin.get(events).json()["status"] not in ("queued", "running"))

@@ -125,6 +125,11 @@ def github_token_state(context: Context, user: User) -> Literal["set", "unset", 
     return "set" if own_flags(context, user.handle) else "unreadable"
 
 
+def may_ship(context: Context, user: User) -> bool:
+    """Shipping overrides `DEMO_MODE`, which is the admins' setting."""
+    return user.may("admin" if context.settings.delivery.demo_mode else "member")
+
+
 def own_flags(context: Context, requester: str) -> dict[str, str]:
     """The settings that make a job's pull requests and comments its requester's own."""
     sealed = requester.startswith("@") and Accounts(context.db).github_token(requester[1:])

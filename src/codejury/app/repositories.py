@@ -7,13 +7,15 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from codejury.app.accounts import Forbidden
 from codejury.app.context import Context, open_context
 from codejury.app.delivery_source import clone_of, locate
-from codejury.connectors.hosting import locate_origin, locate_pull
+from codejury.connectors.hosting import locate_origin, locate_url
 from codejury.delivery.origin import NETWORK_SECONDS, is_remote
 from codejury.domain.change import Repository
 from codejury.domain.deliveries import Source
 from codejury.domain.errors import NotFound, UserError
+from codejury.store.accounts import User
 from codejury.store.leases import Leases
 from codejury.store.repositories import Repositories
 from codejury.workspace.git import find_commit, git
@@ -51,14 +53,20 @@ def remove(context: Context, name: str) -> None:
     Repositories(context.db).remove(find(context, name).repository)
 
 
-def of_pull(context: Context, url: str) -> Source | None:
-    """The added repository that a pull request belongs to."""
+def of_link(context: Context, user: User, text: str) -> Source | None:
+    """The added repository of a pull request's or an issue's URL.
+
+    The server's token may reach projects that were never added, which only an admin may read.
+    """
     hosts = context.settings.hosts
-    pull = locate_pull(url, None, hosts)
+    if (link := locate_url(text.replace("\0", ""), hosts)) is None:
+        return None
     for source in added(context):
         own = locate_origin(source.origin, hosts) if source.origin else None
-        if own and (own.kind, own.project.lower()) == (pull.kind, pull.project.lower()):
+        if own and (own.kind, own.project.lower()) == (link.kind, link.project.lower()):
             return source
+    if not user.may("admin"):
+        raise Forbidden(f"{link.project} has not been added. Ask an admin to add it.")
     return None
 
 

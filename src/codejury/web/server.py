@@ -64,7 +64,9 @@ class _Assets(StaticFiles):
         return response
 
 
-def create_app(context: Context, *, host: str = "", env_file: Path | None = None) -> FastAPI:
+def create_app(
+    context: Context, *, host: str = "localhost", env_file: Path | None = None
+) -> FastAPI:
     """It keeps nothing between requests but the database connections of `context`."""
     app = FastAPI(title="CodeJury", version=__version__, openapi_url=None, redirect_slashes=False)
     state = app.state

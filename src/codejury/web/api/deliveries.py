@@ -3,6 +3,7 @@
 from typing import Literal
 
 from codejury.app import approvals, delivery, jobs, repositories, tickets
+from codejury.app.accounts import Forbidden, may_ship
 from codejury.app.context import Context
 from codejury.app.delivery_outcome import Outcome, outcome
 from codejury.domain.deliveries import Delivery
@@ -38,6 +39,7 @@ class Decision(Body):
 async def request_change(context: Here, user: Caller, body: NewRequest) -> Outcome:
     """The PM turns the text, or an issue's URL, into tickets that wait for approval."""
     source = repositories.find(context, body.repository)
+    repositories.of_link(context, user, body.text)
     request = delivery.Request(
         text=body.text,
         by=user.handle,
@@ -64,8 +66,10 @@ async def build_delivery(id: str, context: Here) -> Outcome:
 
 
 @api.route("POST", "/deliveries/{id}/ship", "member", 202)
-async def ship_delivery(id: str, context: Here) -> Outcome:
-    """Push a dry run's branch and open its pull request."""
+async def ship_delivery(id: str, context: Here, user: Caller) -> Outcome:
+    """Push a dry run's branch and open its pull request. Under `DEMO_MODE` it takes an admin."""
+    if not may_ship(context, user):
+        raise Forbidden("DEMO_MODE is on, so only an admin can push this.")
     return await _carried_on(context, await delivery.ship(context, id))
 
 
@@ -93,7 +97,9 @@ def list_approvals(db: Db) -> list[Approval]:
 @api.route("POST", "/approvals/{id}", "member")
 async def decide(id: str, context: Here, user: Caller, body: Decision) -> None:
     """`id` is an approval's, a delivery's, or the key of one ticket."""
-    answer = approvals.Answer(approve=body.decision == "approve", by=user.handle, note=body.note)
+    answer = approvals.Answer(
+        approve=body.decision == "approve", by=user.handle, note=body.note, owner=user.may("admin")
+    )
     decided = await approvals.decide(context, id, answer)
     if isinstance(decided, Delivery):
         await _carried_on(context, decided)

@@ -1,12 +1,10 @@
 """Starting a review, reading one, and judging its findings."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from fastapi import Response
-from msgspec import Meta
 
 from codejury.app import jobs, past_reviews, repositories
-from codejury.app.accounts import Forbidden
 from codejury.app.feedback import Judgement
 from codejury.domain.change import FileChange
 from codejury.domain.report import Mode
@@ -20,12 +18,12 @@ MOST_BYTES = 20 << 20
 
 
 class NewReview(Body):
-    """One of `patch`, `branch` and `pull`."""
+    """One of `patch`, `branch` and `pull`: a URL, or a number in `repository`."""
 
     patch: str | None = None
     branch: Name | None = None
     base: Name | None = None
-    pull: Annotated[Name, Meta(description="A pull request's URL.")] | None = None
+    pull: Name | None = None
     repository: Name | None = None
     mode: Mode | None = None
     post: bool = False
@@ -39,10 +37,8 @@ class Opinion(Body):
 @api.route("POST", "/reviews", "member", 202, MOST_BYTES)
 async def start_review(context: Here, user: Caller, body: NewReview) -> Started:
     source = repositories.find(context, body.repository) if body.repository else None
-    if body.pull and not (source := repositories.of_pull(context, body.pull)):
-        # The server's token may well reach projects that were never opened to the team.
-        if not user.may("admin"):
-            raise Forbidden("That repository has not been added. Ask an admin to add it.")
+    if body.pull:
+        source = repositories.of_link(context, user, body.pull) or source
     request = jobs.ReviewRequest(
         by=user.handle,
         source=source,

@@ -4,7 +4,7 @@ from typing import get_args
 
 from fastapi import Request, Response
 
-from codejury.app import tickets
+from codejury.app import accounts, tickets
 from codejury.app.delivery_outcome import outcome
 from codejury.domain.change import FileChange
 from codejury.domain.tickets import Lane
@@ -12,7 +12,7 @@ from codejury.store.approvals import Approvals
 from codejury.store.deliveries import Deliveries
 from codejury.store.runs import Runs
 from codejury.web import diffs
-from codejury.web.access import Here
+from codejury.web.access import Caller, Here
 from codejury.web.pages.reviews import file_rows
 from codejury.web.pages.runs import activity
 from codejury.web.rendering import page
@@ -29,7 +29,7 @@ def new_chat(request: Request, context: Here) -> Response:
 
 
 @pages.get("/chat/{id}", "viewer")
-def chat(id: str, request: Request, context: Here) -> Response:
+def chat(id: str, request: Request, context: Here, user: Caller) -> Response:
     delivery, runs = Deliveries(context.db).get(id), Runs(context.db)
     run, result = runs.get(delivery.id), outcome(context, delivery)
     return page(
@@ -38,6 +38,7 @@ def chat(id: str, request: Request, context: Here) -> Response:
         "chat.html",
         delivery=delivery,
         outcome=result,
+        may_ship=accounts.may_ship(context, user),
         run=run,
         activity=activity(run, runs.events(run.id)),
         approval=Approvals(context.db).get(delivery.approval) if delivery.approval else None,
@@ -67,7 +68,7 @@ def inbox(request: Request, context: Here) -> Response:
         request,
         context,
         "inbox.html",
-        approvals=approvals.list(),
+        approvals=approvals.list()[::-1],  # a new one must not slide under a pointer
         questions=[d for d in waiting if d.questions and not (d.approval or d.started)],
         decided=past[:_RECENT],
     )

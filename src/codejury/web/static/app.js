@@ -5,6 +5,7 @@
 //   data-body="{...}"    more fields       data-confirm="Sure?"   asked first
 //   data-go="/runs/{id}" where to go next  data-done="Saved"      said afterwards
 //   data-show="field" data-into="id"       shows one field of the answer in an element
+//   data-leaves="field"                    goes to the address in that field of the answer
 // A field named "a/b" nests. One with data-type="number|json|lines" is converted, and one with
 // data-optional is left out when empty. <fieldset data-item="a/b"> is one item of a list.
 
@@ -67,6 +68,7 @@ function complain(form, text) {
   const line = Object.assign(document.createElement("p"), { className: "problem", role: "alert" });
   line.textContent = text;
   form.append(line);
+  drafts.add(form);
   line.scrollIntoView({ block: "nearest" });
 }
 
@@ -74,18 +76,23 @@ const FOCUSABLE = "main :is(a, button, input, select, textarea, summary)";
 const formKey = (form) => `${form.id} ${form.dataset.api}`;
 
 // Renders the page again, keeping what is open, typed, focused and scrolled.
-async function refresh() {
+let rendered;
+async function refresh({ ifChanged = false } = {}) {
   const response = await fetch(location.href);
   if (response.redirected) return location.assign(response.url);
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  const before = rendered;
+  rendered = await response.text();
+  if (ifChanged && rendered === before) return;
+  const fresh = new DOMParser().parseFromString(rendered, "text/html");
   if (!fresh.querySelector(".shell")) return;
   const focused = document.activeElement;
   const place = all(FOCUSABLE).indexOf(focused);
   for (const old of all("details[id]")) fresh.getElementById(old.id)?.toggleAttribute("open", old.open);
   const scrolled = all("[data-scrolls]").map((box) => [box.id, box.scrollLeft]);
-  for (const form of all("form", fresh)) {
-    const draft = [...drafts].find((old) => formKey(old) === formKey(form));
-    if (draft) form.replaceWith(draft);
+  for (const draft of drafts) {
+    const twin = all("form", fresh).find((form) => formKey(form) === formKey(draft));
+    if (twin) twin.replaceWith(draft);
+    else drafts.delete(draft);
   }
   for (const part of ["main", ".side nav"]) {
     document.querySelector(part).replaceChildren(...fresh.querySelector(part).childNodes);
@@ -106,6 +113,8 @@ document.addEventListener("submit", async (event) => {
   try {
     const answer = await send(form, event.submitter);
     drafts.delete(form);
+    drafts.delete(event.submitter?.closest("form")); // a Reset button stands in the form that it resets
+    if (form.dataset.leaves) return location.assign(answer[form.dataset.leaves]);
     if (go) return location.assign(go.replace(/\{(\w+)\}/g, (_, key) => encodeURIComponent(answer[key])));
     await refresh();
     if (done) toast(done);
@@ -193,7 +202,8 @@ async function poll({ live }) {
   const response = live ? await fetch(live) : null;
   if (response?.status === 204) return;
   if (!response || response.status !== 200 || response.redirected) {
-    return getSelection().isCollapsed && !document.querySelector("select:focus") && refresh();
+    const inUse = !getSelection().isCollapsed || document.querySelector("main select:focus");
+    return live || !inUse ? refresh({ ifChanged: true }) : undefined;
   }
   const news = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const part of [...news.body.children]) {
@@ -220,5 +230,7 @@ async function follow() {
 }
 
 prepare();
-document.querySelector(".side [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+for (const link of all(":is(.side nav, .tabs) > [aria-current]")) {
+  link.parentElement.scrollLeft = link.offsetLeft - innerWidth / 3; // on a phone
+}
 follow();

@@ -1,0 +1,168 @@
+"""Time the dashboard: list pages over many runs, a large review in Chromium, and watchers.
+
+    python benchmarks/dashboard.py SOURCE [--runs 10000] [--lines 5000] [--watchers 20]
+
+SOURCE is a folder of Python files, from which the large change is made.
+"""
+
+import argparse
+import contextlib
+import random
+import re
+import shutil
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import httpx2
+from harness import CODEJURY, cleared
+from playwright.sync_api import sync_playwright
+
+from codejury.domain.findings import Finding
+from codejury.domain.report import Report
+from codejury.domain.usage import Usage
+from codejury.store.database import Database
+from codejury.store.runs import Runs
+from codejury.store.spend import Ledger, Payer
+
+from fakes.browser import FLAGS
+from fakes.provider import Provider, slow
+
+PAGES = ("/reviews", "/runs", "/runs?status=failed", "/runs?before=100", "/api/runs")
+PAGES += ("/inbox", "/board", "/costs")
+PASSWORD = "a benchmark"
+MODEL_SECONDS = 2
+
+
+def fill(db: Database, count: int) -> None:
+    """Finished reviews over a year, each with five findings and two calls."""
+    runs, ledger, usage = Runs(db), Ledger(db), Usage(1, 9000, 0, 600, 0.03)
+    findings = tuple(Finding(title=f"Fault {n}", body="Words. " * 60) for n in range(5))
+    with db.transaction():
+        for number in range(count):
+            run = runs.start("review", f"acme/shop#{number}", "github.com/acme/shop", "topic")
+            report = Report(run=run, verdict="REJECT", reason="So.", findings=findings, usage=usage)
+            runs.finish(run, "done", report)
+            for seat in ("works", "safe"):
+                ledger.reserve(Payer(run, "review", seat), "m", usage, worst=1, least=0, seconds=0)
+            then = time.time() - (count - number) * 365 * 86_400 / count
+            day = time.strftime("%Y-%m-%d", time.gmtime(then))
+            db.execute("UPDATE spend SET started = ?, day = ? WHERE run = ?", (then, day, run))
+
+
+def patch_of(source: Path, lines: int, folder: str) -> str:
+    parts = []
+    for number, path in enumerate(sorted(source.rglob("*.py"))):
+        if rows := path.read_text(errors="replace").splitlines()[:lines]:
+            parts.append(f"--- /dev/null\n+++ b/{folder}/m{number}.py\n@@ -0,0 +1,{len(rows)} @@")
+            parts += [f"+{row}" for row in rows]
+            lines -= len(rows)
+    if lines:
+        raise SystemExit(f"{source} is {lines} lines short.")
+    return "\n".join(parts) + "\n"
+
+
+@contextlib.contextmanager
+def serving(home: Path, provider: Provider) -> Iterator[httpx2.Client]:
+    env = cleared(home, CODEJURY_HOME=str(home), ADMIN_PASSWORD=PASSWORD, **provider.env())
+    with (home / "log").open("w") as log:
+        server = subprocess.Popen([CODEJURY, "serve", "--port", "0"], cwd=home, env=env, stderr=log)
+    try:
+        while not (url := re.search(r"is at (\S+)", said := (home / "log").read_text())):
+            if server.poll() is not None:
+                raise SystemExit(said)
+            time.sleep(0.1)
+        with httpx2.Client(base_url=url[1], timeout=120, verify=False) as client:
+            client.post("/api/login", json={"username": "admin", "password": PASSWORD})
+            client.patch("/api/settings", json={"review.cache": False}).raise_for_status()
+            yield client
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def review(client: httpx2.Client, patch: str, watchers: int = 0) -> tuple[str, float]:
+    """The run, and the seconds from its being queued to its end, as the server recorded them."""
+    run = client.post("/api/reviews", json={"patch": patch}).raise_for_status().json()["run"]
+    threads = [threading.Thread(target=watch, args=(client, run)) for _ in range(watchers)]
+    for thread in threads:
+        thread.start()
+    while not (found := client.get("/api/runs?limit=1").json()["runs"][0])["finished"]:
+        time.sleep(0.5)
+    for thread in threads:
+        thread.join()
+    assert found["status"] == "done", found
+    return run, found["finished"] - found["started"]
+
+
+def watch(client: httpx2.Client, run: str) -> None:
+    """What a run's page does in a browser."""
+    time.sleep(random.random())
+    html = client.get(f"/runs/{run}").raise_for_status().text
+    while live := re.search('data-live="([^"]+)"', html):
+        time.sleep(1)
+        answer = client.get(live[1].replace("&amp;", "&")).raise_for_status()
+        if answer.status_code != 204:
+            html = answer.text or client.get(f"/runs/{run}").text
+
+
+def milliseconds(client: httpx2.Client, path: str) -> float:
+    started = time.perf_counter()
+    client.get(path).raise_for_status()
+    return 1000 * (time.perf_counter() - started)
+
+
+def openings(client: httpx2.Client, run: str) -> Iterator[float]:
+    """Milliseconds from asking for the page to the first frame after it has loaded."""
+    painted = (
+        "new Promise(r => requestAnimationFrame(() => setTimeout(() => r(performance.now()))))"
+    )
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+        page, url = browser.new_page(), str(client.base_url).rstrip("/")
+        cookies = [{"name": k, "value": v, "url": url} for k, v in client.cookies.items()]
+        page.context.add_cookies(cookies)
+        for _ in range(7):
+            page.goto(f"{url}/reviews")
+            page.goto(f"{url}/reviews/{run}")
+            yield page.evaluate(painted)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("--runs", type=int, default=10_000)
+    parser.add_argument("--lines", type=int, default=5000)
+    parser.add_argument("--watchers", type=int, default=20)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, Provider() as provider:
+        with Database(f"sqlite:///{folder}/codejury.db") as db:
+            fill(db, given.runs)
+        with serving(Path(folder), provider) as client:
+            for path in PAGES:
+                times = statistics.quantiles([milliseconds(client, path) for _ in range(60)], n=20)
+                print(f"{path}: median {times[9]:.0f} ms, p95 {times[18]:.0f} ms")
+
+            run, _ = review(client, patch_of(given.source, given.lines, "large"))
+            first, *later = openings(client, run)
+            print(
+                f"{given.lines:,} lines in Chromium: first {first:.0f} ms, then "
+                f"{statistics.median(later):.0f} ms, of which the server's part is "
+                f"{milliseconds(client, f'/reviews/{run}'):.0f} ms"
+            )
+
+            provider.script(slow({"findings": []}, MODEL_SECONDS))
+            seconds: dict[int, list[float]] = {0: [], given.watchers: []}
+            for turn, watchers in enumerate([*seconds] * 7):
+                patch = patch_of(given.source, 500, f"turn{turn}")
+                seconds[watchers].append(review(client, patch, watchers)[1])
+            alone, watched = map(statistics.median, seconds.values())
+            print(f"A review: {alone:.2f} s alone, {watched:.2f} s with {given.watchers} watchers")
+
+
+if __name__ == "__main__":
+    main()
