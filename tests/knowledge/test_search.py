@@ -46,7 +46,11 @@ def test_the_best_hit_is_what_was_asked_for(query, best):
     assert places("search", "-", stdin=query)[0] == best
 
 
-@pytest.mark.parametrize("query", ['a.b(c) OR "x* NEAR(', "the of", "%_\\", "x" * 99_000, "合計"])
+@pytest.mark.parametrize(
+    "query",
+    ['a.b(c) OR "x* NEAR(', "the of", "%_\\", "x" * 99_000, "合計", "a\n" + " " * 39_000 + "b"],
+    ids=range(6),
+)
 def test_any_text_is_a_query(query):
     assert isinstance(hits("search", "-", stdin=query), list)
 

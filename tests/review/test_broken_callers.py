@@ -138,3 +138,9 @@ def test_a_guess_by_name_is_only_a_warning(repo):
 
 def test_the_check_needs_the_graph(repo):
     assert check(repo, *BROKEN["renamed"], GRAPH_ENABLED="false") == []
+
+
+def test_a_comment_with_a_reason_waives_it(repo):
+    user = CALL.replace("pay(1)", "pay(1)  # codejury: allow callers -- patched at start-up")
+    [found] = check(repo, *py(PAY, TWO, user))
+    assert (found["status"], found["why"]) == ("dismissed", "waived: patched at start-up")

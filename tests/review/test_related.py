@@ -59,3 +59,11 @@ def test_jurors_see_where_an_edited_attribute_is_set(repo, provider):
     provider.script(CLEAN)
     single(provider)
     assert "self.limit = None" in provider.requests[0].text
+
+
+def test_ignored_files_reach_no_juror_as_context_or_by_lookup(repo, provider):
+    repo.commit(SHOP | {".reviewignore": "receipt.py\n"})
+    repo.write(EDIT)
+    provider.script([tool_call("kb", verb="snippet", query="shop/receipt.py"), CLEAN])
+    single(provider)
+    assert len(provider.requests) == 2 and "EUR" not in provider.requests[-1].text

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import functools
 import hashlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -162,15 +162,19 @@ async def open_knowledge(
     models: "Models | None" = None,
     emit: Emit = ignore,
     lazy: bool = False,
+    hidden: Callable[[str], bool] | None = None,
 ) -> AsyncIterator[Knowledge]:
     """About a tree, or else the checkout on disk. `db` is needed for `notebook`.
 
     What changed is indexed first. With `lazy`, each question indexes only the files it needs.
+    Files that are `hidden` are as if absent.
     """
     own = settings.knowledge
     ripgrep = own.ripgrep_path if own.ripgrep_enabled else None
     source: Source = TreeSource(tree) if tree else Checkout(repository.root, ripgrep)
     blobs = await source.blobs()
+    if hidden:
+        blobs = {path: blob for path, blob in blobs.items() if not hidden(path)}
     file = home / "indexes" / f"{_name_of(repository)}-{FORMAT}.sqlite"
     with contextlib.closing(Index(file)) as index:
         library = Library(index, source, blobs, emit)

@@ -27,7 +27,15 @@ async def ripgrep(
     program: str, root: Path, pattern: str, paths: Collection[str]
 ) -> list[Match] | None:
     """None if it cannot answer."""
-    options = ["--no-config", "--no-messages", "--hidden", "--null", "-Hno", f"-m{_PER_FILE}"]
+    options = [
+        "--no-config",
+        "--no-messages",
+        "--hidden",
+        "--no-ignore-dot",
+        "--null",
+        "-Hno",
+        f"-m{_PER_FILE}",
+    ]
     places = ["--", *paths] if _fit(paths) else ["--glob=!.git", "--", "."]
     try:
         done = await run(

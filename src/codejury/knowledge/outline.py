@@ -28,6 +28,7 @@ _BASE_LISTS = (
 _NOT_BASES = ("keyword_argument", "comment", "type_arguments", "access_specifier", "lifetime")
 SIGNATURE_BYTES = 240
 _DOC_BYTES = 100
+_DEEPEST = 20
 
 
 def definitions(path: str, content: bytes) -> list[Definition]:
@@ -47,7 +48,7 @@ def outline(path: str, content: bytes, found: Captures) -> list[Definition]:
         while holders and holders[-1][0] <= node.start_byte:
             holders.pop()
         _, owner, owner_kind = holders[-1] if holders else (0, "", "module")
-        if kind == "variable" and owner_kind != "module":
+        if (kind == "variable" and owner_kind != "module") or len(holders) > _DEEPEST:
             continue
         name = _name(node, kind, named)
         if not name:

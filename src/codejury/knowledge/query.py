@@ -11,12 +11,13 @@ from codejury.knowledge.paths import Role
 from codejury.knowledge.terms import terms
 
 LONGEST_QUERY = 40_000  # characters; a longer one keeps its start and its end
+_LONGEST_LINE = 2000
 _MOST_TERMS = 300
 _MOST_NAMES = 60
 _MOST_PHRASES = 12
 # A template's comments, and the lines of a list of installed versions.
 _BOILERPLATE = (
-    r"(?s:<!--.{0,2000}?-->)|\n[ *-]*[\w -]{2,24}(?:: +|==|  +)(?:v?\d+\.\d\S*|None) *(?=\n|$)"
+    r"(?s:<!--.{0,2000}?-->)|\n[ *-]*+[\w -]{2,24}(?:: ++|==|  ++)(?:v?\d+\.\d\S*+|None) *+(?=\n|$)"
 )
 _FRAME = r'File "[^"\n]*", line .*(?:\n[ \t]{2,}(?!File ).*)?'
 _ASKS_FOR: dict[Role, str] = {
@@ -53,6 +54,7 @@ def read_query(text: str) -> Query:
         raise UserError("The query is empty. Give a name, a question, or an issue's text.")
     if len(text) > LONGEST_QUERY:
         text = text[: LONGEST_QUERY // 2] + "\n" + text[-LONGEST_QUERY // 2 :]
+    text = "\n".join(line[:_LONGEST_LINE] for line in text.split("\n"))
     if "\n" in text:
         text = re.sub(_BOILERPLATE, "", text).strip() or text
     title = text.partition("\n")[0][:300]

@@ -1,5 +1,7 @@
 """The files that no model is sent. Nothing else is ever left out for its name."""
 
+from collections.abc import Callable
+
 from codejury.domain.change import Change, FileChange, Tree, split_lines
 from codejury.domain.globs import matcher
 from codejury.domain.masking import is_secret_file
@@ -12,8 +14,7 @@ _LOCK_FILES = ("package-lock.json", "pnpm-lock.yaml", "yarn.lock")
 
 async def exclusions(change: Change, trusted: Tree, settings: Settings) -> dict[str, str]:
     """Each excluded path, with the reason."""
-    globs = split_lines((await trusted.read([IGNORE_FILE])).get(IGNORE_FILE, b""))
-    ignored = matcher(*globs, source=IGNORE_FILE) if globs else None
+    ignored = await ignore_list(trusted)
     reasons = {}
     for file in change.files:
         if ignored and ignored(file.path):
@@ -21,6 +22,11 @@ async def exclusions(change: Change, trusted: Tree, settings: Settings) -> dict[
         elif reason := _built_in_reason(file, settings.review_context.bundled_outputs):
             reasons[file.path] = reason
     return reasons
+
+
+async def ignore_list(trusted: Tree) -> Callable[[str], bool] | None:
+    globs = split_lines((await trusted.read([IGNORE_FILE])).get(IGNORE_FILE, b""))
+    return matcher(*globs, source=IGNORE_FILE) if globs else None
 
 
 def _built_in_reason(file: FileChange, bundled_outputs: bool) -> str | None:

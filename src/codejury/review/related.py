@@ -22,6 +22,7 @@ from codejury.knowledge.tools import lookup_tools
 from codejury.models.types import Tool
 from codejury.review.checks.callers import broken_callers
 from codejury.review.court import Court
+from codejury.review.exclusions import ignore_list
 
 Relation = Literal["caller", "callee", "test", "state"]
 _MOST_SYMBOLS = 100  # whose callers are looked for
@@ -156,6 +157,7 @@ async def open_related(
         models=court.models,
         emit=court.emit,
         lazy=True,
+        hidden=await ignore_list(court.trusted),
     ) as knowledge:
         related = Related(change, knowledge)
         await related.load(for_jurors=for_jurors)

@@ -37,7 +37,9 @@ async def find_alterations(change: Change, library: Library) -> Alterations:
     files = [
         file
         for file in change.files
-        if family_of(file.base_path) in _FAMILIES and not file.base_path.endswith(".pyi")
+        if family_of(file.base_path) in _FAMILIES
+        and not file.base_path.endswith(".pyi")
+        and (file.status == "deleted" or file.path in library.blobs)
     ]
     await library.ensure(file.path for file in files)
     old = [file for file in files if file.status not in ("added", "copied")]

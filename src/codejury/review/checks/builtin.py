@@ -4,8 +4,6 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec.structs import replace
-
 from codejury.domain.change import Change, FileChange, split_lines
 from codejury.domain.findings import Finding, finding_id
 from codejury.domain.masking import Masker, is_secret_file
@@ -20,7 +18,7 @@ from codejury.review.checks.rules import Rules
 from codejury.review.checks.secrets import check_secrets
 from codejury.review.checks.subject import Hit, Subject
 from codejury.review.checks.syntax import can_parse, check_syntax
-from codejury.review.checks.waivers import Waivers
+from codejury.review.checks.waivers import Waivers, judge_waiver
 from codejury.review.checks.weakened_tests import check_tests
 from codejury.review.exclusions import IGNORED
 from codejury.workspace.trees import SUBMODULE, SYMLINK
@@ -131,22 +129,7 @@ def _report(
             unresolved=hit.undecided,
         )
         seen[same] += 1
-        yield _judge_waiver(finding, hit, waivers, foreign)
-
-
-def _judge_waiver(finding: Finding, hit: Hit, waivers: Waivers, foreign: bool) -> Finding:
-    waiver = waivers.find(hit)
-    if waiver is None:
-        if hit.line is None or hit.path.endswith(".json"):  # nowhere to put a comment
-            return finding
-        advice = f"If it is a false alarm, add a comment: `codejury: allow {hit.check} -- REASON`."
-    elif not waiver.reason:
-        advice = "The comment that would waive this gives no reason, so it doesn't count."
-    elif foreign and waiver.is_new:
-        advice = f"Its author waives it ({waiver.reason}), which an outside pull request can't do."
-    else:
-        return replace(finding, status="dismissed", why=f"waived: {waiver.reason}")
-    return replace(finding, body=f"{finding.body} {advice}")
+        yield judge_waiver(finding, hit, waivers, foreign)
 
 
 def _excerpt(path: str, text: str) -> str:

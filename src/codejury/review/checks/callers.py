@@ -1,13 +1,11 @@
 """Callers that a change breaks: a removed name still used, or a call that no longer fits."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
-from msgspec import Struct
-
 from codejury.domain.change import Change
-from codejury.domain.findings import Finding, finding_id
+from codejury.domain.findings import Finding
 from codejury.knowledge.facts import CLASSES, Definition
 from codejury.knowledge.graph import CONSTRUCTORS, Graph
 from codejury.knowledge.languages import family_of
@@ -17,10 +15,9 @@ from codejury.knowledge.resolution import Missing, Resolver, Symbol, Target
 from codejury.knowledge.signatures import Signature
 from codejury.knowledge.uses import Use, find_uses
 from codejury.review.checks.alterations import Alterations, Reshaped, find_alterations
+from codejury.review.checks.breaks import Break, report, still_used
 
-SEAT = "callers"
 _MOST_FILES = 300  # for one name
-_MOST_FINDINGS = 10  # likewise
 # A script that drops its own definition of one of these is left with the platform's.
 _GLOBALS = """AbortController AbortSignal AggregateError Blob Buffer CustomEvent DOMException Event
 EventTarget File FinalizationRegistry FormData Headers Map MessageChannel Promise ReadableStream
@@ -28,15 +25,6 @@ Request Response Set Symbol TextDecoder TextEncoder TransformStream URL URLSearc
 WeakRef WebSocket WritableStream __dirname __filename atob btoa console crypto document fetch global
 globalThis navigator performance process queueMicrotask require setImmediate structuredClone window
 """
-
-
-class Break(Struct, frozen=True):
-    path: str
-    line: int
-    cause: Symbol
-    title: str
-    body: str
-    certain: bool
 
 
 async def broken_callers(change: Change, graph: Graph) -> list[Finding]:
@@ -57,7 +45,7 @@ async def broken_callers(change: Change, graph: Graph) -> list[Finding]:
     texts = await library.lines(suspects)
     uses = {p: list(find_uses(p, "\n".join(texts[p]).encode(), sought[p])) for p in texts}
     breaks = await library.settle(lambda: [b for p in uses for b in judge.breaks(p, uses[p])])
-    return _findings(breaks, texts)
+    return report(breaks, texts, added, foreign=change.foreign)
 
 
 class _Judge:
@@ -119,7 +107,7 @@ class _Judge:
             elif reshaped := self._reshaped(guess or target):
                 yield from self._misfit(path, use, reshaped, certain=guess is None)
         for cause in lost.keys() - excused:
-            yield _still_used(path, cause, lost[cause], imported)
+            yield still_used(path, cause, lost[cause], imported)
 
     def _is_home(self, module: Module) -> bool:
         inside = module.place and any(home.startswith(module.place) for home in self.homes)
@@ -223,51 +211,3 @@ def _shifted(changed: Reshaped, given: int) -> str | None:
 
 def _short(dotted: str) -> str:
     return dotted.rpartition(".")[2]
-
-
-def _still_used(
-    path: str, cause: Symbol, places: list[tuple[int, bool]], imported: set[int]
-) -> Break:
-    line, certain = min(places, key=lambda place: (not place[1], place[0] in imported, place[0]))
-    name = cause.path if cause.definition.kind == "module" else cause.definition.name
-    where = "" if name == cause.path else f" from {cause.path}"
-    lines = ", ".join(map(str, sorted({number for number, _ in places})[:12]))
-    body = (
-        f"The change removes or renames `{name}`{where}, but this file still uses it "
-        f"(line{'s' if ',' in lines else ''} {lines}). Update the file, or keep the name."
-    )
-    return Break(path, line, cause, f"`{name}` is gone but still used", body, certain)
-
-
-def _findings(breaks: list[Break], texts: dict[str, list[str]]) -> list[Finding]:
-    breaks = sorted(set(breaks), key=lambda b: (not b.certain, b.path, b.line, b.title))
-    totals, seen = Counter(b.cause for b in breaks), Counter[Symbol]()
-    findings = []
-    for found in breaks:
-        seen[found.cause] += 1
-        if seen[found.cause] > _MOST_FINDINGS:
-            continue
-        body, lines = found.body, texts[found.path]
-        if not found.certain:
-            body += " The receiver's class is a guess from the method's name."
-        if seen[found.cause] == _MOST_FINDINGS < totals[found.cause]:
-            body += f" {totals[found.cause] - _MOST_FINDINGS} more places break in the same way."
-        code = lines[found.line - 1]
-        occurrence = sum(line.strip() == code.strip() for line in lines[: found.line - 1])
-        findings.append(
-            Finding(
-                id=finding_id(found.path, code, occurrence, found.title),
-                path=found.path,
-                line=found.line,
-                end_line=found.line,
-                quote=code.strip(),
-                code=(code,),
-                title=found.title,
-                body=body,
-                severity="CRITICAL" if found.certain else "WARNING",
-                confidence=1.0 if found.certain else 0.6,
-                reported_by=(SEAT,),
-                source="check",
-            )
-        )
-    return findings

@@ -4,7 +4,9 @@ import re
 from collections.abc import Collection, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from codejury.domain.findings import Finding
 from codejury.review.checks.subject import Hit
 
 _COMMENT = r"(?i)(?:#|//|/\*|\*|--|;|%|\.\.)\s*codejury:\s*allow\s+(.*)"
@@ -45,3 +47,18 @@ class Waivers:
                 reason = found[1].rstrip(" \t*/>}-")
                 return Waiver(reason if re.search(r"\w", reason) else "", number in self._added)
         return None
+
+
+def judge_waiver(finding: Finding, hit: Hit, waivers: Waivers, foreign: bool) -> Finding:
+    waiver = waivers.find(hit)
+    if waiver is None:
+        if hit.line is None or hit.path.endswith(".json"):  # nowhere to put a comment
+            return finding
+        advice = f"If it is a false alarm, add a comment: `codejury: allow {hit.check} -- REASON`."
+    elif not waiver.reason:
+        advice = "The comment that would waive this gives no reason, so it doesn't count."
+    elif foreign and waiver.is_new:
+        advice = f"Its author waives it ({waiver.reason}), which an outside pull request can't do."
+    else:
+        return replace(finding, status="dismissed", why=f"waived: {waiver.reason}")
+    return replace(finding, body=f"{finding.body} {advice}")

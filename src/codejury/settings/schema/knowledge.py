@@ -48,7 +48,7 @@ class Knowledge(Section):
     rrf_dense_weight: Annotated[
         float,
         setting(
-            "The weight of embeddings, where keywords have 1. A whole issue gets a quarter of it.",
+            "The weight of embeddings against keywords; a quarter of it for an issue.",
             "RRF_DENSE_WEIGHT",
             ge=0,
         ),
