@@ -22,10 +22,14 @@ import httpx2
 from harness import CODEJURY, cleared
 from playwright.sync_api import sync_playwright
 
+from codejury.delivery.scoping import awaiting_approval
+from codejury.domain.deliveries import Delivery, Job, Source
 from codejury.domain.findings import Finding
 from codejury.domain.report import Report
+from codejury.domain.tickets import Ticket
 from codejury.domain.usage import Usage
 from codejury.store.database import Database
+from codejury.store.deliveries import Deliveries
 from codejury.store.runs import Runs
 from codejury.store.spend import Ledger, Payer
 
@@ -33,13 +37,17 @@ from fakes.browser import FLAGS
 from fakes.provider import Provider, slow
 
 PAGES = ("/reviews", "/runs", "/runs?status=failed", "/runs?before=100", "/api/runs")
-PAGES += ("/inbox", "/board", "/costs")
+PAGES += ("/inbox", "/board", "/chat", "/costs")
 PASSWORD = "a benchmark"
 MODEL_SECONDS = 2
+PAINTED = "new Promise(r => requestAnimationFrame(() => setTimeout(() => r(performance.now()))))"
 
 
 def fill(db: Database, count: int) -> None:
-    """Finished reviews over a year, each with five findings and two calls."""
+    """Finished reviews over a year, each with five findings and two calls.
+
+    Beside every hundredth, a delivery with three tickets waits for approval.
+    """
     runs, ledger, usage = Runs(db), Ledger(db), Usage(1, 9000, 0, 600, 0.03)
     findings = tuple(Finding(title=f"Fault {n}", body="Words. " * 60) for n in range(5))
     with db.transaction():
@@ -52,6 +60,24 @@ def fill(db: Database, count: int) -> None:
             then = time.time() - (count - number) * 365 * 86_400 / count
             day = time.strftime("%Y-%m-%d", time.gmtime(then))
             db.execute("UPDATE spend SET started = ?, day = ? WHERE run = ?", (then, day, run))
+            if number % 100 == 0:
+                Deliveries(db).add(awaiting_approval(delivery(number), db))
+
+
+def delivery(number: int) -> Delivery:
+    tickets = (
+        Ticket(key=f"TASK-{number + n}", title="Mend it", description="Words. " * 30)
+        for n in range(3)
+    )
+    return Delivery(
+        id=f"{number:012x}",
+        request="Mend it.",
+        source=Source(repository="github.com/acme/shop", branch="main", ref="main"),
+        base="0" * 40,
+        requester="@admin",
+        job=Job(number=1, kind="scope"),
+        tickets=tuple(tickets),
+    )
 
 
 def patch_of(source: Path, lines: int, folder: str) -> str:
@@ -118,9 +144,6 @@ def milliseconds(client: httpx2.Client, path: str) -> float:
 
 def openings(client: httpx2.Client, run: str) -> Iterator[float]:
     """Milliseconds from asking for the page to the first frame after it has loaded."""
-    painted = (
-        "new Promise(r => requestAnimationFrame(() => setTimeout(() => r(performance.now()))))"
-    )
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page, url = browser.new_page(), str(client.base_url).rstrip("/")
@@ -129,7 +152,7 @@ def openings(client: httpx2.Client, run: str) -> Iterator[float]:
         for _ in range(7):
             page.goto(f"{url}/reviews")
             page.goto(f"{url}/reviews/{run}")
-            yield page.evaluate(painted)
+            yield page.evaluate(PAINTED)
 
 
 def main() -> None:

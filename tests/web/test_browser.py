@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from codejury.app.accounts import first_boot
+from codejury.web import diffs
 
 from fakes.crew import NOTHING, ROLES, TICKET
 from fakes.provider import slow
@@ -32,6 +33,23 @@ def test_from_first_boot_to_a_dry_run(site, page, crew, repo, monkeypatch):
     page.get_by_label("Switch between light and dark").click()
     page.reload()
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+def test_a_long_diff_gets_its_colours_and_its_last_files_when_they_are_wanted(
+    site, page, monkeypatch
+):
+    monkeypatch.setattr(diffs, "PAGE_LINES", 800)
+    file = "--- /dev/null\n+++ b/{0}.py\n@@ -0,0 +1,700 @@\n" + "+x = 1\n" * 699 + "+import {0}\n"
+    patch = file.format("a") + file.format("b")
+    run = site.member.post("/api/reviews", json={"patch": patch, "mode": "checks"}).json()["run"]
+    site.finished(run)
+    cookies = site.viewer.cookies.items()
+    page.context.add_cookies([{"name": k, "value": v, "url": site.url} for k, v in cookies])
+    page.goto(f"{site.url}/reviews/{run}")
+    expect(page.locator(".code .k")).to_have_count(1)
+    page.get_by_text("Open to load").click()
+    expect(page.locator("code:has(.k)")).to_have_text(["import a", "import b"])
+    expect(page.locator(".add")).to_have_count(1400)
 
 
 def press(within, name):

@@ -11,11 +11,12 @@ from codejury.app.accounts import Forbidden
 from codejury.app.context import Context, open_context
 from codejury.app.delivery_source import clone_of, locate
 from codejury.connectors.hosting import locate_origin, locate_url
-from codejury.delivery.origin import NETWORK_SECONDS, is_remote
+from codejury.delivery.origin import is_remote
 from codejury.domain.change import Repository
 from codejury.domain.deliveries import Source
 from codejury.domain.errors import NotFound, UserError
 from codejury.store.accounts import User
+from codejury.store.executors import LEASE_SECONDS, renewing
 from codejury.store.leases import Leases
 from codejury.store.repositories import Repositories
 from codejury.workspace.git import find_commit, git
@@ -131,9 +132,7 @@ def _checked_branch(name: str) -> str:
 @asynccontextmanager
 async def _alone(context: Context, folder: Path) -> AsyncIterator[None]:
     leases, name, owner = Leases(context.db), f"copy:{folder}", os.urandom(8).hex()
-    while not leases.acquire(name, owner, NETWORK_SECONDS):  # noqa: ASYNC110 (another process)
+    while not leases.acquire(name, owner, LEASE_SECONDS):  # noqa: ASYNC110 (another process)
         await asyncio.sleep(0.2)
-    try:
+    with renewing(context.db, name, owner):
         yield
-    finally:
-        leases.release(name, owner)

@@ -6,23 +6,25 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from html import escape
+from typing import Any
 
 from markupsafe import Markup
 from msgspec import Struct
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
-from pygments.token import Comment, Keyword, Name, Number, Operator, String, _TokenType
+from pygments.token import Comment, Keyword, Name, Number, Operator, String
 
 from codejury.domain.change import FileChange, Hunk, Line
 from codejury.domain.findings import Finding
 from codejury.report.escaping import visible
 
 PAGE_LINES = 6000  # files past this are fetched when they are opened
+_COLOURED_LINES = 600  # colours past this are fetched as their file comes into view
 _BLOCK_LINES = 100  # the browser lays out only the blocks that are in view
 _LONGEST_COLOURED = 1000  # characters in a line, past which some lexers take very long
 _COLOURING_SECONDS = 2
 _ROWS = {"+": "add", "-": "del", " ": "same"}
-_COLOURS = (
+_COLOURS: tuple[tuple[Any, str], ...] = (
     (Comment, "c"),
     (String, "s"),
     (Number, "n"),
@@ -48,6 +50,7 @@ class FileView(Struct, frozen=True, kw_only=True):
     findings: Sequence[Finding]
     unplaced: Sequence[Finding]  # about lines that the diff doesn't show
     blocks: list[Block] | None  # None: left for later
+    plain: bool  # some of its colours are left for later
 
 
 def file_views(
@@ -58,12 +61,13 @@ def file_views(
     for finding in findings:
         by_path[finding.path].append(finding)
     order = sorted(range(len(files)), key=lambda index: files[index].path not in by_path)
-    views, room, deadline = [], PAGE_LINES, time.monotonic() + _COLOURING_SECONDS
+    views, used = [], 0
     for index in (index for index in order if only in (None, index)):
         file = files[index]
         own, lines = by_path.get(file.path, []), [x for hunk in file.hunks for x in hunk.lines]
-        drawn = bool(own) or index == only or len(lines) <= max(room, 0)
-        room -= len(lines) * drawn
+        drawn = bool(own) or index == only or len(lines) <= max(PAGE_LINES - used, 0)
+        coloured = len(lines) if index == only else max(_COLOURED_LINES - used, 0)
+        used += len(lines) * drawn
         placed = defaultdict(list)
         for finding in own:
             placed[_anchor(finding, lines)].append(finding)
@@ -75,7 +79,8 @@ def file_views(
                 removed=sum(line.kind == "-" for line in lines),
                 findings=own,
                 unplaced=placed.pop(None, []),
-                blocks=list(_blocks(file, placed, deadline)) if drawn else None,
+                blocks=list(_blocks(file, placed, coloured)) if drawn else None,
+                plain=drawn and coloured < len(lines),
             )
         )
     return views
@@ -83,8 +88,7 @@ def file_views(
 
 def listing(path: str | None, lines: Sequence[Line]) -> Markup:
     """A few lines by themselves, such as a suggested fix."""
-    coloured = _coloured(_lexer(path or ""), lines, time.monotonic() + _COLOURING_SECONDS)
-    return Markup("".join(map(_row, lines, coloured)))
+    return Markup("".join(map(_row, lines, _coloured(path or "", lines, _deadline()))))
 
 
 def source(path: str, text: str, first: int = 1) -> Markup:
@@ -102,14 +106,16 @@ def _anchor(finding: Finding, lines: Sequence[Line]) -> Line | None:
 
 
 def _blocks(
-    file: FileChange, placed: dict[Line | None, list[Finding]], deadline: float
+    file: FileChange, placed: dict[Line | None, list[Finding]], coloured: int
 ) -> Iterator[Block]:
+    """Only the first `coloured` lines get colours."""
+    deadline = _deadline()
     for hunk in file.hunks:
         heading: str | None = _heading(hunk)
-        rows = []
-        for line, code in zip(
-            hunk.lines, _coloured(_lexer(file.path), hunk.lines, deadline), strict=True
-        ):
+        rows, codes = [], _coloured(file.path, hunk.lines[:coloured], deadline)
+        codes += [escape(visible(line.text), quote=False) for line in hunk.lines[coloured:]]
+        coloured = max(coloured - len(hunk.lines), 0)
+        for line, code in zip(hunk.lines, codes, strict=True):
             found = placed.get(line, ())
             rows.append(_row(line, code, " flagged" if found else ""))
             if found or len(rows) == _BLOCK_LINES:
@@ -128,11 +134,15 @@ def _row(line: Line, code: str, extra: str = "") -> str:
     return f'<div class="{_ROWS[line.kind]}{extra}">{numbers}<code>{code}</code></div>'
 
 
-def _coloured(lexer: Lexer | None, lines: Sequence[Line], deadline: float) -> list[str]:
+def _deadline() -> float:
+    return time.monotonic() + _COLOURING_SECONDS
+
+
+def _coloured(path: str, lines: Sequence[Line], deadline: float) -> list[str]:
     """The old and the new code are each read as a text of its own."""
     texts = [visible(line.text) for line in lines]
     html = [escape(text, quote=False) for text in texts]
-    if lexer is None or max(map(len, texts), default=0) > _LONGEST_COLOURED:
+    if not texts or max(map(len, texts)) > _LONGEST_COLOURED or not (lexer := _lexer(path)):
         return html
     for other in "+-" if any(line.kind == "-" for line in lines) else "-":
         side = [index for index, line in enumerate(lines) if line.kind != other]
@@ -161,7 +171,7 @@ def _lexed(lexer: Lexer, text: str, deadline: float) -> Iterator[tuple[str, str]
 
 
 @lru_cache(maxsize=512)
-def _colour(kind: _TokenType) -> str:
+def _colour(kind: Any) -> str:
     return next((name for parent, name in _COLOURS if kind in parent), "")
 
 

@@ -42,7 +42,9 @@ class Pages:
         self.router = APIRouter(include_in_schema=False)
 
     def get(self, path: str, role: Access) -> Callable[[Handler], Handler]:
-        return self.router.get(path, dependencies=_guards(role), response_model=None)
+        return self.router.api_route(
+            path, methods=["GET", "HEAD"], dependencies=_guards(role), response_model=None
+        )
 
 
 class Api:

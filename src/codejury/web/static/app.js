@@ -191,7 +191,21 @@ document.addEventListener("toggle", async ({ target }) => {
   target.insertAdjacentHTML("beforeend", await response.text());
 }, true);
 
+// A long diff comes with colours only at its start. A file gets the rest as it nears the window.
+const colourer = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) if (isIntersecting) colour(target);
+}, { rootMargin: "100%" });
+
+async function colour(file) {
+  colourer.unobserve(file);
+  const html = await (await fetch(file.dataset.colours)).text();
+  const coloured = all("body > .code code", new DOMParser().parseFromString(html, "text/html"));
+  all(":scope > .code code", file).forEach((plain, line) => coloured[line] && plain.replaceWith(coloured[line]));
+}
+
 function prepare() {
+  colourer.disconnect();
+  for (const file of all("[data-colours]")) colourer.observe(file);
   for (const log of all("[data-follows]")) log.scrollTop = log.scrollHeight;
   for (const time of all("time")) time.title = new Date(time.dateTime).toLocaleString();
 }
