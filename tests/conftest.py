@@ -11,6 +11,7 @@ from support import Repo
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
+pytest.register_assert_rewrite("fakes")  # they import one another before pytest loads them
 pytest_plugins = [f"fakes.{p.stem}" for p in sorted((Path(__file__).parent / "fakes").glob("*.py"))]
 
 KEPT = ("CI", "SYSTEMROOT", "TMPDIR", "PYTEST_", "CODEJURY_TEST_")

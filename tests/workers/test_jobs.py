@@ -5,12 +5,12 @@ import threading
 
 import pytest
 
-from codejury.app import jobs, repositories
+from codejury.app import jobs, repositories, worker
 from codejury.app.metrics import metrics_text
-from codejury.app.worker import MOST_STARTS
 from codejury.connectors.host_events import parse_event
 from codejury.domain.errors import UserError
 from codejury.store.jobs import Jobs
+from codejury.store.overrides import Overrides
 
 from fakes.credentials import TOKENS
 from fakes.desk import marked_lines, module
@@ -124,9 +124,20 @@ def test_a_review_is_cancelled_waiting_or_running_and_can_be_resumed(office, pro
         office.do(jobs.cancel, running)
 
 
+def test_a_saved_concurrency_applies_without_a_restart(office, provider, monkeypatch):
+    monkeypatch.setenv("WORKER_CONCURRENCY", "1")
+    monkeypatch.setattr(worker, "_CHORE_SECONDS", 0.1)
+    together = threading.Barrier(2, timeout=60)
+    provider.script(lambda _: {"findings": [], "arrived": together.wait()})
+    runs = [office.review(new_file(n), mode="single") for n in range(2)]
+    saved = Overrides(office.context.db, office.context.store.vault)
+    office.work(lambda: saved.save("workers.concurrency", 2, secret=False))
+    assert [office.report(run).verdict for run in runs] == ["ACCEPT"] * 2
+
+
 def test_a_job_that_keeps_losing_its_worker_is_given_up(office, provider):
     run = office.review(new_file(1))
-    for _ in range(MOST_STARTS):
+    for _ in range(worker.MOST_STARTS):
         Jobs(office.context.db).start(run, "elsewhere:1:a")
     office.work()
     assert (office.status(run), provider.requests) == ("failed", [])

@@ -6,6 +6,7 @@ import socket
 import threading
 import urllib.request
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 from codejury.app import jobs
 from codejury.app.delivery import Request, submit
@@ -89,6 +90,52 @@ def test_an_upgrade_strands_neither_a_begun_nor_a_waiting_job(
     office.work()
     assert list(map(office.status, (begun, waiting))) == ["dry_run", "waiting"]
     assert (len(crew.to("pm")), len(crew.to("dev"))) == (2, 1)
+
+
+def test_two_workers_build_one_delivery_of_a_repository_at_a_time(
+    on_postgres, office, crew, repo, monkeypatch
+):
+    monkeypatch.setenv("WORKER_CONCURRENCY", "1")
+    gate = threading.Event()
+    crew.script(qa=held(gate))
+    runs = [queue_delivery(office, repo, preapproved=True) for _ in range(2)]
+    workers = office.hire(), office.hire()
+    until(lambda: crew.to("qa") and "Waiting for delivery" in " ".join(map(office.notices, runs)))
+    assert len(crew.to("dev")) == 1
+    gate.set()
+    until(office.is_idle)
+    assert list(map(office.status, runs)) == ["dry_run"] * 2
+    assert [len(logged(worker, "job started")) for worker in workers] == [1, 1]
+
+
+def test_a_worker_that_was_taken_for_dead_lets_go_of_its_delivery(on_postgres, office, crew, repo):
+    crew.script(qa=hang())
+    run, frozen = queue_delivery(office, repo, preapproved=True), office.hire()
+    until(lambda: crew.to("qa"))
+    frozen.send_signal(signal.SIGSTOP)
+    # What half a minute of silence would do to its leases, and to any lock that it holds.
+    office.context.db.query(
+        "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity "
+        "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    )
+    office.context.db.execute("UPDATE leases SET expires = 0")
+    crew.script(qa=NOTHING)
+    office.work()
+    frozen.send_signal(signal.SIGCONT)
+    until(lambda: len(frozen.log()) > 2)
+    frozen.terminate()
+    assert (frozen.wait(60), office.status(run), len(crew.to("dev"))) == (0, "dry_run", 1)
+
+
+def test_a_statement_that_a_restart_cuts_off_is_sent_again(on_postgres, postgres_server, office):
+    db = office.context.db
+    slow = "INSERT INTO leases SELECT 'a', 'b', 0 FROM pg_sleep(1)"
+    with ThreadPoolExecutor() as pool:
+        written = pool.submit(db.execute, slow)
+        until(lambda: db.query("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+        postgres_server.stop()
+        postgres_server.start()
+    assert (written.result(), db.query("SELECT name FROM leases")) == (1, [("a",)])
 
 
 def test_jobs_that_the_database_failed_are_run_again(office, crew, repo, monkeypatch):

@@ -6,10 +6,12 @@ import os
 import time
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from codejury.app.context import Context
 from codejury.app.delivery_source import clone_of, repos_dir
+from codejury.domain.errors import UserError
 from codejury.store import retention, workflows
 from codejury.store.deliveries import Deliveries
 from codejury.store.executors import machine
@@ -50,9 +52,10 @@ async def _prune_workspaces(context: Context, cutoff: float) -> int:
             continue
         delivery, finished = deliveries.get(folder.name), runs.get(folder.name).finished
         edited = clone_of(context, delivery.source).was_edited
-        if finished and finished < cutoff and not await edited(delivery):
-            await asyncio.to_thread(remove, folder)
-            removed += 1
+        with suppress(UserError):  # a folder that cannot be compared is kept
+            if finished and finished < cutoff and not await edited(delivery):
+                await asyncio.to_thread(remove, folder)
+                removed += 1
     return removed
 
 

@@ -95,23 +95,24 @@ class _Worker:
             await asyncio.sleep(_CHORE_SECONDS)
             try:
                 context = await reopen(self._context.cwd, project_file=False)
-                if slots != (slots := context.settings.workers.concurrency):
-                    await engine.offer(slots)
+                if (wanted := context.settings.workers.concurrency) != slots:
+                    await engine.offer(slots := wanted)
                 await prune_when_due(context)
             except Exception:
                 log.exception("housekeeping failed")
 
     async def _work(self, job: Job) -> None:
+        """Until it is done, withdrawn, or given to another because this worker seemed dead."""
         if job.starts > MOST_STARTS:
             raise UserError(
                 f"This was begun {MOST_STARTS} times, and each time its worker stopped. "
                 "Look in the workers' logs, and then resume it."
             )
-        if job.kind == delivery_jobs.KIND:
-            await self._deliver(job.argument)  # which watches for its own cancelling
-            return
-        work = job_handlers.carry_out(self._context, job.run, self._name, self._env_file)
-        task = asyncio.create_task(work)
+        task = asyncio.ensure_future(
+            self._deliver(job.argument)
+            if job.kind == delivery_jobs.KIND
+            else job_handlers.carry_out(self._context, job.run, self._name, self._env_file)
+        )
         try:
             while not (await asyncio.wait([task], timeout=_WATCH_SECONDS))[0]:
                 if not self._holds(job):

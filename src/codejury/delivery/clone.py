@@ -8,7 +8,6 @@ import asyncio
 import hashlib
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -21,6 +20,7 @@ from codejury.domain.errors import UserError
 from codejury.domain.masking import is_secret_file
 from codejury.store.bundles import Bundle, Bundles
 from codejury.store.database import Database
+from codejury.workspace.folders import remove
 from codejury.workspace.git import GitError, ask_git, find_commit, git, try_git
 from codejury.workspace.trees import REGULAR, GitTree, commit_tree
 
@@ -250,7 +250,4 @@ def _write_exclusions(git_folder: Path) -> None:
 
 def _remove(places: Sequence[Path]) -> None:
     for place in places:
-        if place.is_dir() and not place.is_symlink():
-            shutil.rmtree(place)
-        else:
-            place.unlink(missing_ok=True)
+        remove(place, strictly=True)

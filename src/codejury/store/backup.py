@@ -101,7 +101,7 @@ class _Resealer:
 
 
 def _download(postgres: Database, copy: Database) -> None:
-    with postgres.transaction(), copy.transaction():
+    with copy.transaction(), postgres.transaction():
         postgres.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
         for table in tables(copy):
             columns = _columns(copy, table)

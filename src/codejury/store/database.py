@@ -87,6 +87,7 @@ class Database:
             in_transaction = getattr(self._thread, "connection", None) is not None
             if in_transaction or not (lost.undone or sql.startswith("SELECT")):
                 raise
+        self.close()  # the idle connections are going the same way
         with self._connection() as connection:
             return read(self._driver.execute(connection, sql, params))
 

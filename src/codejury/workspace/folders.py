@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def remove(path: Path) -> None:
-    """A file or a folder, as far as it can be removed."""
+def remove(path: Path, *, strictly: bool = False) -> None:
+    """A file or a folder. What cannot be removed stays, and is an error only if `strictly`."""
     if path.is_symlink() or not path.is_dir():
-        with suppress(OSError):
+        with suppress(FileNotFoundError if strictly else OSError):
             path.unlink()
         return
     if sys.platform == "win32":
@@ -19,4 +19,4 @@ def remove(path: Path) -> None:
             with suppress(OSError):
                 if not file.is_symlink():
                     os.chmod(file, stat.S_IWRITE)
-    shutil.rmtree(path, ignore_errors=True)
+    shutil.rmtree(path, ignore_errors=not strictly)
