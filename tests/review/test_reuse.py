@@ -86,3 +86,11 @@ def test_a_hunk_is_read_again_when_a_definition_that_it_uses_changes(provider, r
     repo.write({"rates.py": "def rate():\n    return None\n"})
     review(provider)
     assert "+    return x * rate()" in provider.requests[-1].text
+
+
+@pytest.mark.parametrize("glance", [("--mode", "checks"), ("--path", "tax.py")])
+def test_a_review_that_did_not_look_leaves_the_finding_for_the_next(provider, repo, first, glance):
+    repo.write({"tax.py": "RATE = 20\n"})
+    review(provider, *glance)
+    repo.write({"cart.py": CART})
+    assert [finding["id"] for finding in review(provider)["fixed"]] == [first["id"]]

@@ -1,10 +1,13 @@
 import asyncio
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 
 from codejury.workspace.changes import Selection, open_change
 from codejury.workspace.trust import edited_policy_files, trusted_tree
+
+from juries import break_cart, review
 
 
 def trusted(*paths, trust_change=False, foreign=False, **selection):
@@ -54,3 +57,31 @@ def test_outside_a_repository_the_rules_are_those_of_the_current_folder(tmp_path
     (tmp_path / ".reviewrules").write_text("here")
     patch = b"--- a/a\n+++ b/a\n@@ -1 +1 @@\n-a\n+b\n"
     assert trusted(".reviewrules", patch=patch)[0] == {".reviewrules": b"here"}
+
+
+def test_a_link_is_followed_to_the_version_from_before_the_change(repo):
+    repo.write({"shared/rules.yml": "old", "shared/cursor/a.mdc": "x", ".cursor/mcp.json": "{}"})
+    (repo.root / ".reviewrules").symlink_to("shared/rules.yml")
+    (repo.root / ".cursor/rules").symlink_to("../shared/cursor")
+    repo.commit()
+    (repo.root / "CLAUDE.md").symlink_to(repo.root / ".reviewrules")
+    repo.write({"shared/rules.yml": "new"})
+    found, listed, _ = trusted(".reviewrules", "CLAUDE.md")
+    assert found == {".reviewrules": b"old", "CLAUDE.md": b"old"}
+    assert ".cursor/rules/a.mdc" in listed
+    assert trusted(".reviewrules", "CLAUDE.md", foreign=True)[0] == {".reviewrules": b"old"}
+
+
+def test_a_link_that_the_change_adds_is_not_followed(repo):
+    repo.commit({"everything.txt": "*"})
+    (repo.root / ".reviewignore").symlink_to("everything.txt")
+    repo.git("add", "-A")
+    assert trusted(".reviewignore")[0] == {}
+
+
+@pytest.mark.parametrize("target", ["../private.md", ".env", ".git/config", "CLAUDE.md"])
+def test_a_link_that_cannot_be_followed_is_named_in_the_report(repo, provider, target):
+    (repo.root / "CLAUDE.md").symlink_to(target)
+    break_cart(repo, {"../private.md": "PRIVATE", ".env": "PRIVATE=1"})
+    assert "The link CLAUDE.md was not followed" in review(provider)["notes"][0]
+    assert not any("PRIVATE" in request.text for request in provider.requests)

@@ -21,7 +21,7 @@ from codejury.review import engine
 from codejury.review.court import Court, Extras
 from codejury.store.runs import Runs
 from codejury.workspace.git import find_repository
-from codejury.workspace.trust import edited_policy_files, trusted_tree
+from codejury.workspace.trust import TrustedTree, edited_policy_files, trusted_tree
 
 
 class Session(Struct, frozen=True):
@@ -29,7 +29,7 @@ class Session(Struct, frozen=True):
 
     change: Change
     context: Context
-    trusted: Tree
+    trusted: TrustedTree
     notes: tuple[str, ...]
 
 
@@ -172,7 +172,11 @@ async def _policy_notes(change: Change, trusted: Tree) -> list[str]:
 
 def _notes(session: Session, result: Report | Forecast) -> tuple[str, ...]:
     advice = [how_to_seat(session.context.env)] if result.unseated else []
-    return (*session.notes, *result.notes, *advice)
+    links = (
+        f"The link {link} was not followed: it leads out of the repository, to a secret or to itself."
+        for link in sorted(session.trusted.barred_links)
+    )
+    return (*session.notes, *links, *result.notes, *advice)
 
 
 def _with_history(extras: Extras, change: Change, runs: Runs) -> Extras:
@@ -182,5 +186,5 @@ def _with_history(extras: Extras, change: Change, runs: Runs) -> Extras:
     past = runs.list(kind="review", repository=change.repository.id, branch=change.branch)
     previous = next((run for run in past if run.verdict and run.title == change.label), None)
     report = runs.result(previous.id, Report) if previous else None
-    findings: tuple[Finding, ...] = report.findings if report else ()
+    findings: tuple[Finding, ...] = report.findings + report.unchecked if report else ()
     return replace(extras, earlier=tuple(f for f in findings if f.status != "dismissed"))

@@ -53,6 +53,9 @@ class Tree(Protocol):
     async def blobs(self) -> Mapping[str, str]:
         """Every regular file's path, with a hash of its content."""
 
+    async def links(self) -> Mapping[str, str]:
+        """Every symbolic link's path, with what it points to."""
+
     async def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         """The content of those paths that are regular files."""
 

@@ -57,6 +57,7 @@ class Report(Struct, frozen=True, kw_only=True):
     unseated: bool = False  # the mode calls for models, and none could be seated
     language: str = "en"
     seconds: float = 0.0
+    unchecked: tuple[Finding, ...] = ()  # open before, and not looked at this time
     read: tuple[str, ...] = ()  # a key for each seat's reading of each hunk
 
 

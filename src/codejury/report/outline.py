@@ -198,4 +198,5 @@ def _tests(report: Report, say: Words) -> Iterator[Fact]:
     for suite in report.tests:
         signal, tone = signals[suite.signal]
         detail = f" ({say.retold(suite.detail)})" if suite.detail else ""
-        yield Fact(say("Tests"), f"{suite.name}: {say(signal)}{detail}", tone)
+        name = "" if suite.name == "tests" else f"{suite.name}: "
+        yield Fact(say("Tests"), f"{name}{say(signal)}{detail}", tone)

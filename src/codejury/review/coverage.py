@@ -36,6 +36,14 @@ def doubts(case: Case, unread: dict[str, str]) -> list[str]:
     return [f"No quorum on {counted(len(names), 'file')}: {', '.join(names[:_NAMED_FILES])}{more}."]
 
 
+def limits(case: Case, records: Sequence[Record]) -> list[str]:
+    """What somebody who reads no more than "ACCEPT" and its reason should still know."""
+    if case.roster.jurors and not case.source.files:
+        return ["Every file was left out, so no juror read the change."]
+    absent = sum(bool(record.unread) for record in records)
+    return [f"{absent} of {len(records)} jurors forfeited."] if absent else []
+
+
 def file_reports(case: Case, unread: dict[str, str]) -> tuple[FileReport, ...]:
     skipped = {**case.source.excluded, **unread}
     return tuple(

@@ -38,20 +38,22 @@ async def review(change: Change, court: Court, extras: Extras = NO_EXTRAS) -> Re
         findings = await deliberate(case, case.lessons.apply(proof.findings), hearing)
 
     unread = coverage.unread_files(case, poll.records)
-    findings, fixed = compare_with_earlier(case, findings, unread.keys(), gate)
+    findings, fixed, unchecked = compare_with_earlier(case, findings, unread.keys(), gate)
     judged = in_order(sentence(finding, settings.review.fail_on) for finding in findings)
     verdict, reason = decide(judged, [*coverage.doubts(case, unread), *gate.doubts])
+    if verdict == "ACCEPT":
+        reason = " ".join([reason, *coverage.limits(case, poll.records)])
+        reason = reason if change.files else "There are no changes to review."
     report = Report(
         run=court.run,
         verdict=verdict,
-        reason="There are no changes to review."
-        if verdict == "ACCEPT" and not change.files
-        else reason,
+        reason=reason,
         mode=case.roster.mode,
         change=change.label,
         files=coverage.file_reports(case, unread),
         findings=judged,
         fixed=fixed,
+        unchecked=unchecked,
         seats=(*coverage.seat_reports(poll.records), *proof.seats, *hearing.reports()),
         tests=tuple(gate.suites),
         notes=(*_notes(case, poll), *gate.notes, *proof.notes, *hearing.notes()),

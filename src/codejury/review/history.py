@@ -11,17 +11,19 @@ from codejury.review.gate import GateResult
 
 def compare_with_earlier(
     case: Case, findings: Sequence[Finding], unread: Collection[str], gate: GateResult
-) -> tuple[list[Finding], tuple[Finding, ...]]:
-    """Today's findings, dated, and the earlier ones that are fixed."""
+) -> tuple[list[Finding], tuple[Finding, ...], tuple[Finding, ...]]:
+    """Today's findings, dated; the earlier ones that are fixed; and those left for next time."""
     earlier = case.extras.earlier
     if not earlier:
-        return list(findings), ()
+        return list(findings), (), ()
     known, current = {f.id for f in earlier}, {f.id for f in findings}
     gone = [finding for finding in earlier if finding.id not in current]
     fixed = tuple(finding for finding in gone if _looked_at(case, finding, unread, gate))
-    carried = [f for f in gone if f not in fixed] if case.extras.carry_over else []
-    standing = [*findings, *case.lessons.apply(carried)]
-    return [replace(f, history="open" if f.id in known else "new") for f in standing], fixed
+    unchecked = tuple(finding for finding in gone if finding not in fixed)
+    if case.extras.carry_over:
+        findings, unchecked = [*findings, *case.lessons.apply(unchecked)], ()
+    dated = [replace(f, history="open" if f.id in known else "new") for f in findings]
+    return dated, fixed, unchecked
 
 
 def _looked_at(case: Case, finding: Finding, unread: Collection[str], gate: GateResult) -> bool:

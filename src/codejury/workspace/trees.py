@@ -31,6 +31,7 @@ class GitTree:
         self.root, self.id, self.env = root, id, env
         self._blobs: dict[str, str] | None = None
         self._links: dict[str, str] = {}
+        self._targets: dict[str, str] | None = None
         self.executables: set[str] = set()  # known once `blobs` has been called
         self._listing = asyncio.Lock()
 
@@ -39,6 +40,13 @@ class GitTree:
             if self._blobs is None:
                 self._blobs = await self._list()
         return self._blobs
+
+    async def links(self) -> Mapping[str, str]:
+        await self.blobs()
+        if self._targets is None:
+            contents = await self._contents(self._links)
+            self._targets = {path: decode_path(target) for path, target in contents.items()}
+        return self._targets
 
     async def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         blobs = await self.blobs()
@@ -118,6 +126,14 @@ class EditedTree:
             kept = {path: blob for path, blob in under.items() if path not in self._edits}
             self._blobs = kept | {path: blob_id(data) for path, data in self._files.items()}
         return self._blobs
+
+    async def links(self) -> Mapping[str, str]:
+        under = await self._under.links() if self._under else {}
+        return {path: target for path, target in under.items() if path not in self._edits} | {
+            path: decode_path(file.content)
+            for path, file in self._edits.items()
+            if file and file.mode == SYMLINK
+        }
 
     async def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         wanted = list(paths)

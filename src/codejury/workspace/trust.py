@@ -1,6 +1,9 @@
 """Where a review's own rules come from: a change is judged by the rules from before it."""
 
-from collections.abc import Iterable, Mapping
+import os
+import posixpath
+from collections.abc import Collection, Iterable, Mapping
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
 from codejury.domain.change import Change, Tree
@@ -21,9 +24,13 @@ AI_RULE_FILES = (
     ".github/copilot-instructions.md",
 )
 _SETTINGS_FOLDERS = (".codejury/", ".ca/")
+_CURSOR_RULES = ".cursor/rules"
+_MOST_LINKS = 40  # in a row, as on Linux
 
 
-async def trusted_tree(change: Change, *, trust_change: bool, cwd: Path | None = None) -> Tree:
+async def trusted_tree(
+    change: Change, *, trust_change: bool, cwd: Path | None = None
+) -> "TrustedTree":
     """The base (or, if trusted, the head), together with the files that git doesn't track.
 
     Outside a repository those are the files in `cwd`.
@@ -33,14 +40,14 @@ async def trusted_tree(change: Change, *, trust_change: bool, cwd: Path | None =
     if tree is None and repository:
         tree = await commit_tree(repository, await find_commit(repository.root, "HEAD"))
     tree = tree or EditedTree(None, {})
+    paths = [file.path for file in change.files]
     if change.foreign:
-        return tree
+        return TrustedTree(tree, paths, None)
     # A patch applied with `git apply` leaves its new files untracked, but they aren't the user's.
     is_patch = not (isinstance(change.base, GitTree) and isinstance(change.head, GitTree))
-    paths = [file.path for file in change.files]
     from_patch = set(paths) if is_patch and not trust_change else set()
     root = repository.root if repository else (cwd or Path.cwd()).resolve()
-    return _WithUntracked(tree, root, bool(repository), paths, from_patch)
+    return TrustedTree(tree, paths, _Untracked(root, bool(repository), from_patch))
 
 
 def edited_policy_files(change: Change) -> list[str]:
@@ -54,54 +61,102 @@ def _is_policy(path: str) -> bool:
         path in (*REVIEW_RULE_FILES, IGNORE_FILE)
         or path.startswith(_SETTINGS_FOLDERS)
         or f"/{path}".endswith(tuple(f"/{name}" for name in AI_RULE_FILES))
-        or "/.cursor/rules/" in f"/{path}"
+        or f"/{_CURSOR_RULES}/" in f"/{path}"
     )
 
 
-class _WithUntracked:
-    """`read` finds any untracked file; `blobs` lists only the untracked Cursor rules, whose
-    names can't be known beforehand."""
+class TrustedTree:
+    """`read` follows links, which stay within these files, and finds any untracked file. Of such
+    files `blobs` lists only the Cursor rules, whose names can't be known beforehand."""
 
-    def __init__(
-        self, tree: Tree, root: Path, has_index: bool, changed: list[str], barred: set[str]
-    ) -> None:
-        self._tree, self._root, self._has_index, self._barred = tree, root, has_index, barred
+    def __init__(self, tree: Tree, changed: list[str], disk: "_Untracked | None") -> None:
+        self._tree, self._disk = tree, disk
         self._folders = {folder for path in changed for folder in PurePosixPath(path).parents}
+        self.barred_links: set[str] = set()  # those that `read` met and would not follow
 
     @property
     def id(self) -> str:
         return self._tree.id
 
     async def blobs(self) -> Mapping[str, str]:
-        found = (f for at in self._folders for f in (self._root / at / ".cursor/rules").rglob("*"))
-        rules = await self.read(file.relative_to(self._root).as_posix() for file in sorted(found))
-        blobs = await self._tree.blobs()
+        names = {path for path in await self.links() if f"{_CURSOR_RULES}/" in path}
+        if self._disk:
+            names |= self._disk.beneath(folder / _CURSOR_RULES for folder in self._folders)
+        rules, blobs = await self.read(sorted(names)), await self._tree.blobs()
         return (
             {**{path: blob_id(text) for path, text in rules.items()}, **blobs} if rules else blobs
         )
 
+    async def links(self) -> Mapping[str, str]:
+        return await self._tree.links()
+
     async def read(self, paths: Iterable[str]) -> dict[str, bytes]:
-        wanted = list(paths)
-        found = await self._tree.read(wanted)
-        on_disk = [path for path in wanted if path not in found and self._may_read(path)]
-        tracked = await self._tracked(on_disk)
-        return found | {p: (self._root / p).read_bytes() for p in on_disk if p not in tracked}
+        real = {path: target for path in paths if (target := await self._follow(path))}
+        found = await self._tree.read(real.values())
+        if self._disk:
+            found |= await self._disk.read(set(real.values()) - found.keys())
+        return {path: found[target] for path, target in real.items() if target in found}
 
     async def export(self, folder: Path) -> None:
         await self._tree.export(folder)
 
-    def _may_read(self, path: str) -> bool:
-        if path in self._barred or not is_inside(path) or is_secret_file(path):
-            return False
-        # A link could lead out of the project, or to a file that the change edits.
-        place = self._root / path
-        return place.is_file() and place.resolve() == place
+    async def _follow(self, path: str) -> str | None:
+        if not is_inside(path):
+            return None
+        first = None
+        for _ in range(_MOST_LINKS):
+            if not (found := await self._first_link(path)):
+                return path
+            link, target = found
+            first = first or link
+            beside = posixpath.join(posixpath.dirname(link), target)
+            path = posixpath.normpath(beside + path.removeprefix(link))
+            if not is_inside(path) or is_secret_file(path):
+                break
+        self.barred_links.add(first or path)
+        return None
 
-    async def _tracked(self, paths: list[str]) -> set[str]:
+    async def _first_link(self, path: str) -> tuple[str, str] | None:
+        """The outermost part of a path that is a link, and what it points to."""
+        links = await self.links()
+        for part in accumulate(path.split("/"), posixpath.join):
+            if target := links.get(part) or (self._disk and await self._disk.link(part)):
+                return part, target
+        return None
+
+
+class _Untracked:
+    """The user's own files on disk, which are no part of any commit."""
+
+    def __init__(self, root: Path, has_index: bool, barred: Collection[str]) -> None:
+        self._root, self._has_index, self._barred = root, has_index, barred
+
+    def beneath(self, folders: Iterable[PurePosixPath]) -> set[str]:
+        places = (self._root / folder for folder in folders)
+        inside = (at for at in places if Path(os.path.realpath(at)).is_relative_to(self._root))
+        return {file.relative_to(self._root).as_posix() for at in inside for file in at.rglob("*")}
+
+    async def link(self, path: str) -> str | None:
+        place = self._root / path
+        if not (os.path.islink(place) and await self._own([path])):
+            return None
+        return Path(os.path.relpath(place.parent / place.readlink(), place.parent)).as_posix()
+
+    async def read(self, paths: Iterable[str]) -> dict[str, bytes]:
+        own = await self._own([path for path in paths if self._is_plain(path)])
+        return {path: (self._root / path).read_bytes() for path in own}
+
+    def _is_plain(self, path: str) -> bool:
+        # A link that is still in the way is one that the change itself made.
+        place = self._root / path
+        return not is_secret_file(path) and os.path.isfile(place) and place.resolve() == place
+
+    async def _own(self, paths: list[str]) -> list[str]:
+        paths = [path for path in paths if path not in self._barred]
         if not paths or not self._has_index:
-            return set()
+            return paths
         # On a file system that ignores case, CLAUDE.md may be the tracked claude.md.
         named = (f":(literal,icase){path}" for path in paths)
         listed = decode_path(await git(self._root, "ls-files", "-z", "--", *named))
         tracked = set(listed.lower().split("\0"))
-        return {path for path in paths if path.lower() in tracked}
+        return [path for path in paths if path.lower() not in tracked]
