@@ -238,3 +238,23 @@ def test_declared_reviewers_are_drawn_from_different_families(repo, provider, ho
     ]
     assert seats[0]["id"] == "mine"
     assert len({s["model"].partition("/")[0] for s in seats}) == 3
+
+
+@pytest.mark.parametrize("silence", [DOWN, {"stances": []}])
+@pytest.mark.parametrize(
+    ("head", "verdict"),
+    [(rulings("uphold"), "REJECT"), (rulings("dismiss"), "ACCEPT"), (DOWN, "NEEDS_HUMAN")],
+)
+def test_a_moderator_alone_cannot_dismiss_what_missing_votes_left_split(
+    debate, provider, silence, head, verdict
+):
+    vote(provider, "agree", silence, "disagree")
+    provider.script(mod=rulings("dismiss"), head=head)
+    assert review(provider)["verdict"] == verdict
+
+
+def test_an_acceptance_says_how_many_jurors_forfeited(debate, provider):
+    provider.script(r0=DOWN, r1=DOWN, r2=DOWN)
+    report = review(provider)
+    assert report["verdict"] == "ACCEPT"
+    assert report["reason"] == "Nothing blocks. 3 of 5 jurors forfeited."

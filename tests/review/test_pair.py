@@ -230,3 +230,16 @@ def test_a_scanners_message_does_not_leak_the_secret_it_quotes(repo, tmp_path):
     shown = codejury("review", "--mode", "checks", "--sarif", tmp_path / "scan.sarif").stdout
     assert "Found " in shown
     assert key not in shown
+
+
+def test_a_finding_without_a_severity_is_no_approval(repo, provider):
+    break_cart(repo)
+    provider.script(found(finding(severity=None)))
+    report = review(provider)
+    assert report["verdict"] == "NEEDS_HUMAN"
+    assert "needs a severity" in report["seats"][0]["error"]
+
+
+def test_an_acceptance_says_when_every_file_was_left_out(repo, provider):
+    break_cart(repo, {".reviewignore": "*.py\n"})
+    assert "Every file was left out" in review(provider)["reason"]

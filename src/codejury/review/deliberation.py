@@ -56,8 +56,13 @@ async def _debate(case: Case, findings: list[Finding], hearing: Hearing) -> list
     unconfirmed, minor = _split(lone, lambda f: at_least(f.severity, settings.review.fail_on))
 
     upheld, dropped, split = await _rounds(case, docket, hearing)
+    votes = len(roster.voters) * settings.discussion.max_rounds
+    short = {finding.id for finding in split if len(finding.remarks) < votes}
     moderated = await _rule(hearing, roster.moderator, "moderator", split)
     overruled, standing = _split(moderated, lambda f: _last_word(f) == "dismiss")
+    # The missing votes might have upheld these before the moderator was asked.
+    unheard, overruled = _split(overruled, lambda f: f.id in short)
+    standing += [escalate(f, f"votes were missing, though {f.why}") for f in unheard]
     final = await _rule(hearing, roster.head, "head", proved + upheld + standing + unconfirmed)
     return final + dropped + overruled + minor
 

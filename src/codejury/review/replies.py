@@ -47,6 +47,11 @@ class Findings(Struct):
     findings: list[JurorFinding]
     cleared: list[str] | None = None  # ids of earlier findings that no longer hold
 
+    def __post_init__(self) -> None:
+        # Taken for a warning, a grave fault that a juror left ungraded would pass.
+        if not all(finding.severity for finding in self.findings):
+            raise ValueError(f"every finding needs a severity: {', '.join(SEVERITIES)}")
+
 
 class Stance(Struct):
     id: str
