@@ -171,3 +171,13 @@ def test_without_a_review_or_with_an_unknown_id_it_says_so(app, reviewed):
     reviewed(BUG)
     done = codejury("fix", "F-00000000", "--yes")
     assert done.code == 2 and "no finding" in done.stderr
+
+
+def test_a_proofs_test_is_added_even_where_no_fix_was_suggested(app, reviewed):
+    reviewed(BUG | {"suggestion": None})
+    amend_last_review(proof=Proof("proved", "assert mean([]) == 0\n", "", "tests/test_mean.py"))
+    assert "Applied 1 of 1" in codejury("fix", "--yes", "--with-tests").stdout
+    assert (app.parent / "tests/test_mean.py").read_text() == "assert mean([]) == 0\n"
+    again = codejury("fix", "--yes", "--with-tests")
+    assert again.code == 0 and "Already applied" in again.stdout
+    assert app.read_text() == CODE

@@ -77,10 +77,15 @@ def plan_fixes(
     findings = named_findings(report, ids) or [
         f
         for f in report.findings
-        if f.replacement is not None and f.status != "dismissed" and f.id not in wrong
+        if (f.replacement is not None or (with_tests and _has_test(f)))
+        and f.status != "dismissed"
+        and (f.proved or f.id not in wrong)
     ]
     plan = FixPlan(report.run)
     for finding in findings:
+        if with_tests and finding.replacement is None and _has_test(finding):
+            plan.fixes.append(_plan_test(plan, Fix(finding, "ready"), context.root))
+            continue
         unique = any(reported.unique for reported in feedback.find(finding.id))
         try:
             fix = _plan_edit(plan, finding, context, may_have_moved=unique)
@@ -109,6 +114,10 @@ def apply_fixes(plan: FixPlan) -> list[Fix]:
     return [replace(f, status="applied") if f.status == "ready" else f for f in plan.fixes]
 
 
+def _has_test(finding: Finding) -> bool:
+    return bool(finding.proved and finding.proof and finding.proof.path)
+
+
 def _plan_edit(plan: FixPlan, finding: Finding, context: Context, *, may_have_moved: bool) -> Fix:
     if finding.replacement is None or not finding.path or finding.removed:
         raise Unmendable("it has no code to apply")
@@ -134,11 +143,16 @@ def _plan_test(plan: FixPlan, fix: Fix, root: Path) -> Fix:
         return fix  # one of the project's own tests proved it
     try:
         place = place_in(root, proof.path)
+        if place.is_file() and place.read_bytes() == proof.test.encode():
+            return (
+                fix if fix.finding.replacement is not None else Fix(fix.finding, "already_applied")
+            )
         if os.path.lexists(root / proof.path) or place in plan.tests:
             raise Unmendable(f"{proof.path} exists")
         if has_mask(proof.test):
             raise Unmendable("it holds the mask of a secret")
     except (Unmendable, UserError) as error:
-        return replace(fix, why=f"its test is left out: {error}")
+        status = fix.status if fix.finding.replacement is not None else "refused"
+        return replace(fix, status=status, why=f"its test is left out: {error}")
     plan.tests[place] = proof.test.encode()
     return replace(fix, test=proof.path)
