@@ -2,13 +2,15 @@ import asyncio
 import json
 import stat
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from codejury.app.configuration import save_override
+from codejury.app.configuration import save_override, set_setting
 from codejury.app.context import open_context
 from codejury.domain.errors import UserError
+from codejury.review.roster import review_mode
 from codejury.workspace.git import find_repository
 from codejury.workspace.trees import commit_tree
 
@@ -184,7 +186,8 @@ def test_what_a_repository_may_not_hold_goes_to_the_users_own_files(repo, home):
 def test_a_bad_value_is_refused_and_nothing_is_written(repo, home, args, message):
     repo.commit({".ca/config.yaml": "reviewers: [{id: a}]\n"})
     result = codejury("config-set", *args)
-    assert (result.code, repo.git("status", "--porcelain"), home.exists()) == (2, "", False)
+    assert (result.code, repo.git("status", "--porcelain")) == (2, "")
+    assert {file.name for file in home.glob("*")} <= {".settings.lock"}
     assert message in result.stderr
 
 
@@ -227,3 +230,21 @@ def test_a_chosen_language_does_not_wait_for_a_merge(repo, home):
     repo.commit({".ca/config.json": "{}"})
     codejury("language", "ko")
     assert entry("language") == ("ko", str(home / "config.yaml"))
+
+
+def test_edits_made_at_the_same_time_are_all_kept(home):
+    keys = [f"llm.aliases.name{n}" for n in range(8)]
+    with ThreadPoolExecutor(len(keys)) as pool:
+        list(pool.map(lambda key: asyncio.run(set_setting(Path.cwd(), key, "m", "user")), keys))
+    assert len(context().settings.llm.aliases) == len(keys)
+
+
+def test_a_seat_of_a_roster_that_the_file_lacks_is_refused_with_the_remedy(repo):
+    done = codejury("config-set", "reviewers.0.model", "m")
+    assert done.code == 2 and "Set the whole list first" in done.stderr
+
+
+def test_a_mode_flag_outranks_a_disabled_jury(monkeypatch):
+    monkeypatch.setenv("JURY_ENABLED", "false")
+    assert review_mode(context().settings) == "single"
+    assert review_mode(context(flags={"jury.mode": "panel"}).settings) == "panel"

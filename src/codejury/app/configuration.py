@@ -1,6 +1,8 @@
 """Seeing and changing settings."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -117,8 +119,9 @@ async def set_setting(cwd: Path, key: str, text: str, scope: Scope | None = None
     inner, value = written_value(text, field, inner)
     # A ceiling is the user's own, since a repository's file could not raise it.
     file = await active_file(cwd, scope, for_repository=bool(field.repo) and field.repo != "lower")
-    content = editing.with_setting(files.read_file(file.path), file.name, field, inner, value)
-    file.write(content)
+    with _one_edit_at_a_time():
+        content = editing.with_setting(files.read_file(file.path), file.name, field, inner, value)
+        file.write(content)
     visible = part_at(shown_value(field, field.value(file.load(content))), inner)
     return Written(".".join([field.name, *inner]), _masked(visible, Masker()), file.path)
 
@@ -170,10 +173,24 @@ def _set_secret(name: str, text: str, scope: Scope | None) -> Written:
     if scope == "repo":
         raise UserError(f"{name} is a secret, which no repository's file may hold. Drop --repo.")
     path = files.find_home(os.environ) / ".env"
-    _write_private(
-        path, editing.with_variable(files.read_file(path), str(path), name, text.strip())
-    )
+    with _one_edit_at_a_time():
+        content = editing.with_variable(files.read_file(path), str(path), name, text.strip())
+        _write_private(path, content)
     return Written(name, HIDDEN if text.strip() else None, path)
+
+
+@contextmanager
+def _one_edit_at_a_time() -> Iterator[None]:
+    """Of two commands that read a file and write it back, the later would undo the earlier."""
+    from filelock import FileLock
+
+    home = files.find_home(os.environ)
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(home / ".settings.lock"):
+            yield
+    except OSError as error:
+        raise UserError(f"Cannot write in {home}: {error.strerror}.") from None
 
 
 def _write_private(path: Path, content: bytes) -> None:

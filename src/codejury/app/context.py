@@ -118,7 +118,7 @@ async def open_context(
     saved = store.saved()
     variables[DASHBOARD] = usable({k: v for k, v in saved.values.items() if k.isupper()})
     dashboard = Layer(DASHBOARD, {k: v for k, v in saved.values.items() if not k.isupper()})
-    given = Layer("the command line", {k: v for k, v in flags.items() if v is not None})
+    given = _flag_layer(flags)
 
     saved_variables = variable_layers(DASHBOARD, variables[DASHBOARD])
     loaded = load([user, *project, *ambient, *saved_variables, dashboard, given])
@@ -134,6 +134,13 @@ async def open_context(
         repository=repository,
         store=store,
     )
+
+
+def _flag_layer(flags: Mapping[str, Any]) -> Layer:
+    given = {key: value for key, value in flags.items() if value is not None}
+    if "jury.mode" in given:  # or a weaker JURY_ENABLED=false would overrule it
+        given["jury.enabled"] = True
+    return Layer("the command line", given)
 
 
 def _variables(home: Path, env_file: Path | None) -> dict[str, dict[str, str]]:

@@ -56,7 +56,6 @@ def ci(
     """
     flags = {
         "jury.mode": mode,
-        "jury.enabled": True if mode else None,
         "review.fail_on": fail_on,
         "review.max_cost": max_cost,
     }

@@ -62,7 +62,6 @@ def review(
         raise UserError("Give only one of a patch, --staged, --base, --commit and --pr.")
     flags = {
         "jury.mode": mode,
-        "jury.enabled": True if mode else None,
         "review.fail_on": fail_on,
         "review.prove": prove,
         "review.max_cost": max_cost,

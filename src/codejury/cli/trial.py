@@ -43,7 +43,7 @@ def trial(
     env_file: Path | None,
 ) -> None:
     """Review the changes last merged, to see what would have been found. Nothing is posted."""
-    flags = {"jury.mode": mode, "jury.enabled": True if mode else None, "review.prove": prove}
+    flags = {"jury.mode": mode, "review.prove": prove}
     with live_progress() as emit:
         result = asyncio.run(
             run_trial(

@@ -12,7 +12,7 @@ from codejury.settings.documents import read_document, read_text
 from codejury.settings.fields import PREFIX, Field, camel, fold, resolve
 from codejury.settings.layers import Layer, load
 from codejury.settings.variables import read_env_file
-from codejury.settings.yaml_writer import Step, dump_yaml, nest, set_in_yaml
+from codejury.settings.yaml_writer import Step, dump_yaml, set_in_yaml
 
 
 def with_setting(
@@ -98,6 +98,8 @@ def _with_value(node: Any, steps: Sequence[Step], value: Any) -> Any:
         if not isinstance(step, int):
             raise UserError(f"The list has no item {step}: it has {len(node)}, counted from 0.")
         return [*node[:step], _with_value(node[step], rest, value), *node[step + 1 :]]
+    if node is None and str(step).isdigit():
+        raise UserError(f"This file has no list to hold item {step}. Set the whole list first.")
     if isinstance(node, dict):
         return node | {step: _with_value(node.get(step), rest, value)}
-    return nest(steps, value)
+    return {step: _with_value(None, rest, value)}
