@@ -1,8 +1,12 @@
+from importlib.util import find_spec
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from codejury.review.checks.syntax import syntax_error
+
+from support import unavailable
 
 
 @pytest.mark.parametrize(
@@ -49,7 +53,6 @@ def test_an_error_is_found_at_its_line(path, text, line):
         ("a.js", "const a = <p>Q&A</p>;\nexport { _null as null };\n"),
         ("a.ts", "interface A<in out T> {\n  <U>(a: U): A<U>\n  <U, V>(a: U, b: V): A<V>\n}\n"),
         ("a.rs", "type Sign = Range<-1, 1>;\n"),
-        ("a.c", "EXPORT(int) f(void) ATTRIBUTE { FOR_EACH(x) { g(); } }\n"),
         ("a.txt", "{ ("),
     ],
 )
@@ -61,3 +64,11 @@ def test_valid_code_is_not_blamed_for_our_parsers(path, text):
 def test_any_bytes_get_an_answer(suffix, content):
     fault = syntax_error(f"a.{suffix}", content)
     assert fault is None or fault.line >= 1
+
+
+def test_in_c_macros_pass_and_only_an_unbalanced_bracket_counts():
+    if not find_spec("tree_sitter_c"):
+        unavailable("the grammars extra is not installed")
+    code = b"EXPORT(int) f(void) ATTRIBUTE { FOR_EACH(x) { g(); } }\n"
+    assert syntax_error("a.c", code) is None
+    assert syntax_error("a.c", code.replace(b"} }", b"}"))
