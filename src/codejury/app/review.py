@@ -173,7 +173,7 @@ async def _policy_notes(change: Change, trusted: Tree) -> list[str]:
 def _notes(session: Session, result: Report | Forecast) -> tuple[str, ...]:
     advice = [how_to_seat(session.context.env)] if result.unseated else []
     links = (
-        f"The link {link} was not followed: it leads out of the repository, to a secret or to itself."
+        f"The link {link} was not followed: it leads outside, to a secret or to itself."
         for link in sorted(session.trusted.barred_links)
     )
     return (*session.notes, *links, *result.notes, *advice)

@@ -31,6 +31,7 @@ class FileChange(Struct, frozen=True):
     hunks: tuple[Hunk, ...] = ()
     old_mode: str | None = None
     new_mode: str | None = None
+    skimmed: bool = False  # its hunks were left out, to bring the change within the size limit
 
     @property
     def base_path(self) -> str:

@@ -12,6 +12,7 @@ from codejury.domain.change import Change, FileChange, Repository
 from codejury.domain.errors import UserError
 from codejury.domain.globs import matcher
 from codejury.workspace.applying import Placed, place, recognise
+from codejury.workspace.bulk import diff_around_bulk
 from codejury.workspace.diffing import changed_files, diff
 from codejury.workspace.edits import Edit
 from codejury.workspace.git import (
@@ -23,7 +24,7 @@ from codejury.workspace.git import (
     git,
     resolve_commit,
 )
-from codejury.workspace.patch import read_patch
+from codejury.workspace.patch import TooLarge, read_patch
 from codejury.workspace.trees import GitTree, commit_tree, staged_tree, working_tree
 
 _MOST_MESSAGES = 50
@@ -199,10 +200,15 @@ async def _compare(
 ) -> Change:
     base = await commit_tree(repository, start)
     only, notes = scope.narrow(await changed_files(base, head)) if scope.globs else (None, ())
-    files = await diff(base, head, only)
-    return Change(
-        files, label, base, head, repository, base_commit=start, notes=notes, narrowed=bool(notes)
+    change = Change(
+        (), label, base, head, repository, base_commit=start, notes=notes, narrowed=bool(notes)
     )
+    try:
+        files = await diff(base, head, only)
+    except TooLarge:
+        listed = replace(change, files=only or tuple(await changed_files(base, head)))
+        files = await diff_around_bulk(listed, base, head)
+    return replace(change, files=files)
 
 
 async def _merge_base(root: Path, name: str, commit: str, tip: str) -> str:

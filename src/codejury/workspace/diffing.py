@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from codejury.domain.change import FileChange
-from codejury.domain.errors import UserError
+from codejury.domain.change import FileChange, FileStatus
 from codejury.workspace.git import GitError, decode_path, try_git
-from codejury.workspace.patch import MAX_PATCH_BYTES, TOO_LARGE, parse_patch
+from codejury.workspace.patch import MAX_PATCH_BYTES, TooLarge, parse_patch
 from codejury.workspace.trees import GitTree
 
 _FILES_PER_COMMAND = 100  # Windows allows a command line 32,000 characters
 _PROBE_BYTES = 8000
+_STATUSES: dict[str, FileStatus] = {"A": "added", "D": "deleted"}
 
 
 async def changed_files(base: GitTree, head: GitTree) -> list[FileChange]:
@@ -20,10 +20,10 @@ async def changed_files(base: GitTree, head: GitTree) -> list[FileChange]:
     files = []
     for status in fields:
         path = next(fields)
-        renamed = status.startswith("R")
-        files.append(
-            FileChange(next(fields), "renamed", path) if renamed else FileChange(path, "modified")
-        )
+        if status.startswith("R"):
+            files.append(FileChange(next(fields), "renamed", path))
+        else:
+            files.append(FileChange(path, _STATUSES.get(status, "modified")))
     return files
 
 
@@ -53,7 +53,7 @@ async def _patch(
             paths = {path for file in files for path in (file.path, file.base_path)}
             text += await _diff_tree(base, head, shape, sorted(paths))
             if len(text) > MAX_PATCH_BYTES:
-                raise UserError(TOO_LARGE)
+                raise TooLarge
     return parse_patch(text) if text else ()
 
 
@@ -68,7 +68,7 @@ async def _diff_tree(
         max_output=MAX_PATCH_BYTES,
     )
     if done.truncated:
-        raise UserError(TOO_LARGE)
+        raise TooLarge
     if done.code:
         raise GitError("diff-tree", done)
     return done.stdout

@@ -26,10 +26,6 @@ from codejury.workspace.patch_headers import (
 )
 
 MAX_PATCH_BYTES = 32_000_000
-TOO_LARGE = (
-    f"The diff is too large: the limit is {MAX_PATCH_BYTES // 1_000_000} MB. Review it in parts "
-    "(--path for a repository, `git diff -- FOLDER` for a patch)."
-)
 _REMAKE = "Make the patch again with plain `git diff` or `diff -ruN`."
 _HUNK = rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@ ?(.*)"
 _GIT_HEADER = (
@@ -59,6 +55,15 @@ _UNREADABLE = {
 }
 
 
+class TooLarge(UserError):
+    def __init__(self) -> None:
+        super().__init__(
+            f"The diff is too large: the limit is {MAX_PATCH_BYTES // 1_000_000} MB. Review it in "
+            "parts (--path for a repository, `git diff -- FOLDER` for a patch), or name its "
+            "generated files in .reviewignore."
+        )
+
+
 class Patch(Struct, frozen=True):
     edits: list[Edit]
     description: str  # the commit messages, or other text around the diff
@@ -71,7 +76,7 @@ def parse_patch(data: bytes) -> tuple[FileChange, ...]:
 
 def read_patch(data: bytes) -> Patch:
     if len(data) > MAX_PATCH_BYTES:
-        raise UserError(TOO_LARGE)
+        raise TooLarge
     reader = _Reader(_as_written(data))
     reader.read()
     listed = [edit for commit in reader.commits for edit in commit]

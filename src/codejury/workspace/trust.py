@@ -2,11 +2,12 @@
 
 import os
 import posixpath
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
-from codejury.domain.change import Change, Tree
+from codejury.domain.change import Change, Tree, split_lines
+from codejury.domain.globs import matcher
 from codejury.domain.masking import is_secret_file
 from codejury.workspace.git import decode_path, find_commit, git
 from codejury.workspace.trees import EditedTree, GitTree, blob_id, commit_tree, is_inside
@@ -48,6 +49,11 @@ async def trusted_tree(
     from_patch = set(paths) if is_patch and not trust_change else set()
     root = repository.root if repository else (cwd or Path.cwd()).resolve()
     return TrustedTree(tree, paths, _Untracked(root, bool(repository), from_patch))
+
+
+async def ignore_list(trusted: Tree) -> Callable[[str], bool] | None:
+    globs = split_lines((await trusted.read([IGNORE_FILE])).get(IGNORE_FILE, b""))
+    return matcher(*globs, source=IGNORE_FILE) if globs else None
 
 
 def edited_policy_files(change: Change) -> list[str]:
