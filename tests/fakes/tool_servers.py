@@ -51,7 +51,9 @@ class GuardedServer:
         listener = socket.create_server(("127.0.0.1", 0))
         self.origin = f"http://127.0.0.1:{listener.getsockname()[1]}"
         self.url = f"{self.origin}/mcp"
-        auth = AuthSettings(issuer_url=self.origin, resource_server_url=self.url)
+        auth = AuthSettings(
+            issuer_url=self.origin, resource_server_url=self.url, validate_token_resource=True
+        )
         server = build(calls_file, token_verifier=self, auth=auth)
         server.custom_route("/.well-known/oauth-authorization-server", ["GET"])(self._metadata)
         server.custom_route("/register", ["POST"])(self._register)

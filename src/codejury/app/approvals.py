@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from codejury.app.accounts import Forbidden
 from codejury.app.context import Context
 from codejury.app.delivery import build, next_job
 from codejury.app.steward import open_post
@@ -26,6 +27,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     by: str
     note: str = ""
     emit: Emit = ignore
+    owner: bool = True  # false for a user of the dashboard who is no admin
 
 
 async def decide(context: Context, name: str, answer: Answer) -> Delivery | Item:
@@ -90,6 +92,8 @@ async def _install(context: Context, approval: Approval, answer: Answer) -> Deli
 
 
 async def _steward(context: Context, approval: Approval, answer: Answer) -> Item:
+    if not answer.owner and approval.payload["worker"] in ("command", "tool"):
+        raise Forbidden("Only an admin can answer for a command or a tool call.")
     with open_post(context, answer.emit) as post:
         return await asking.decide(post, approval, answer.approve, by=answer.by, note=answer.note)
 

@@ -145,7 +145,8 @@ def split(text: str) -> Iterator[str]:
         part = units.decode("utf-16-le", "ignore")
         if len(part) < len(text):
             part = part[: part.rfind("\n") + 1] or part
-        yield part
+        if part.strip():
+            yield part
         text = text[len(part) :].lstrip("\n")
 
 

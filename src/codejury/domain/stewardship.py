@@ -76,6 +76,7 @@ class Item(Struct, frozen=True, kw_only=True):
     result: str = ""
     failures: int = 0
     not_before: float = 0.0
+    repeats_until: float = 0.0  # for an alert: after this time, its firing is a new incident
 
 
 class Episode(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from msgspec.structs import replace
 
 from codejury.domain.errors import UserError
-from codejury.domain.stewardship import CURIOSITY, MAINTENANCE, Decision, Item
+from codejury.domain.stewardship import CURIOSITY, MAINTENANCE, Decision, Item, State
 from codejury.models.routing import Router
 from codejury.steward import asking, ladder, roles, seatbelt, tools
 from codejury.steward.budget import open_models
@@ -42,10 +42,10 @@ async def take_up(post: Post, item: Item) -> tuple[Decision, Item]:
             item = await _considered(post, await _pinned(post, item))
         return await _decided(post, item)
     except UserError as error:
-        decision: Decision = "executed" if post.agenda.get(item.id).state == "working" else "idle"
-        return decision, _failed(post, item.id, str(error))
+        item = post.agenda.find(item.id) or item
+        return "executed" if item.state == "working" else "idle", _failed(post, item, str(error))
     except Exception:
-        _failed(post, item.id, "CodeJury failed through its own fault.")
+        _failed(post, post.agenda.find(item.id) or item, "CodeJury failed through its own fault.")
         raise
 
 
@@ -128,7 +128,7 @@ def _only_proposed(post: Post, item: Item, ruling: Ruling) -> str | None:
     return None
 
 
-def _withheld(post: Post, item: Item, state: str, why: str) -> Item:
+def _withheld(post: Post, item: Item, state: State, why: str) -> Item:
     words = [roles.describe(item.action), why, _label(item) if state == "proposed" else ""]
     result = " ".join(filter(None, words))
     item = replace(item, state=state, stance=ladder.stance(post, item), result=result, leave=False)
@@ -144,40 +144,44 @@ async def _worked(post: Post, item: Item) -> Item:
         for further in outcome.then:
             if post.agenda.find(further.id) is None:
                 post.agenda.put(further)
-        leave = item.leave and outcome.state == "waiting"
         item = post.agenda.change(
             item.id,
             state=outcome.state,
+            stance=ladder.stance(post, item),
             result=result,
             check=outcome.check,
-            leave=leave,
+            leave=item.leave and outcome.state == "waiting",
             approval=None,
         )
     post.tell(f"{item.title}\n\n{result}")
-    for further, hold in ladder.Ladder(
-        post
-    ).holds:  # a fix and its pull request are one piece of work
-        if further.action.worker == "ship" and further.action.target == item.delivery:
-            shipping = further if hold else (await take_up(post, further))[1]
+    return await _shipped(post, item) if outcome.then else item
+
+
+async def _shipped(post: Post, fix: Item) -> Item:
+    """A fix's pull request follows in the same tick, though with leave of its own."""
+    for item, hold in ladder.Ladder(post).holds:
+        if item.action.worker == "ship" and item.action.target == fix.delivery:
+            shipping = item if hold else (await take_up(post, item))[1]
             said = f"Its pull request is {hold}." if hold else shipping.result
-            return replace(item, result=f"{result}\n{said}".strip(), approval=shipping.approval)
-    return item
+            return replace(fix, result=f"{fix.result}\n{said}".strip(), approval=shipping.approval)
+    return fix
 
 
-def _failed(post: Post, id: str, why: str) -> Item:
+def _failed(post: Post, item: Item, why: str) -> Item:
     """A yes was for one attempt. What may have had its effect is never tried again unasked."""
-    item = post.agenda.get(id)
     failures = item.failures + 1
     effectual = item.state == "working" and item.action.worker in ("command", "tool")
     final = effectual or failures >= MAX_FAILURES
     wait = FIRST_BACKOFF * 4 ** (failures - 1)
     next_step = (
-        f"`codejury steward retry {id}` tries again." if final else f"Next try in {wait // 60} min."
+        f"`codejury steward retry {item.id}` tries again."
+        if final
+        else f"Next try in {wait // 60} min."
     )
     result = post.mask(f"{why.strip()} {next_step} {item.remedy}").strip()
     post.tell(f"{item.title}\n\n{result}")
-    return post.agenda.change(
-        id,
+    failed = replace(
+        item,
         state="failed" if final else "open",
         failures=failures,
         not_before=time.time() + wait,
@@ -186,6 +190,7 @@ def _failed(post: Post, id: str, why: str) -> Item:
         approval=None,
         delivery=None,
     )
+    return item if item.state == "declined" else post.agenda.put(failed)
 
 
 def _label(item: Item) -> str:

@@ -7,12 +7,14 @@ from msgspec.structs import replace
 
 from codejury.domain.errors import UserError
 from codejury.domain.stewardship import Action, Item
+from codejury.review.listing import clipped
 from codejury.steward.permissions import class_of
 from codejury.steward.post import Post
 from codejury.steward.roles import describe
 from codejury.store.approvals import Approval, Approvals
 
 KIND = "steward"  # of approval
+_SHOWN_BYTES = 2000
 
 
 def ask_leave(post: Post, item: Item) -> Item:
@@ -22,7 +24,8 @@ def ask_leave(post: Post, item: Item) -> Item:
             KIND, item.id, title, item.action, repository=item.action.repository
         )
         item = post.agenda.put(replace(item, state="asked", approval=approval.id))
-        words = (f"May I? {title}", item.judgement, item.result, f"codejury approve {approval.id}")
+        text = item.action.text if item.action.text != item.title else ""
+        words = (f"May I? {title}", clipped(text, _SHOWN_BYTES), item.judgement, item.result)
         post.tell("\n\n".join(filter(None, words)), approval.id)
     return item
 

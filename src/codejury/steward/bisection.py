@@ -1,9 +1,10 @@
 """From a red branch to the commits that broke it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
+from codejury.domain.change import Tree
 from codejury.steward.post import Ward
 from codejury.steward.testing import fails, passes, run_tests
 from codejury.workspace.changes import between
@@ -47,13 +48,12 @@ async def diagnose(ward: Ward, bench: Bench, earlier: Diagnosis | None) -> Diagn
     found = [known for known in earlier.breakages if failing.issuperset(known.tests)]
     old = failing.intersection(earlier.never_green)
     fresh = failing.difference(old, *(known.tests for known in found))
-    flaky: set[TestId] = set()
-    for _ in range(RERUNS):
-        if fresh:
-            again = await run_tests(bench, tree, fresh)
-            flaky |= {test for test in fresh if not fails(again, test)}
-            fresh -= flaky
-    search = _Search(ward, bench, commits, tuple(fresh), first)
+    flaky = await _passing_again(bench, tree, fresh, fresh)
+    # A test that fails only among the others is broken all the same.
+    sociable = flaky - await _passing_again(bench, tree, flaky, ())
+    flaky -= sociable
+    fresh -= flaky
+    search = _Search(ward, bench, commits, () if sociable else tuple(fresh), first)
     while fresh and len(found) < MOST_BREAKAGES:
         place, tests = await search.newest_turn(fresh)
         fresh -= tests
@@ -65,8 +65,19 @@ async def diagnose(ward: Ward, bench: Bench, earlier: Diagnosis | None) -> Diagn
     return Diagnosis(ward.tip, tuple(found), tuple(sorted(flaky)), tuple(sorted(old)))
 
 
+async def _passing_again(
+    bench: Bench, tree: Tree, tests: set[TestId], only: Collection[TestId]
+) -> set[TestId]:
+    failing = tests
+    for _ in range(RERUNS):
+        if failing:
+            run = await run_tests(bench, tree, only)
+            failing = {test for test in failing if fails(run, test)}
+    return tests - failing
+
+
 class _Search:
-    """Places count back from the tip, which is 0."""
+    """Places count back from the tip, which is 0. With no `tests`, all are run at each."""
 
     def __init__(
         self, ward: Ward, bench: Bench, commits: Sequence[str], tests: Sequence[TestId], tip: Run

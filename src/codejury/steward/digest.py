@@ -23,7 +23,7 @@ def digest(post: Post) -> str:
 
 async def send_if_due(post: Post) -> None:
     """Once a day for each destination, from `digestHour` on. One that fails is tried again."""
-    own, now = post.settings.steward, time.gmtime()
+    own, now = post.settings.steward, time.gmtime(time.time())
     today = time.strftime("%Y-%m-%d", now).encode()
     wanted = {"telegram": post.has_telegram, "webhook": own.digest_webhook}
     if now.tm_hour < own.digest_hour or not any(wanted.values()):

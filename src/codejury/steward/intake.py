@@ -1,5 +1,6 @@
 """Work that is handed to the steward, by its owner or by an alert."""
 
+import time
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -23,6 +24,7 @@ from codejury.steward.post import Post
 UNPOLLED = OWNER, ALERTS, FOLLOW_UPS = ("owner", "alerts", "follow-ups")  # sources
 MAX_ALERTS = 100  # unsettled at once
 _ALERT_BYTES = 8000
+_REPEAT_SECONDS = 6 * 3600
 
 
 class Alert(Struct, frozen=True):
@@ -66,22 +68,27 @@ def receive(post: Post, alert: Alert) -> Item | None:
     id = item_id(ALERTS, alert.repository, alert.id or title)
     workers = post.settings.steward.workers.items()
     handlers = (n for n, w in workers if any(fnmatchcase(title, glob) for glob in w.alerts))
-    where = only_or_named(post, alert.repository)
+    try:
+        where = only_or_named(post, alert.repository)
+    except UserError:  # still an incident, though not of code that we could mend
+        where = None
     text = clipped(post.mask(f"Alert: {title}\n\n{alert.description}"), _ALERT_BYTES)
     action = _action(post, next(handlers, "fix" if where else "research"), text, where)
     with post.db.transaction(lock="agenda"):
         known = post.agenda.find(id)
         if alert.status == "resolved":
-            if known and known.state not in ("working", "declined"):
+            if known and known.state == "working":
+                post.agenda.change(id, repeats_until=0.0)
+            elif known and known.state != "declined":
                 withdraw(post, known, "The alert is resolved.")
                 post.agenda.remove(id)
             return None
-        if known:
+        if known and (known.state not in ("done", "failed") or time.time() < known.repeats_until):
             return known
         if sum(item.source == ALERTS for item in post.agenda.unsettled()) >= MAX_ALERTS:
             raise UserError(f"{MAX_ALERTS} alerts are unsettled. Resolve or decline some.")
         item = Item(id=id, source=ALERTS, rung=INCIDENT, title=title, action=action, sortable=True)
-        post.agenda.put(item)
+        item = post.agenda.put(replace(item, repeats_until=time.time() + _REPEAT_SECONDS))
     post.wake()
     return item
 
@@ -105,7 +112,7 @@ def _action(post: Post, worker: str, text: str, where: tuple[str, str] | None) -
         return action
     if worker == "fix":
         if where is None:
-            raise UserError("A fix needs a repository. Run this inside one, or give --repo.")
+            raise UserError("A fix needs a repository. Name one, or have the steward watch one.")
         return replace(action, worker="fix")
     if worker not in commands:
         known = ", ".join(["fix", "research", *commands])

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from codejury.steward.post import Post, Ward
 from codejury.steward.signals import backlog, incidents, regressions, unfinished, upkeep
 from codejury.store.deliveries import Deliveries
 
+Reading = Callable[[], Awaitable[list[Item]]]
 _DONE_SECONDS = 30 * 86_400
 
 
@@ -45,11 +47,11 @@ async def perceive(post: Post) -> dict[str, str]:
     """Returns the sources that are down, each with the reason."""
     down: dict[str, str] = {}
 
-    async def consult(source: str, read: Callable[[], Awaitable[list[Item]]], on: bool) -> None:
+    async def consult(source: str, label: str, read: Reading, rung: Rung | None) -> None:
         try:
-            _reconcile(post, source, await read() if on else [])
+            _reconcile(post, source, await read() if _is_on(post, rung) else [])
         except UserError as error:
-            down[source] = post.mask(str(error))
+            down[label] = post.mask(str(error))
 
     await _follow_up(post)
     for place in post.places.values():
@@ -59,8 +61,9 @@ async def perceive(post: Post) -> dict[str, str]:
             down[f"repository {place}"] = post.mask(str(error))
             continue
         for name, read, rung in SENSORS:
-            await consult(f"{name} of {ward.id}", partial(read, post, ward), _is_on(post, rung))
-    await consult("tool faults", partial(upkeep.tool_faults, post), _is_on(post, rungs.MAINTENANCE))
+            reading = partial(read, post, ward)
+            await consult(f"{name} of {ward.id}", f"{name} of {place}", reading, rung)
+    await consult("faults", "past faults", partial(upkeep.tool_faults, post), rungs.MAINTENANCE)
     _report(post, down)
     post.agenda.forget_done(UNPOLLED, time.time() - _DONE_SECONDS)
     post.facts.sweep()
@@ -91,46 +94,57 @@ def _reconcile(post: Post, source: str, reported: list[Item]) -> None:
                 post.agenda.put(replace(item, source=source, title=title, action=action))
             elif _has_changed(known, action):
                 fresh = {"action": action, "title": title, "sortable": item.sortable}
-                asking.reopen(post, known, "What it asked for has changed.", judgement="", **fresh)
+                unjudged = {"judgement": "", "check": None, "objection": ""}
+                asking.reopen(post, known, "What it asked for has changed.", **fresh, **unjudged)
         ids = {item.id for item in reported}
         for item in post.agenda.reported_by(source):
             begun = item.delivery and item.state not in SETTLED and item.action.worker != "fix"
-            if item.id not in ids and item.state != "declined" and not begun:
+            if item.id not in ids and item.state not in ("declined", "working") and not begun:
                 asking.withdraw(post, item, "It is no longer needed.")
                 post.agenda.remove(item.id)
 
 
 def _has_changed(known: Item, action: Action) -> bool:
-    return known.state not in SETTLED and not known.delivery and known.action.text != action.text
+    same = (known.action.text, known.action.place) == (action.text, action.place)
+    return not (same or known.delivery or known.state in SETTLED)
 
 
 async def _follow_up(post: Post) -> None:
-    """The tick holds the lock, so whatever is still `working` was interrupted."""
     for item in post.items():
-        if item.state == "working" and item.action.worker in ("command", "tool"):
-            result = "It was interrupted, and may have taken effect, so it is not run again."
-            post.agenda.change(item.id, state="failed", leave=False, result=result)
-            post.tell(f"{item.title}\n\n{result}")
-        elif item.state == "working":
-            failures = item.failures + 1  # it may be what killed the process
-            post.agenda.change(
-                item.id, state="approved" if item.leave else "open", failures=failures
-            )
-            if rungs.UNFINISHED in post.settings.priorities and item.rung != rungs.INCIDENT:
-                post.agenda.change(item.id, rung=rungs.UNFINISHED)
-        elif item.state == "waiting" and item.delivery:
-            deliveries = Deliveries(post.db)
-            kept = deliveries.exists(item.delivery)
-            status = deliveries.get(item.delivery).status if kept else "cancelled"
-            if status == "cancelled":
-                asking.decline(post, item.id, "Its delivery was cancelled.")
-            elif status != "waiting" and not deliveries.is_attended(item.delivery):
-                post.agenda.change(item.id, state="approved" if item.leave else "open")
+        if item.state == "working":  # this tick holds the lock, so nobody is working on it
+            _note_interruption(post, item)
+        elif item.state in ("waiting", "proposed") and item.delivery:
+            _follow_delivery(post, item, item.delivery)
         elif item.state == "asked":
-            try:
+            with suppress(UserError):  # its repository is down, and a yes looks again
                 await asking.expire_if_moved(post, item)
-            except UserError as error:
-                post.warn(str(error))
+
+
+def _note_interruption(post: Post, item: Item) -> None:
+    if item.action.worker in ("command", "tool"):
+        result = "It was interrupted, and may have taken effect, so it is not run again."
+        post.agenda.change(item.id, state="failed", leave=False, result=result)
+        post.tell(f"{item.title}\n\n{result}")
+        return
+    unfinished = rungs.UNFINISHED in post.settings.priorities and item.rung != rungs.INCIDENT
+    post.agenda.change(
+        item.id,
+        state="approved" if item.leave else "open",
+        rung=rungs.UNFINISHED if unfinished else item.rung,
+        failures=item.failures + 1,  # it may be what killed the process
+    )
+
+
+def _follow_delivery(post: Post, item: Item, id: str) -> None:
+    """A person may have answered, shipped or cancelled it meanwhile."""
+    deliveries = Deliveries(post.db)
+    status = deliveries.get(id).status if deliveries.exists(id) else "cancelled"
+    if status == "cancelled":
+        asking.decline(post, item.id, "Its delivery was cancelled, or has expired.")
+    elif status == "shipped":
+        post.agenda.change(item.id, state="done", leave=False)
+    elif item.state == "waiting" and status != "waiting" and not deliveries.is_attended(id):
+        post.agenda.change(item.id, state="approved" if item.leave else "open")
 
 
 def _report(post: Post, down: dict[str, str]) -> None:

@@ -44,10 +44,15 @@ async def red_ci(post: Post, ward: Ward) -> list[Item]:
                 return []
         else:
             culprit = None  # it was never seen green, so it has not turned red
-    explained = post.working.get(f"tests:{ward.id}", Diagnosis)
-    if culprit is None or (explained and (explained.breakages or explained.flaky)):
+    if culprit is None or broken_tests(post, ward):  # those say more than CI can
         return []
     return [await _incident(post, ward, culprit, "CI", bullets(failures), ())]
+
+
+def broken_tests(post: Post, ward: Ward) -> set[str]:
+    """As last diagnosed."""
+    known = post.working.get(f"tests:{ward.id}", Diagnosis) or Diagnosis("")
+    return {str(test) for breakage in known.breakages for test in breakage.tests}
 
 
 async def _diagnosis(post: Post, ward: Ward) -> Diagnosis:

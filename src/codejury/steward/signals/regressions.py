@@ -7,6 +7,7 @@ from codejury.domain.stewardship import REGRESSION, Episode, Item, item_id
 from codejury.steward import pulls
 from codejury.steward.post import Post, Ward
 from codejury.steward.roles import episodes_text
+from codejury.steward.signals.incidents import broken_tests
 from codejury.workspace.git import git
 
 
@@ -35,10 +36,9 @@ async def reverts(post: Post, ward: Ward) -> list[Item]:
 
 async def recurring_defects(post: Post, ward: Ward) -> list[Item]:
     """A test that is red just now is an incident, and is left to that."""
-    red = {":".join(test) for item in post.items() for test in item.action.failing}
-    items = []
+    red, items = broken_tests(post, ward), []
     for group in recurring(post, "defect"):
-        if group[0].area == ward.id and group[0].title.replace("::", ":", 1) not in red:
+        if group[0].area == ward.id and group[0].title not in red:
             title = f"Remove the cause of the recurring failures of {group[0].title}"
             text = f"{title}\n\nDo not weaken or remove the test.\n\n{episodes_text(group[:10])}"
             items.append(

@@ -23,7 +23,7 @@ async def fix(post: Post, item: Item) -> Outcome:
     delivery = await _begin(post, item, ward)
     post.agenda.change(item.id, delivery=delivery.id)
     delivery = await _built(post, delivery)
-    if not delivery.stewarded and not item.action.own_source:
+    if not delivery.stewarded:
         return Outcome(f"Delivery {delivery.id}: {delivery.message}")  # a person's, on their terms
     for last in (False, True):
         if delivery.status == "waiting":
@@ -31,7 +31,10 @@ async def fix(post: Post, item: Item) -> Outcome:
         objection, verdict = await _examine(post, item, ward, delivery)
         if objection is None or last:
             break
-        delivery = await _built(post, post.crew.revise(delivery.id, objection))
+        try:
+            delivery = await _built(post, post.crew.revise(delivery.id, objection))
+        except UserError as error:
+            raise UserError(f"{objection}\nThat was not mended. {error}") from None
     if verdict is None:
         raise UserError(f"Delivery {delivery.id} is refused. {objection}")
     return _proposal(post, item, ward, delivery, verdict)
@@ -101,7 +104,8 @@ def _proposal(post: Post, item: Item, ward: Ward, delivery: Delivery, verdict: V
         f"Reviewed and accepted: {delivery.branch} in {ward.clone.workspace(delivery)}. {verdict}"
     )
     if verdict.check != "survived":
-        return Outcome(f"{done} {_kept('it is only proposed', delivery)}", check=verdict.check)
+        kept = _kept("it is only proposed", delivery)
+        return Outcome(f"{done} {kept}", "proposed", verdict.check)
     if post.settings.delivery.demo_mode:
         return Outcome(f"{done} {_kept('DEMO_MODE is on', delivery)}", check=verdict.check)
     arguments = {"commit": delivery.tip, "update": bool(delivery.pr_url)}

@@ -9,6 +9,6 @@ from codejury.domain.stewardship import Check, Item
 
 class Outcome(Struct, frozen=True):
     result: str
-    state: Literal["done", "waiting"] = "done"
+    state: Literal["done", "waiting", "proposed"] = "done"
     check: Check | None = None
     then: tuple[Item, ...] = ()  # further work, which needs leave of its own

@@ -31,7 +31,7 @@ class _Report(Struct):
 
 
 async def research(post: Post, item: Item) -> Outcome:
-    """The red team checks the report against what the tools returned. A broken one is redone once."""
+    """The red team holds the report against what the tools said. A broken one is redone once."""
     ward = await post.ward(item.action.place) if item.action.place else None
     case = sections(("The work", task_text(item)), ("Episodes", episodes_text(past_of(post, item))))
     seen: list[str] = []
