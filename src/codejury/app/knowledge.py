@@ -20,6 +20,7 @@ from codejury.knowledge.notes import Note, Notebook
 from codejury.knowledge.places import Hit
 from codejury.knowledge.sources import Checkout
 from codejury.knowledge.tools import ask, reply
+from codejury.settings.extras import install_command
 from codejury.store.notes import Notes
 from codejury.workspace.git import find_commit
 from codejury.workspace.trees import commit_tree
@@ -186,7 +187,7 @@ def _start_embedding(knowledge: Knowledge, context: Context, env_file: Path | No
     if not vectors:
         return "off"
     if not local_models.is_available():
-        return "off: the [semantic] extra is not installed"
+        return f"off, until the [semantic] extra is installed: {install_command('semantic')}"
     if not (vectors.started or knowledge.settings.embedding_model):
         return "not started: `codejury kb embed` downloads the model"
     if not (missing := len(vectors.missing(knowledge.library))):

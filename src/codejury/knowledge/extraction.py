@@ -12,7 +12,7 @@ from codejury.knowledge.languages import captures, family_of, language_of, parse
 from codejury.knowledge.outline import Captures, outline, type_name
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Tree
+    from tree_sitter import Node
 
 _NAMES = frozenset(("identifier", "field_identifier", "shorthand_property_identifier_pattern"))
 _PATTERN_FIELDS = {
@@ -38,10 +38,10 @@ def is_manifest(path: str) -> bool:
     )
 
 
-def extract(path: str, content: bytes, tree: "Tree | None" = None) -> Facts:
+def extract(path: str, content: bytes) -> Facts:
     if is_manifest(path):
         return Facts(manifest=content.decode("utf-8-sig", "replace"))
-    language, tree = language_of(path), tree or parse(path, content)
+    language, tree = language_of(path), parse(path, content)
     if not language or not tree:
         return Facts()
     found = captures(language, tree)

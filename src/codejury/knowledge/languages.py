@@ -88,5 +88,6 @@ def _query(language: str) -> "tree_sitter.Query":
     import tree_sitter
 
     folder = Path(__file__).with_name("queries")
-    parts = [(folder / f"{name}.scm").read_text() for name in _QUERIES.get(language, (language,))]
+    names = _QUERIES.get(language, (language,))
+    parts = [(folder / f"{name}.scm").read_text("utf-8") for name in names]
     return tree_sitter.Query(_grammar(language), "\n".join(parts))

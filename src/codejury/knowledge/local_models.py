@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from codejury.domain.errors import UserError
+from codejury.settings.extras import install_command
 
 DEFAULT_EMBEDDER = "nomic-ai/nomic-embed-text-v1.5-Q"
 _WEIGHTS = "onnx/model.onnx"
@@ -73,7 +74,7 @@ def cross_encode(name: str, cache: Path, query: str, texts: Sequence[str]) -> li
 
 def _loaded(load: Callable[[], Any], name: str, extra: str, variable: str) -> Any:
     if not is_available():
-        raise UserError(f"The model {name} needs an extra: pip install 'codejury[{extra}]'.")
+        raise UserError(f"The model {name} needs the [{extra}] extra. Run {install_command(extra)}")
     # Both are read on import.
     os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
     try:
