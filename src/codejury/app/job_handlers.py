@@ -151,13 +151,9 @@ class Errand:
             yield
 
     def _options(self, request: ReviewRequest | None = None) -> dict[str, Any]:
-        context = self._context
-        flags: dict[str, Any] = {}
-        if request:
-            flags = {"jury.mode": request.mode, "jury.enabled": True if request.mode else None}
-            flags |= own_flags(context, request.by)
-        options = {"cwd": context.cwd, "env_file": self._env_file, "store": context.store}
-        return options | {"flags": flags}
+        own = self._context
+        flags = {"jury.mode": request.mode, **own_flags(own, request.by)} if request else {}
+        return {"cwd": own.cwd, "env_file": self._env_file, "store": own.store, "flags": flags}
 
 
 async def carry_out(outer: Context, run: str, executor: str, env_file: Path | None) -> None:

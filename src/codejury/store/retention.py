@@ -1,5 +1,6 @@
 """Deleting what has grown old. What is open, and what people wrote or taught, always stays."""
 
+import time
 from collections import Counter
 
 from codejury.store.database import Database
@@ -39,11 +40,12 @@ BY_AGE = {
     "leases": "expires < ?",
     "sessions": "expires < ?",
     "tallies": "expires < ?",
-    "steward_facts": "expires < ?",
+    "steward_episodes": "at < ?",
     "approvals": f"COALESCE(decided, expires) < ? AND {_NO_RUN.format('subject')}",
     "spend": f"started < ? AND {_NO_RUN.format('spend.run')}",
     "findings": f"reported < ? AND {_NO_FEEDBACK}",
 }
+_KEPT_AT_LEAST = {"steward_episodes": 14 * 86_400}  # how far back it looks for recurring trouble
 # Rows that nothing refers to any more.
 ORPHANED = {
     "spend_ceilings": f"{_NO_RUN.format('spend_ceilings.run')} "
@@ -64,7 +66,8 @@ def prune(db: Database, cutoff: float) -> Counter[str]:
     while batch := _prune_some_runs(db, cutoff):
         deleted += batch
     for table, test in BY_AGE.items():
-        deleted[table] += db.execute(f"DELETE FROM {table} WHERE {test}", (cutoff,))
+        before = min(cutoff, time.time() - _KEPT_AT_LEAST.get(table, 0))
+        deleted[table] += db.execute(f"DELETE FROM {table} WHERE {test}", (before,))
     for table, test in ORPHANED.items():
         deleted[table] += db.execute(f"DELETE FROM {table} WHERE {test}")
     return +deleted
