@@ -243,3 +243,15 @@ def test_a_finding_without_a_severity_is_no_approval(repo, provider):
 def test_an_acceptance_says_when_every_file_was_left_out(repo, provider):
     break_cart(repo, {".reviewignore": "*.py\n"})
     assert "Every file was left out" in review(provider)["reason"]
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_secret_in_a_jurors_answer_is_neither_shown_nor_stored(repo, home, provider, whole):
+    token = "ghp_" + "aB3dE9fG7hJ2kL5mN8pQ1rS4tU6vW0xYz123"
+    repo.write({"client.py": f'token = "{token}"\n'})
+    reply = found(finding(path="client.py", line=1, quote=f'token = "{token}"', body=token))
+    provider.script(reply if whole else cut(json.dumps(reply)[:-2]))
+    report = review(provider)
+    assert any("a" in f["reported_by"] and f["grounded"] for f in report["findings"])
+    assert token not in json.dumps(report)
+    assert not any(token.encode() in file.read_bytes() for file in home.glob("codejury.db*"))

@@ -78,7 +78,7 @@ def entries(context: Context, under: str | None = None) -> list[Entry]:
     found = [
         Entry(
             field.name,
-            _masked(shown_value(field, field.value(context.settings)), masker),
+            masker.mask_within(shown_value(field, field.value(context.settings))),
             context.sources[field.key],
             field.env,
         )
@@ -123,7 +123,7 @@ async def set_setting(cwd: Path, key: str, text: str, scope: Scope | None = None
         content = editing.with_setting(files.read_file(file.path), file.name, field, inner, value)
         file.write(content)
     visible = part_at(shown_value(field, field.value(file.load(content))), inner)
-    return Written(".".join([field.name, *inner]), _masked(visible, Masker()), file.path)
+    return Written(".".join([field.name, *inner]), Masker().mask_within(visible), file.path)
 
 
 async def language_scope(cwd: Path) -> Scope | None:
@@ -221,11 +221,3 @@ def _key_names(context: Context) -> list[str]:
 def _is_file(source: str, path: Path) -> bool:
     """A source gives a repository's file from its root, and a `.env` after a variable's name."""
     return source.endswith(str(path)) or (source in files.REPOSITORY_FILES and path.match(source))
-
-
-def _masked(value: Any, masker: Masker) -> Any:
-    if isinstance(value, dict):
-        return {key: _masked(item, masker) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_masked(item, masker) for item in value]
-    return masker.mask(value) if isinstance(value, str) else value

@@ -71,6 +71,7 @@ async def _edit_round(delivery: Delivery, shop: Workshop, seat: Seat) -> Deliver
             seat,
             await _prompt(delivery, shop, seat, "dev"),
             _Reply,
+            verbatim=True,
             stage="dev",
             tools=lookup_tools(knowledge),
             max_lookups=(turns - 1) * LOOKUPS_PER_ROUND,

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from codejury.domain.secrets import MASK_PREFIX, Secret, find_secrets, is_secret_file
 
@@ -35,6 +36,14 @@ class Masker:
             pieces += [text[at : secret.start], self._mask_for(text[secret.start : secret.end])]
             at = secret.end
         return "".join(pieces) + text[at:]
+
+    def mask_within(self, value: Any) -> Any:
+        """Mask each text in nested lists and mappings."""
+        if isinstance(value, dict):
+            return {key: self.mask_within(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.mask_within(item) for item in value]
+        return self.mask(value) if isinstance(value, str) else value
 
     def restore(self, text: str) -> str:
         """Put back what this masker masked. Masks that it never made stay: see `has_mask`."""

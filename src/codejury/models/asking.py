@@ -108,8 +108,12 @@ class Models:
         max_turns: int = sys.maxsize,
         tree: Tree | None = None,
         ticket: str | None = None,
+        verbatim: bool = False,
     ) -> Answer[T] | Forfeit:
-        """Ask the seat's model, then its fallbacks. `tree` is what a CLI may read."""
+        """Ask the seat's model, then its fallbacks. `tree` is what a CLI may read.
+
+        Secrets in the answer are masked, unless it is code to be written `verbatim`.
+        """
         self._give_notes()
         request = Request(
             prompt=self._masked(prompt), tools=tuple(tools), schema=strict_schema(reply)
@@ -117,7 +121,7 @@ class Models:
         errand = Errand(
             Payer(self._run, stage, seat.id, ticket or self._ticket), seat.timeout, tree
         )
-        question = Question(request, reply, errand, max_lookups, max_turns)
+        question = Question(request, reply, errand, max_lookups, max_turns, verbatim)
         reasons: list[str] = []
         partial = fits = None
         for route in (seat.route, *seat.fallbacks):
@@ -126,7 +130,7 @@ class Models:
             scope = digest(self._identity(route), seat.id, read, self._scope)
             memory = Memory(self._journal, self._reuse, scope)
             try:
-                return await Conversation(question, line, memory, self.masker.mask).hold()
+                return await Conversation(question, line, memory, self.masker).hold()
             except Fault as fault:
                 line.tell(errand, "failed", str(fault))
                 reason = self._excerpt(str(fault))

@@ -1,11 +1,11 @@
 """One question to one model: its lookups, a second chance for a bad reply, and the journal."""
 
-from collections.abc import Callable
 from typing import Generic, TypeVar
 
 import msgspec
 from msgspec import Struct, structs
 
+from codejury.domain.masking import Masker
 from codejury.models import lookups, prompts, replies
 from codejury.models.exchange import Completion, Errand, Fault, Request, ToolCall, Turn
 from codejury.models.line import CallState, Line
@@ -31,6 +31,7 @@ class Question(Struct, Generic[T], frozen=True):
     errand: Errand
     max_lookups: int
     max_turns: int
+    verbatim: bool
 
 
 class Memory(Struct, frozen=True):
@@ -40,13 +41,11 @@ class Memory(Struct, frozen=True):
 
 
 class Conversation(Generic[T]):
-    def __init__(
-        self, question: Question[T], line: Line, memory: Memory, mask: Callable[[str], str]
-    ) -> None:
+    def __init__(self, question: Question[T], line: Line, memory: Memory, masker: Masker) -> None:
         self._question = question
         self._line = line
         self._memory = memory
-        self._mask = mask
+        self._masker = masker
         self._request = question.request
         self._lookups_left = question.max_lookups
         self._repaired = False
@@ -93,6 +92,9 @@ class Conversation(Generic[T]):
             if problem:
                 partial = self._salvage(said) or self._salvage(first)
                 raise Unanswered(f"the reply is unusable: {problem}", partial)
+        meaning = self._meaning(said)
+        if not isinstance(meaning, list):
+            said = Completion(msgspec.json.encode(self._masked(meaning)).decode())
         self._memory.journal.put(self._key(), msgspec.json.encode(said))
         return said
 
@@ -154,7 +156,15 @@ class Conversation(Generic[T]):
         return None
 
     def _salvage(self, said: Completion) -> T | None:
-        return replies.salvage(_texts(said), self._question.reply)
+        partial = replies.salvage(_texts(said), self._question.reply)
+        return partial and self._masked(partial)
+
+    def _masked(self, answer: T) -> T:
+        """An agent can come by a secret that no prompt held, and answers are stored and posted."""
+        if self._question.verbatim:
+            return answer
+        masked = self._masker.mask_within(msgspec.json.decode(msgspec.json.encode(answer)))
+        return msgspec.convert(masked, self._question.reply)
 
     def _repair_request(self, said: Completion, problem: str) -> Request:
         note = prompts.load(__package__, "repair", problem=problem)
@@ -167,7 +177,7 @@ class Conversation(Generic[T]):
         self._lookups_left -= len(granted)
         each = max(200, (self._room() - len(said.text)) // len(granted) - 200)
         found = [await lookups.look_up(call, self._request.tools) for call in granted]
-        results = [_clip(self._mask(text), each) for text in found]
+        results = [_clip(self._masker.mask(text), each) for text in found]
         results += ["Not run: no lookups remain."] * (len(calls) - len(granted))
         more = self._may_look_up(len(self._request.turns) + 1, sum(map(len, results)))
         note = "" if more else prompts.load(__package__, "last_lookup")

@@ -136,7 +136,9 @@ class _Prover:
         return attempts
 
     async def _ask(self, prompt: Prompt, claims: Mapping[str, Finding]) -> dict[str, WrittenTest]:
-        outcome = await self._models.ask(self._seat, prompt, WrittenTests, stage="proof")
+        outcome = await self._models.ask(
+            self._seat, prompt, WrittenTests, stage="proof", verbatim=True
+        )
         if isinstance(outcome, Forfeit):
             self.error = outcome.reason
         reply = outcome.partial if isinstance(outcome, Forfeit) else outcome.value
