@@ -83,7 +83,7 @@ def _add_review(server: MCPServer, calls: Calls) -> None:
         """Have a jury of models judge a change, and prove findings by running tests. By default
         it reads all that differs from the default branch, uncommitted files included."""
         async with calls.open(request, project_file=False) as (context, emit):
-            flags = {"jury.mode": mode, "jury.enabled": True if mode else None}
+            flags = {"jury.mode": mode}
             options = calls.options(context) | {"flags": flags, "emit": emit}
             if pr and (staged or base or commit or patch):
                 raise UserError("Give only one of patch, staged, base, commit and pr.")

@@ -22,7 +22,7 @@ from codejury.knowledge.tools import lookup_tools
 from codejury.models.types import Tool
 from codejury.review.checks.callers import broken_callers
 from codejury.review.court import Court
-from codejury.review.exclusions import ignore_list
+from codejury.workspace.trust import ignore_list
 
 Relation = Literal["caller", "callee", "test", "state"]
 _MOST_SYMBOLS = 100  # whose callers are looked for
