@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import ExitStack
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -74,8 +75,11 @@ class Ledger:
         `sent` is what the attempt is taken to have used, should it never settle.
         """
         now, dollars = time.time(), worst
-        with self._db.transaction(lock="spend"):
-            for run, ceiling in self._db.query(_LINEAGE, (payer.run,)):
+        ceilings = sorted(self._db.query(_LINEAGE, (payer.run,)))
+        with self._db.transaction(), ExitStack() as locks:
+            for run, ceiling in ceilings:
+                # A lock for each ceiling, so that unrelated runs never wait for each other.
+                locks.enter_context(self._db.transaction(lock=f"spend:{run}"))
                 charged, held = self._db.query(
                     "SELECT COALESCE(SUM(charge), 0), "
                     "COALESCE(SUM(CASE WHEN held_until > ? THEN charge END), 0) "
