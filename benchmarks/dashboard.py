@@ -32,6 +32,7 @@ from codejury.store.database import Database
 from codejury.store.deliveries import Deliveries
 from codejury.store.runs import Runs
 from codejury.store.spend import Ledger, Payer
+from codejury.store.tickets import Tickets
 
 from fakes.browser import FLAGS
 from fakes.provider import Provider, slow
@@ -61,16 +62,14 @@ def fill(db: Database, count: int) -> None:
             day = time.strftime("%Y-%m-%d", time.gmtime(then))
             db.execute("UPDATE spend SET started = ?, day = ? WHERE run = ?", (then, day, run))
             if number % 100 == 0:
-                Deliveries(db).add(awaiting_approval(delivery(number), db))
+                Deliveries(db).add(awaiting_approval(delivery(db, f"{number:012x}"), db))
 
 
-def delivery(number: int) -> Delivery:
-    tickets = (
-        Ticket(key=f"TASK-{number + n}", title="Mend it", description="Words. " * 30)
-        for n in range(3)
-    )
+def delivery(db: Database, id: str) -> Delivery:
+    keys = (Tickets(db).key(id, 1, place) for place in range(3))
+    tickets = (Ticket(key=key, title="Mend it", description="Words. " * 30) for key in keys)
     return Delivery(
-        id=f"{number:012x}",
+        id=id,
         request="Mend it.",
         source=Source(repository="github.com/acme/shop", branch="main", ref="main"),
         base="0" * 40,
@@ -142,17 +141,25 @@ def milliseconds(client: httpx2.Client, path: str) -> float:
     return 1000 * (time.perf_counter() - started)
 
 
-def openings(client: httpx2.Client, run: str) -> Iterator[float]:
-    """Milliseconds from asking for the page to the first frame after it has loaded."""
+def openings(client: httpx2.Client, run: str) -> Iterator[tuple[float, float]]:
+    """Milliseconds to the first frame after the page has loaded, and of Chromium's CPU."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page, url = browser.new_page(), str(client.base_url).rstrip("/")
         cookies = [{"name": k, "value": v, "url": url} for k, v in client.cookies.items()]
         page.context.add_cookies(cookies)
+        tools = browser.new_browser_cdp_session()
+
+        def cpu() -> float:
+            processes = tools.send("SystemInfo.getProcessInfo")["processInfo"]
+            return 1000 * sum(process["cpuTime"] for process in processes)
+
         for _ in range(7):
             page.goto(f"{url}/reviews")
+            page.wait_for_timeout(2000)  # as a reader would, while the browser settles
+            before = cpu()
             page.goto(f"{url}/reviews/{run}")
-            yield page.evaluate(PAINTED)
+            yield page.evaluate(PAINTED), cpu() - before
 
 
 def main() -> None:
@@ -171,10 +178,11 @@ def main() -> None:
                 print(f"{path}: median {times[9]:.0f} ms, p95 {times[18]:.0f} ms")
 
             run, _ = review(client, patch_of(given.source, given.lines, "large"))
-            first, *later = openings(client, run)
+            walls, cpus = zip(*openings(client, run), strict=True)
             print(
-                f"{given.lines:,} lines in Chromium: first {first:.0f} ms, then "
-                f"{statistics.median(later):.0f} ms, of which the server's part is "
+                f"{given.lines:,} lines in Chromium: first {walls[0]:.0f} ms, median "
+                f"{statistics.median(walls):.0f} ms; its CPU {statistics.median(cpus):.0f} ms; "
+                "the server answers in "
                 f"{milliseconds(client, f'/reviews/{run}'):.0f} ms"
             )
 

@@ -3,6 +3,7 @@ import json
 from urllib.parse import urlencode
 
 from fakes.desk import module
+from fakes.workers import until
 
 SECRET = "a shared secret"
 
@@ -37,7 +38,7 @@ def test_only_the_newest_signed_push_is_reviewed_and_only_once(site, desk):
     assert site.finished(newer.json()["run"])["verdict"] == "REJECT"
     runs = site.admin.get("/api/runs").json()["runs"]
     assert [run["status"] for run in runs] == ["done", "superseded"]
-    assert desk.thread("Wrong sum")
+    assert "Wrong sum" in until(lambda: forge.inline)[0].body
 
 
 def test_a_comment_command_is_answered_and_other_events_are_let_be(site, hub):

@@ -10,7 +10,7 @@ from codejury.web import diffs
 
 from fakes.crew import REQUEST, deliver
 from fakes.desk import module
-from fakes.workers import new_file
+from fakes.workers import new_file, until
 from juries import BUG, break_cart, configure, finding, found, review, seat, stances
 from support import codejury
 
@@ -124,7 +124,7 @@ def test_a_member_reaches_only_added_projects_and_posts_as_themselves(site, hub)
 
     started = site.member.post("/api/reviews", json={"pull": link, "post": True})
     assert site.finished(started.json()["run"])["verdict"] == "REJECT"
-    assert hub.thread("Wrong sum")
+    assert "Wrong sum" in until(lambda: github.inline)[0].body
     site.member.put("/api/me/github-token", json={"token": "mias-own-token"})
     github.requests.clear()
     site.finished(site.member.post("/api/reviews", json={"pull": link}).json()["run"])

@@ -20,7 +20,7 @@ from codejury.web.routes import Pages
 from codejury.workspace.patch import parse_patch
 
 pages = Pages()
-_RECENT = 15
+_RECENT, _INBOX_SIZE = 15, 30
 
 
 @pages.get("/chat", "viewer")
@@ -68,7 +68,7 @@ def inbox(request: Request, context: Here) -> Response:
         request,
         context,
         "inbox.html",
-        approvals=approvals.list()[::-1],  # a new one must not slide under a pointer
+        approvals=approvals.list()[::-1][:_INBOX_SIZE],  # no new one may slide under a pointer
         questions=[d for d in waiting if d.questions and not (d.approval or d.started)],
         decided=past[:_RECENT],
     )
