@@ -70,6 +70,7 @@ def test_the_shim_answers_from_anywhere_in_capped_text_and_git_does_not_see_it(r
         return subprocess.check_output([shim, *words], cwd="/", text=True)
 
     assert "shop/receipt.py:5 render" in ask("callers", "total")
+    assert "2     return 1.2" in ask("lookup", "rate")
     assert 2000 < len(ask("grep", "needle")) <= 2400
     assert "Use one of: search" in ask("frobnicate", "--help")
     assert repo.git("status", "--porcelain") == ""

@@ -13,9 +13,10 @@ VERBS = ("search", "lookup", "callers", "expand", "outline", "snippet", "grep")
 _MORE_VERBS = ("symbol", "callees", "tests")
 _REPLY_CHARS, _SNIPPET_CHARS = 2400, 6000
 _MOST_LINES = 60
-_SHORT = 40  # lines
+_WITH_SOURCE = 3  # definitions
 _DESCRIPTION = (
-    "query: words (search), regex (grep), path (outline), path:1-9 (snippet), or a symbol"
+    "search WORDS; grep REGEX; outline PATH; lookup|callers|expand NAME; "
+    "snippet NAME or PATH:1-9. Ask several at once."
 )
 
 
@@ -32,15 +33,14 @@ async def reply(knowledge: Knowledge, verb: str, argument: str) -> str:
     """A failure is a reply too."""
     try:
         hits = await ask(knowledge, verb, argument, 10 if verb == "search" else _MOST_LINES)
-        if verb == "lookup" and len(hits) == 1 and hits[0].end_line - hits[0].line < _SHORT:
-            hits = await knowledge.snippet(argument)  # saves asking again
+        sources = [hit for hit in hits if hit.snippet] if verb == "search" else []
+        for hit in hits[:_WITH_SOURCE] if verb == "lookup" else ():  # saves asking again
+            sources += await knowledge.snippet(f"{hit.path}:{hit.line}-{hit.end_line}")
     except UserError as error:
         return str(error)[:_REPLY_CHARS]
-    if verb == "search":  # every place first, so that source never crowds one out
-        places = listing([replace(hit, snippet="") for hit in hits])
-        text = "\n\n".join([places, *(str(hit) for hit in hits if hit.snippet)])
-    else:
-        text = listing(hits)
+    # Every place comes first, so that source never crowds one out.
+    places = [replace(hit, snippet="") for hit in hits] if sources else hits
+    text = "\n\n".join([listing(places), *map(str, sources)])
     limit = _SNIPPET_CHARS if verb == "snippet" else _REPLY_CHARS
     return text if len(text) <= limit else text[: limit - 12].rpartition("\n")[0] + "\n[more cut]"
 
