@@ -44,7 +44,7 @@ def seat_agent(home, tmp_path, script):
 def test_a_small_fix_takes_six_calls_and_leaves_the_checkout_alone(tested, repo):
     repo.write({"calc.py": CALC + "# unsaved thought\n"})
     before = repo.git("status", "--short"), repo.git("for-each-ref")
-    done = deliver().json
+    done = deliver(FAST_PATH_ENABLED="false").json
     assert (done["status"], done["pr_url"]) == ("dry_run", None)
     assert asked(tested) == ["dev", "jury", "jury", "planner", "pm", "qa"]
     assert (repo.git("status", "--short"), repo.git("for-each-ref")) == before
@@ -58,8 +58,9 @@ def test_a_small_fix_takes_six_calls_and_leaves_the_checkout_alone(tested, repo)
     assert all(name in spend for name in ("planner", "works", "TASK-101"))
 
 
-def test_the_fast_path_takes_three_calls_and_says_that_no_model_reviewed(tested):
-    tested.script(planner=AIMED_PLAN)
+@pytest.mark.parametrize("plan", [AIMED_PLAN, PLAN], ids=["symbols named", "only a file named"])
+def test_the_fast_path_takes_three_calls_and_says_that_no_model_reviewed(tested, plan):
+    tested.script(planner=plan)
     done = deliver().json
     assert (done["status"], asked(tested)) == ("dry_run", ["dev", "planner", "pm"])
     assert "No model reviewed" in done["pull_request"]["body"]
@@ -77,6 +78,12 @@ def test_the_fast_path_takes_three_calls_and_says_that_no_model_reviewed(tested)
 def test_there_is_no_fast_path(tested, edit, env):
     tested.script(planner=AIMED_PLAN, dev=edits(FIX, edit))
     assert deliver(DEV_RUN_TESTS="false", **env).json["review"]["outcome"] == "accepted"
+
+
+def test_a_new_function_takes_no_fast_path_because_the_plan_says_add(tested):
+    halve = {"path": "calc.py", "append": "\n\ndef halve(a):\n    return a / 2\n"}
+    tested.script(planner={"steps": [{"path": "calc.py", "change": "add one"}]}, dev=edits(halve))
+    assert deliver(DEV_RUN_TESTS="false").json["review"]["outcome"] == "accepted"
 
 
 def test_with_no_tests_there_is_no_fast_path_and_the_pull_request_is_a_draft(crew):
@@ -254,6 +261,35 @@ def test_a_note_reaches_search_and_later_plans_and_is_trusted_once_merged(crew, 
     assert "(merged)" in crew.to("planner")[1].text and "zebra" in crew.to("planner")[1].text
     assert second["status"] == "dry_run" and second["run"] in command("kb", "notes").stdout
     assert command("tickets").json["tickets"][1]["lane"] == "done"
+
+
+def test_the_built_in_dev_writes_the_note_unless_knowledge_has_a_model(crew, monkeypatch):
+    monkeypatch.delenv("KNOWLEDGE_MODEL")
+    crew.script(dev=edits(FIX, pitfalls=["Mind the okapi."]))
+    assert deliver().json["usage"]["calls"] == 6
+    assert "pitfall: Mind the okapi." in codejury("kb", "notes").stdout
+
+
+def test_an_unreadable_note_is_not_asked_for_again(crew):
+    crew.script(knowledge="No idea.")
+    deliver()
+    assert len(crew.to("knowledge")) == 1 and "Mend the sum." in codejury("kb", "notes").stdout
+
+
+def test_the_pm_is_shown_several_hits_without_their_long_docstrings(crew, repo):
+    doc = '    """Sum the arguments.\n\n' + "    Some long tale.\n" * 300 + '    """\n'
+    repo.commit({f"{n}.py": f"def add_{n}(a):\n{doc}    return a - '{n}'\n" for n in "xyz"})
+    deliver()
+    told = crew.to("pm")[0].text
+    assert all(f"return a - '{n}'" in told for n in "xyz") and "long tale" not in told
+
+
+def test_dev_is_told_of_the_helpers_that_a_long_test_file_has(crew, repo):
+    tests = "".join(f"def test_add_{n}():\n    assert add\n\n\n" for n in range(100))
+    repo.commit({"check/test_a.py": f"{tests}class Okapi:\n    pass\n"})
+    crew.script(planner=PLAN | {"test_files": ["check/test_a.py"]})
+    deliver(DEV_RUN_TESTS="false")
+    assert "[also defined here: Okapi]" in crew.to("dev")[0].text
 
 
 def test_without_write_back_no_note_is_asked_for(crew):

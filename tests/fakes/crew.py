@@ -10,7 +10,7 @@ REQUEST = "add() subtracts its arguments"
 
 TICKET = {"title": "Make add add", "description": "It subtracts.", "acceptance": ["add(2, 3) is 5"]}
 SCOPE = {"tickets": [TICKET], "questions": []}
-PLAN = {"steps": [{"path": "calc.py", "change": "Use a plus in add."}]}
+PLAN = {"steps": [{"path": "calc.py", "change": "Use a plus."}]}
 AIMED_PLAN = {"steps": [{"path": "calc.py", "symbols": ["add"], "change": "Use a plus."}]}
 FIX = {"path": "calc.py", "old": "return a - b", "new": "return a + b"}
 NEW_TEST = {"path": "test_calc.py", "append": "\n\ndef test_add():\n    assert add(2, 3) == 5\n"}

@@ -8,7 +8,7 @@ from codejury.delivery.edits import Edit, apply_edits
 from codejury.delivery.excerpts import Wanted, excerpts
 from codejury.delivery.testing import failures_text, run_tests
 from codejury.delivery.workshop import LOOKUPS_PER_ROUND, GiveUp, Workshop
-from codejury.domain.deliveries import Delivery
+from codejury.domain.deliveries import Delivery, Insight
 from codejury.domain.masking import has_mask
 from codejury.domain.seats import Seat
 from codejury.knowledge.shim import write_shim
@@ -20,6 +20,7 @@ from codejury.review.guidance import load_guidance
 from codejury.review.listing import clipped
 
 _SUMMARY_BYTES = 2000
+_FACT_BYTES = 400
 _RULES_BYTES = 4000
 
 
@@ -27,6 +28,8 @@ class _Reply(Struct):
     summary: str | None = None
     edits: list[Edit] | None = None
     unfinished: bool | None = None
+    pitfalls: tuple[str, ...] | None = None
+    wiring: tuple[str, ...] | None = None
 
 
 def has_work(delivery: Delivery) -> bool:
@@ -83,8 +86,10 @@ async def _edit_round(delivery: Delivery, shop: Workshop, seat: Seat) -> Deliver
     reply = answer.value
     edited = await apply_edits(reply.edits or (), await shop.clone.tree(start), models.masker)
     tree = await shop.clone.with_files(start, edited.files, edited.moved)
-    delivery = await _drafted(
-        replace(delivery, dev_calls=delivery.dev_calls + answer.turns), shop, tree
+    delivery = replace(
+        await _drafted(delivery, shop, tree),
+        dev_calls=delivery.dev_calls + answer.turns,
+        insight=_insight(delivery.insight or Insight(), reply, shop),
     )
     setback, spent = "\n".join(edited.problems), delivery.dev_calls >= allowed
     if reply.unfinished and not setback:
@@ -105,6 +110,20 @@ async def _edit_round(delivery: Delivery, shop: Workshop, seat: Seat) -> Deliver
             delivery, setback=f"You last said: {reply.summary or '(nothing)'}\n{setback}"
         )
     return await _committed(delivery, shop, reply.summary or "")
+
+
+def _insight(earlier: Insight, reply: _Reply, shop: Workshop) -> Insight:
+    """The first summary tells of the change itself. The newest facts are the likeliest to hold."""
+
+    def joined(new: tuple[str, ...] | None, old: tuple[str, ...] | None) -> tuple[str, ...]:
+        facts = (clipped(shop.mask(fact).strip(), _FACT_BYTES) for fact in new or ())
+        return tuple(filter(None, dict.fromkeys([*facts, *(old or ())])))
+
+    return Insight(
+        earlier.summary or clipped(shop.mask(reply.summary or ""), _FACT_BYTES),
+        joined(reply.pitfalls, earlier.pitfalls),
+        joined(reply.wiring, earlier.wiring),
+    )
 
 
 async def _drafted(delivery: Delivery, shop: Workshop, tree: str) -> Delivery:
@@ -156,7 +175,7 @@ async def _prompt(delivery: Delivery, shop: Workshop, seat: Seat, name: str) -> 
         ("Callers, which must keep working", callers_text(delivery.plan)),
     )
     # This number keeps a new attempt from being answered out of the journal.
-    turn = f"Attempt {delivery.job.number}.{delivery.revisions}.{delivery.dev_calls}."
+    turn = f"(Our reference: {delivery.job.number}.{delivery.revisions}.{delivery.dev_calls})"
     brief = sections(
         ("Your earlier edits are already in the code", earlier),
         ("What you must now answer", delivery.feedback),

@@ -5,16 +5,21 @@ from collections.abc import Collection, Iterable, Sequence
 
 from msgspec import Struct
 
+from codejury.delivery.weakening import is_test
 from codejury.domain.change import Tree, split_lines
 from codejury.domain.masking import Masker, is_secret_file
 from codejury.knowledge.facts import Definition
+from codejury.knowledge.languages import language_of
 from codejury.knowledge.outline import definitions
 from codejury.knowledge.terms import terms
+from codejury.workspace.gate.layout import is_test_file
 
 SMALL_FILE_CHARS = 2500  # shown whole: a lookup for the rest would cost more
 _HEADER_CHARS = 900
 _AROUND_LINES = 8
 _GUESSES = 2
+_HELPERS = 20
+_LONGEST_DOC_LINES = 6
 _IMPORT = r"\s*(import|from \S+ import|package|use|using|require|#include)\b|.*\brequire\("
 Span = tuple[int, int]
 
@@ -38,7 +43,10 @@ def find_definition(found: Sequence[Definition], symbol: str) -> list[Definition
 async def excerpts(
     tree: Tree, wanted: Iterable[Wanted], masker: Masker, limit: int, *, for_editing: bool = False
 ) -> str:
-    """At most `limit` characters of code, in the order asked. Editing needs the imports too."""
+    """At most `limit` characters of code, in the order asked.
+
+    Editing needs the imports too. Reading does not need the whole of a long docstring.
+    """
     by_path: dict[str, list[Wanted]] = {}
     for item in wanted:
         by_path.setdefault(item.path, []).append(item)
@@ -48,11 +56,14 @@ async def excerpts(
         if b"\0" in content:
             continue
         lines = masker.mask("\n".join(split_lines(content))).split("\n")
-        spans = _choose(lines, definitions(path, content), by_path[path], for_editing)
+        found = definitions(path, content)
+        spans = _choose(lines, found, by_path[path], for_editing)
+        numbers = _numbers(lines, spans, () if for_editing else _folded(path, content))
         share = limit if place == len(contents) - 1 else limit * 2 // 3
-        if kept := _within(lines, spans, share):
+        if kept := _within(lines, numbers, share):
             limit -= sum(len(lines[number - 1]) + 1 for number in kept)
-            shown.append(_render(path, lines, kept))
+            helpers = _helpers(found, kept) if for_editing and is_test_file(path) else ""
+            shown.append(_render(path, lines, kept) + helpers)
     return "\n\n".join(shown)
 
 
@@ -71,6 +82,7 @@ def _choose(
         spans += [] if holders else [(number - _AROUND_LINES, number + _AROUND_LINES)]
     if not chosen and not spans:
         chosen = _likeliest(lines, found, " ".join(item.about for item in wanted))
+        chosen = chosen[: 1 if is_test_file(wanted[0].path) else _GUESSES]  # one shows the style
     if not chosen and not spans:
         return whole
     owners = [o for o in found if any(d.name.startswith(f"{o.name}.") for d in chosen)]
@@ -93,7 +105,7 @@ def _likeliest(lines: list[str], found: list[Definition], about: str) -> list[De
 
     holders = {d.name.rpartition(".")[0] for d in found if d.kind in ("method", "test")}
     leaves = [d for d in found if d.name not in holders and d.kind != "variable"]
-    return sorted(leaves, key=bearing, reverse=True)[:_GUESSES]
+    return sorted(leaves, key=bearing, reverse=True)
 
 
 def _imports(lines: list[str], found: list[Definition]) -> list[Span]:
@@ -104,18 +116,42 @@ def _imports(lines: list[str], found: list[Definition]) -> list[Span]:
     last = rows[-1]
     while last < first - 1 and lines[last].strip():  # the rest of an import that spans lines
         last += 1
-    kept = _within(lines, [(rows[0], last)], _HEADER_CHARS)
+    kept = _within(lines, range(rows[0], last + 1), _HEADER_CHARS)
     return [(kept[0], kept[-1])] if kept else []
 
 
-def _within(lines: list[str], spans: Iterable[Span], limit: int) -> list[int]:
-    kept: set[int] = set()
-    for start, end in spans:
-        for number in range(max(start, 1), min(end, len(lines)) + 1):
-            if number not in kept:
-                if (limit := limit - len(lines[number - 1]) - 1) < 0:
-                    return sorted(kept)
-                kept.add(number)
+def _helpers(found: list[Definition], kept: list[int]) -> str:
+    """So that a new test can use them, and does not define one of them over again."""
+    unseen = (d.name for d in found if not d.owner and d.line not in kept and not is_test(d))
+    names = list(dict.fromkeys(unseen))[:_HELPERS]
+    return f"\n[also defined here: {', '.join(names)}]" if names else ""
+
+
+def _folded(path: str, content: bytes) -> set[int]:
+    """The lines of long docstrings, but for their first paragraphs and closing quotes."""
+    lines, folded = split_lines(content), set[int]()
+    docstring = r""":[ \t]*\n[ \t]+[ru]?(\"{3}|'{3})(?s:.*?)\1"""
+    text, number, place = "\n".join(lines), 1, 0
+    for doc in re.finditer(docstring, text) if language_of(path) == "python" else ():
+        number, place = number + text.count("\n", place, doc.start()), doc.start()
+        last = number + doc[0].count("\n")
+        if last - number > _LONGEST_DOC_LINES:
+            blanks = (n for n in range(number + 2, last) if not lines[n - 1].strip())
+            folded.update(range(min(next(blanks, last), number + _LONGEST_DOC_LINES), last))
+    return folded
+
+
+def _numbers(lines: list[str], spans: Iterable[Span], folded: Collection[int]) -> list[int]:
+    numbers = (n for start, end in spans for n in range(max(start, 1), min(end, len(lines)) + 1))
+    return [number for number in dict.fromkeys(numbers) if number not in folded]
+
+
+def _within(lines: list[str], numbers: Iterable[int], limit: int) -> list[int]:
+    kept = []
+    for number in numbers:
+        if (limit := limit - len(lines[number - 1]) - 1) < 0:
+            break
+        kept.append(number)
     return sorted(kept)
 
 

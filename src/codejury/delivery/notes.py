@@ -1,12 +1,12 @@
 """What a delivery leaves in the knowledge base for later ones."""
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.delivery.briefing import bullets, sections
 from codejury.delivery.workshop import Workshop
 from codejury.domain.change import Change
-from codejury.domain.deliveries import Delivery
+from codejury.domain.deliveries import Delivery, Insight
+from codejury.knowledge.base import has_own_model
 from codejury.knowledge.notes import Note, Notebook
 from codejury.knowledge.outline import definitions
 from codejury.models import prompts
@@ -16,12 +16,6 @@ from codejury.store.deliveries import Deliveries
 from codejury.store.notes import Notes
 
 _ACCOUNT_BYTES = 1500
-
-
-class _Insight(Struct):
-    summary: str | None = None
-    pitfalls: list[str] | None = None
-    wiring: list[str] | None = None
 
 
 async def write_note(delivery: Delivery, shop: Workshop) -> Delivery:
@@ -52,7 +46,9 @@ def _notebook(shop: Workshop) -> Notebook:
 async def _compose(delivery: Delivery, shop: Workshop) -> Note:
     async with shop.change(delivery, delivery.tip) as change:
         files, symbols = tuple(file.path for file in change.files), await _added_symbols(change)
-    insight = _Insight() if delivery.job.kind == "ship" else await _ask(delivery, shop, files)
+    wanted = delivery.insight is None or has_own_model(shop.court.settings)
+    asked = await _ask(delivery, shop, files) if wanted and delivery.job.kind != "ship" else None
+    insight = asked or delivery.insight or Insight()
     return Note(
         id=delivery.id,
         summary=f"{delivery.title}. {insight.summary or ''}".strip(),
@@ -66,10 +62,10 @@ async def _compose(delivery: Delivery, shop: Workshop) -> Note:
     )
 
 
-async def _ask(delivery: Delivery, shop: Workshop, files: tuple[str, ...]) -> _Insight:
+async def _ask(delivery: Delivery, shop: Workshop, files: tuple[str, ...]) -> Insight | None:
     seat = shop.court.models.router.role("knowledge")
     if seat is None:
-        return _Insight()
+        return None
     plan, judgement = delivery.plan, delivery.judgement
     account = sections(
         (delivery.title, clipped(delivery.summary, _ACCOUNT_BYTES)),
@@ -78,8 +74,10 @@ async def _ask(delivery: Delivery, shop: Workshop, files: tuple[str, ...]) -> _I
         ("Left open", bullets(f.title for f in judgement.findings) if judgement else ""),
     )
     prompt = Prompt(prompts.load(__package__, "note"), account)
-    answer = await shop.court.models.ask(replace(seat, id="note"), prompt, _Insight, stage="note")
-    return _Insight() if isinstance(answer, Forfeit) else answer.value
+    answer = await shop.court.models.ask(
+        replace(seat, id="note"), prompt, Insight, stage="note", repair=False
+    )
+    return None if isinstance(answer, Forfeit) else answer.value
 
 
 async def _added_symbols(change: Change) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """The Planner proposes where to edit. Code then checks each place, and adds its callers."""
 
 import posixpath
+import re
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
@@ -70,6 +71,20 @@ class _Index:
                         return tuple(dict.fromkeys(files))[:_TEST_FILES]
         return ()
 
+    async def mentioned(self, path: str, texts: Iterable[str]) -> list[str]:
+        """A source file's definitions that are named in the first text to name any."""
+        file = await self._target(path)
+        if file.symbol or not file.exists or role_of(file.path) == "test":
+            return []
+        found = definitions(file.path, (await self._tree.read([file.path]))[file.path])
+        for text in texts:
+            words = dict.fromkeys(re.findall(r"\w+(?:\.\w+)*", text))
+            names = [d.name for word in words for d in find_definition(found, word)[:1]]
+            # "`size` of `Cart`" means the method, and not all of its class.
+            if inner := [n for n in names if not any(o.startswith(f"{n}.") for o in names)]:
+                return [f"{file.path}::{name}" for name in inner]
+        return []
+
     async def _target(self, name: str) -> Target:
         given, _, symbol = name.strip().partition("::")
         path = posixpath.normpath(given.strip().replace("\\", "/"))
@@ -100,7 +115,7 @@ async def plan(delivery: Delivery, shop: Workshop) -> Delivery:
         if shop.settings.planner_enabled:
             reply = await _ask(delivery, shop, knowledge, tree, guesses, await index.tests(guesses))
             if not isinstance(reply, Forfeit):
-                return replace(delivery, plan=await _checked(reply, index, delivery.criteria))
+                return replace(delivery, plan=await _checked(reply, index, delivery))
             delivery = shop.noted(delivery, f"Dev worked without a plan: {reply.reason}")
         leads: list[str] = []
         if not any(target.exists for target in guesses):
@@ -113,13 +128,13 @@ async def plan(delivery: Delivery, shop: Workshop) -> Delivery:
     )
 
 
-async def _checked(reply: _Reply, index: _Index, criteria: list[str]) -> Plan:
-    steps = []
+async def _checked(reply: _Reply, index: _Index, delivery: Delivery) -> Plan:
+    steps, criteria = [], delivery.criteria
     for step in reply.steps:
         symbols = [
             s if "::" in s and "." in s.partition("::")[0] else f"{step.path}::{s}"
             for s in step.symbols or ()
-        ]
+        ] or await index.mentioned(step.path, [step.change, _query(delivery)])
         steps.append(Step(change=step.change, targets=await index.targets(symbols or [step.path])))
     # A Planner that numbers no criteria has said nothing about them.
     met = {number for step in reply.steps for number in step.criteria or ()}
@@ -147,7 +162,9 @@ async def _ask(
         Wanted(t.path, [t.symbol] if t.symbol else [], about=query) for t in guesses if t.exists
     ]
     limit = min(_CODE_CHARS, models.budget(seat) // 3)
-    found = await retrieve(shop, knowledge, tree, query, named, limit)
+    places = (caller.partition("::") for target in guesses for caller in target.callers)
+    nearby = [Wanted(path, [symbol]) for path, _, symbol in places if not symbol.isdigit()]
+    found = await retrieve(shop, knowledge, tree, query, named, limit, nearby)
     callers = bullets(f"{t.symbol}: {', '.join(t.callers)}" for t in guesses if t.callers)
     case = sections(*found, ("Callers", callers), ("Its tests", bullets(tests)))
     answer = await models.ask(

@@ -6,14 +6,15 @@ from codejury.delivery.briefing import bullets
 from codejury.delivery.excerpts import Wanted, excerpts
 from codejury.delivery.workshop import Workshop
 from codejury.domain.change import Tree
+from codejury.domain.masking import Masker
 from codejury.knowledge.base import Knowledge
 from codejury.knowledge.paths import role_of
-from codejury.knowledge.places import Hit
 from codejury.review.listing import clipped
 
 _HITS = 10
-_QUOTED_HITS = 3
-_LINE_CHARS = 45  # roughly
+_HITS_BESIDE_NAMED = 4
+_QUOTED_HITS = 6
+_NEARBY_CHARS = 800
 _OVERVIEW_BYTES = 1000
 _NOTES_BYTES = 1500
 
@@ -25,12 +26,24 @@ async def retrieve(
     query: str,
     named: Sequence[Wanted],
     limit: int,
+    nearby: Sequence[Wanted] = (),
 ) -> list[tuple[str, str]]:
-    """Titled sections: the source of what's `named` or else of the best hits, and other leads."""
-    hits = await knowledge.search(query, _HITS)
-    best = [] if any(item.symbols for item in named) else _best(hits, limit)
-    wanted = [*named, *(Wanted(hit.path, lines=[hit.line]) for hit in best)]
-    code = await excerpts(tree, wanted, shop.court.models.masker, limit)
+    """Titled sections: the source of what's `named` or else of the best hits, and other leads.
+
+    `limit` bounds the source. What is `nearby` is added where it is short.
+    """
+    hits, masker = await knowledge.search(query, _HITS), shop.court.models.masker
+    # Tests and their data say little about where a change belongs.
+    hits = [hit for hit in hits if role_of(hit.path) != "test"] or hits
+    if any(item.symbols for item in named):
+        hits = hits[:_HITS_BESIDE_NAMED]
+        extra = await _fitting(tree, nearby, masker, min(limit, _NEARBY_CHARS))
+    else:
+        best = [Wanted(hit.path, lines=[hit.line]) for hit in hits[:_QUOTED_HITS]]
+        extra = await _fitting(tree, best, masker, limit) or best[:1]
+    wanted = [*named, *extra]
+    # One file gets at most two thirds of the room, and what was found to fit must not be cut.
+    code = await excerpts(tree, wanted, masker, limit if named else limit * 3 // 2)
     others = (f"{hit.path}::{hit.symbol}" if hit.symbol else hit.path for hit in hits)
     notes = knowledge.notebook.recall(query, [item.path for item in wanted])
     top = sorted({path.partition("/")[0] for path in await tree.blobs()})
@@ -43,12 +56,14 @@ async def retrieve(
     ]
 
 
-def _best(hits: Sequence[Hit], limit: int) -> list[Hit]:
-    """The best hit in code, and those of the next that look short enough to fit beside it."""
-    chosen: list[Hit] = []
-    for hit in [hit for hit in hits if role_of(hit.path) != "test"][:_QUOTED_HITS]:
-        size = (hit.end_line - hit.line + 1) * _LINE_CHARS
-        if not chosen or size <= limit:
-            chosen.append(hit)
+async def _fitting(
+    tree: Tree, candidates: Sequence[Wanted], masker: Masker, limit: int
+) -> list[Wanted]:
+    """In order, those that fit whole. Half a function only invites a lookup for the rest."""
+    chosen = []
+    for candidate in candidates:
+        size = len(await excerpts(tree, [candidate], masker, 2 * limit))
+        if size <= limit:
+            chosen.append(candidate)
             limit -= size
     return chosen

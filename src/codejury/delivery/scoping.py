@@ -16,7 +16,7 @@ from codejury.store.database import Database
 from codejury.store.tickets import Tickets
 
 TICKETS = "tickets"  # the kind of approval
-_CODE_CHARS = 2000
+_CODE_CHARS = 3500
 
 
 class _Draft(Struct):

@@ -38,6 +38,14 @@ class Job(Struct, frozen=True, kw_only=True):
     kind: Literal["scope", "build", "ship", "repair"]
 
 
+class Insight(Struct, frozen=True):
+    """What is worth telling whoever next works on the same code."""
+
+    summary: str | None = None
+    pitfalls: tuple[str, ...] | None = None
+    wiring: tuple[str, ...] | None = None
+
+
 class Judgement(Struct, frozen=True, kw_only=True):
     """What QA and the jury made of one commit."""
 
@@ -89,6 +97,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     attempts: int = 0  # Dev's finished commits
     writer: str | None = None  # the vendor of Dev's model
     summary: str = ""  # Dev's
+    insight: Insight | None = None  # the built-in Dev's, which saves a call for the note
     feedback: str = ""  # what Dev must answer next
     setback: str = ""  # what went wrong in Dev's own last round
     dev_calls: int = 0  # spent on the draft

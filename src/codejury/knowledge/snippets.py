@@ -20,7 +20,8 @@ class Snippets:
         if not self._summaries:
             kept = source[:limit].rpartition("\n")[0]
             return f"{kept}\n[cut: it goes on to line {start + len(lines) - 1}]"
-        heading = f"[summary of {len(lines)} lines] {await self._in_words(source)}"[: limit // 2]
+        heading = f"[summary of {len(lines)} lines; `snippet PATH:FIRST-LAST` fills a gap]"
+        heading = f"{heading} {await self._in_words(source)}"[: limit // 2]
         return f"{heading.rstrip()}\n{skeleton(lines, start, limit - len(heading))}"
 
     async def _in_words(self, source: str) -> str:

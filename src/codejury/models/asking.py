@@ -109,10 +109,12 @@ class Models:
         tree: Tree | None = None,
         ticket: str | None = None,
         verbatim: bool = False,
+        repair: bool = True,
     ) -> Answer[T] | Forfeit:
         """Ask the seat's model, then its fallbacks. `tree` is what a CLI may read.
 
         Secrets in the answer are masked, unless it is code to be written `verbatim`.
+        Without `repair`, an unusable reply is not worth a second call.
         """
         self._give_notes()
         request = Request(
@@ -121,7 +123,7 @@ class Models:
         errand = Errand(
             Payer(self._run, stage, seat.id, ticket or self._ticket), seat.timeout, tree
         )
-        question = Question(request, reply, errand, max_lookups, max_turns, verbatim)
+        question = Question(request, reply, errand, max_lookups, max_turns, verbatim, repair)
         reasons: list[str] = []
         partial = fits = None
         for route in (seat.route, *seat.fallbacks):

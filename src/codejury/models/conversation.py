@@ -32,6 +32,7 @@ class Question(Struct, Generic[T], frozen=True):
     max_lookups: int
     max_turns: int
     verbatim: bool
+    repair: bool
 
 
 class Memory(Struct, frozen=True):
@@ -48,7 +49,7 @@ class Conversation(Generic[T]):
         self._masker = masker
         self._request = question.request
         self._lookups_left = question.max_lookups
-        self._repaired = False
+        self._may_repair = question.repair
         self._cost: float | None = 0.0
         self._paid = False
 
@@ -84,8 +85,8 @@ class Conversation(Generic[T]):
         said = await self._send(self._request)
         if problem := self._problem(said):
             first = said
-            if not self._repaired:
-                self._repaired = True
+            if self._may_repair:
+                self._may_repair = False
                 self._line.tell(self._question.errand, "retrying", f"unusable reply: {problem}")
                 said = await self._send(self._repair_request(said, problem))
                 problem = self._problem(said)

@@ -130,6 +130,8 @@ MONOREPO = {
     "py/lib/src/calc.py": "N = 2\n",
     "py/api/requirements.txt": "",
     "py/api/tests/test_api.py": (TEST % "calc.N == 2").replace("unittest, ", "unittest\nimport "),
+    "py/benchmarks/pytest.ini": "",
+    "py/benchmarks/test_speed.py": "import calc\n",
     "examples/demo/pyproject.toml": "",
     "examples/demo/test_demo.py": "def test_it(): pass\n",
 }

@@ -25,6 +25,7 @@ from codejury.workspace.gate.layout import (
 
 MAX_SCANNED = 5000  # source files of one language; past this only manifests name dependencies
 SAMPLE_FOLDERS = frozenset({"example", "examples", "samples"})
+BENCHMARK_FOLDERS = frozenset({"benchmark", "benchmarks", "benches"})
 _NOT_IMPORTED = frozenset({*TEST_FOLDERS, "conftest", "docs", "setup", "src", "scripts"})
 _PYTHON_IMPORT = r"(?m)^[ \t]*(?:from|import)[ \t]+([\w.]+)"
 _NODE_IMPORT = r"""\b(?:from|import|require)[ (]{0,2}["']([^"'\n]{1,200})["']"""
@@ -59,6 +60,11 @@ class Package(Struct, eq=False):
     def sample(self) -> bool:
         """An example stands apart from the project that ships it."""
         return not SAMPLE_FOLDERS.isdisjoint(self.path.split("/"))
+
+    @property
+    def benchmark(self) -> bool:
+        """It times the code that it uses, and so is no test of a change to that code."""
+        return not BENCHMARK_FOLDERS.isdisjoint(self.path.split("/"))
 
 
 class Packages:

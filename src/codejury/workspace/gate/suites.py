@@ -57,7 +57,7 @@ async def affected_suites(packages: Packages, changed: Collection[str], tests: T
     await packages.link({package.language for package in (packages if specs else touched)})
     users = defaultdict(set)
     for package in packages:
-        for used in package.uses:
+        for used in package.uses if specs or not package.benchmark else ():
             users[used].add(package)
     affected = sorted(reachable(touched, users), key=lambda p: (p.path, p.language))
     if specs:
@@ -97,7 +97,8 @@ async def _configured(
         if not found:
             untested.add(folder)
     folders = [_folder(path) for spec in specs for path in (spec.path, *spec.depends_on)]
-    outside = (p for p in affected if p.files and not any(within(p.path, f) for f in folders))
+    testable = (p for p in affected if p.files and not p.benchmark)
+    outside = (p for p in testable if not any(within(p.path, f) for f in folders))
     untested |= {p.path for p in outside if not any(within(f, p.path) for f in folders)}
     return Affected(tuple(suites), tuple(sorted(untested)))
 
