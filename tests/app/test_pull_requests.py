@@ -340,3 +340,10 @@ def test_a_dry_run_calls_and_posts_nothing(hub):
 def test_bad_input_names_the_remedy(hub, args, remedy):
     result = hub.run("review", *args)
     assert result.code == 2 and remedy in result.stderr
+
+
+def test_a_review_without_a_jury_forgets_nothing_that_was_read(desk):
+    desk.open(shop(f1=OVERFLOW))
+    desk.post()
+    desk.post("--mode", "checks")
+    assert (titles(desk.post()), desk.provider.requests) == (["Total overflows"], [])

@@ -67,3 +67,17 @@ def test_ignored_files_reach_no_juror_as_context_or_by_lookup(repo, provider):
     provider.script([tool_call("kb", verb="snippet", query="shop/receipt.py"), CLEAN])
     single(provider)
     assert len(provider.requests) == 2 and "EUR" not in provider.requests[-1].text
+
+
+def test_overlapping_snippets_show_each_line_once(repo, provider):
+    def steps(name):
+        return "".join(f"    {name}_{n} = {n}\n" for n in range(8))
+
+    pair = "def low():\n    return 1\n\n\ndef high():\n    return 2\n"
+    calls = f"{steps('before')}    a = low()\n    b = high()\n{steps('after')}"
+    repo.commit({"pair.py": pair, "use.py": f"from pair import low, high\ndef use():\n{calls}"})
+    repo.write({"pair.py": pair.replace("return", "return -")})
+    provider.script(CLEAN)
+    single(provider)
+    case = provider.requests[0].text
+    assert [case.count(code) for code in ("a = low()", "b = high()", "after_3 ")] == [1, 1, 1]

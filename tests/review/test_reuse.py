@@ -94,3 +94,37 @@ def test_a_review_that_did_not_look_leaves_the_finding_for_the_next(provider, re
     review(provider, *glance)
     repo.write({"cart.py": CART})
     assert [finding["id"] for finding in review(provider)["fixed"]] == [first["id"]]
+
+
+def test_an_edit_in_a_long_new_function_sends_only_its_own_part(provider, repo):
+    steps = [f"    step_{n} = advance(step_{n - 1}, {n})  # one of many\n" for n in range(300)]
+    repo.write({"long.py": "def long():\n" + "".join(steps)})
+    review(provider)
+    steps[150] = "    step_150 = None\n"
+    repo.write({"long.py": "def long():\n" + "".join(steps)})
+    review(provider)
+    sent = provider.requests[-1].text
+    assert "+    step_150 = None" in sent and sent.count("+    step_") < 60
+
+
+def test_a_hunk_is_read_again_when_a_guard_added_above_it_is_taken_back(provider, repo):
+    body = "".join(f"    step_{n} = {n}\n" for n in range(20))
+    repo.commit({"share.py": f"def share(n):\n{body}    return 0\n"})
+    repo.write({"share.py": f"def share(n):\n    n = n or 1\n{body}    return 1 / n\n"})
+    review(provider)
+    provider.requests.clear()
+    repo.write({"share.py": f"def share(n):\n{body}    return 1 / n\n"})
+    review(provider)
+    assert "+    return 1 / n" in provider.requests[0].text
+
+
+def test_a_finding_that_silence_would_drop_is_shown_however_many_are_open(provider, repo):
+    lines = [f"LIMIT_{n} = {n}" for n in range(40)]
+    repo.write({"limits.py": "\n".join(lines) + "\n", "tax.py": "RATE = 20\n"})
+    many = [finding(path="limits.py", line=n, quote=q, title=q) for n, q in enumerate(lines, 1)]
+    provider.script(found(*many, finding(path="tax.py", line=1, quote="RATE = 20", title="Huge")))
+    review(provider)
+    repo.write({"tax.py": "RATE = 20\nFLOOR = 0\n"})
+    provider.script(CLEAN)
+    review(provider)
+    assert "tax.py:1 Huge" in provider.requests[-1].text

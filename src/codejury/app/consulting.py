@@ -65,7 +65,7 @@ class Consultation(Struct, frozen=True):
         )
         if isinstance(answer, Forfeit):
             raise UserError(
-                f"{self.seat.route} gave no answer: {answer.reason} "
+                f"{self.seat.route} gave no answer: {answer.reason.rstrip('.')}. "
                 "`codejury doctor` checks the model."
             )
         return answer.value

@@ -101,7 +101,7 @@ def _case_file(case: Case, units: Sequence[Unit], room: int, part: str) -> Batch
     ]
     guidance, trimmed = _guidance([(title, text) for title, text in wanted if text], spare)
     share = _Allowance(min(context // 3, spare.left))
-    related = "\n\n".join(_related(case, units, share))
+    related = "\n\n".join(_related(case, units, enclosing, share))
 
     code = "\n\n".join(
         f"## {heading(case.source.files[path])}\n"
@@ -155,15 +155,23 @@ def _enclosing(case: Case, units: Sequence[Unit], share: _Allowance) -> dict[str
     return chosen
 
 
-def _related(case: Case, units: Sequence[Unit], share: _Allowance) -> Iterator[str]:
-    shown = {(u.file.path, n) for u in units for n in (*u.enclosing, *range(u.first, u.last + 1))}
+def _related(
+    case: Case, units: Sequence[Unit], enclosing: dict[str, dict[int, str]], share: _Allowance
+) -> Iterator[str]:
+    """No line is shown twice, and what begins in or around the diff is left to the diff."""
+    near = {(u.file.path, n) for u in units for n in (*u.enclosing, *range(u.first, u.last + 1))}
+    quoted = {(unit.file.path, line.new) for unit in units for line in unit.hunk.lines}
+    quoted.update((path, n) for path, lines in enclosing.items() for n in lines)
     for turn in zip_longest(*(case.related.around(unit.file, unit.hunk) for unit in units)):
         for snippet in filter(None, turn):
-            if (snippet.path, snippet.start) in shown or snippet.path in case.source.excluded:
+            if (snippet.path, snippet.start) in near or snippet.path in case.source.excluded:
                 continue
-            lines = case.court.models.masker.mask(snippet.text).split("\n")
+            lines = enumerate(
+                case.court.models.masker.mask(snippet.text).split("\n"), snippet.start
+            )
+            fresh = {n: line for n, line in lines if (snippet.path, n) not in quoted}
             title = one_line(f"{snippet.path} ({snippet.relation}: {snippet.symbol})")
-            text = f"## {title}\n{listing((), dict(enumerate(lines, snippet.start)))}"
-            if share.take(len(text.encode(errors="replace")) + 2):
-                shown.add((snippet.path, snippet.start))
+            text = f"## {title}\n{listing((), fresh)}"
+            if any(fresh.values()) and share.take(len(text.encode(errors="replace")) + 2):
+                quoted.update((snippet.path, n) for n in fresh)
                 yield text

@@ -88,6 +88,9 @@ def _requests(
 def _brief(record: Record, budget: int) -> str:
     if not (earlier := [finding for finding in record.findings() if finding.grounded]):
         return record.juror.seat.brief
+    # Those that a new reading replaces come first: silence drops them, so they must be seen.
+    at_stake = {f.id for unit in record.unread for f in record.pending.get(unit, ())}
+    earlier.sort(key=lambda f: (f.id not in at_stake, not at_least(f.severity, "CRITICAL")))
     listed = clipped(_listed(earlier), min(EARLIER_BYTES, budget // 10))
     return f"{record.juror.seat.brief}\n\n{load(__package__, 'earlier')}\n{listed}"
 

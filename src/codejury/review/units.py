@@ -17,6 +17,7 @@ from codejury.review.source import Source
 UNIT_BYTES = 2500
 LINE_CHARS = 1000  # a longer line is shown in pieces, so that it can span units
 REACH = 60  # lines of an enclosing definition shown on each side of a change
+_SEAM_LINES = 3
 _NUMBER_BYTES = 7
 
 
@@ -57,14 +58,26 @@ def split_units(source: Source, uses: Callable[[FileChange, Hunk], str]) -> list
         content = source.contents.get(path)
         owners = _owners(definitions(path, content) if content else ())
         seen: Counter[str] = Counter()
-        for part in (part for hunk in file.hunks for part in _parts(hunk)):
-            enclosing = tuple(n for n in _enclosing(part, owners) if n in lines)
-            text = "\n".join(line.kind + line.text for line in part.lines)
-            key = digest(path, text, *(lines[n] for n in enclosing), uses(file, part))
-            seen[key] += 1
-            size = sum(line_bytes(line.text) for line in part.lines)
-            units.append(Unit(file, part, enclosing, digest(key, str(seen[key])), size))
+        for hunk in file.hunks:
+            added = {line.new for line in hunk.lines if line.kind == "+"}
+            for part in _parts(hunk):
+                enclosing = tuple(n for n in _enclosing(part, owners) if n in lines)
+                text = "\n".join(line.kind + line.text for line in part.lines)
+                # An edit to another part is read there, with this one as its context. The seam
+                # still counts, so that the removal of a whole part is noticed.
+                seam = _seam(part)
+                context = (lines[n] for n in enclosing if n not in added or n in seam)
+                key = digest(path, text, *context, uses(file, part))
+                seen[key] += 1
+                size = sum(line_bytes(line.text) for line in part.lines)
+                units.append(Unit(file, part, enclosing, digest(key, str(seen[key])), size))
     return units
+
+
+def _seam(part: Hunk) -> range:
+    """The part's lines, and as many on each side as a diff shows."""
+    end = max(line.new or part.new_start for line in part.lines)
+    return range(part.new_start - _SEAM_LINES, end + _SEAM_LINES + 1)
 
 
 def _parts(hunk: Hunk) -> Iterator[Hunk]:

@@ -108,6 +108,8 @@ def _remember(
     whole = not report.unseated and all(seat.outcome == "answered" for seat in report.seats)
     # A serious finding that quotes no real code can't be found again, so its hunk stays unread.
     recoverable = all(f.status != "dismissed" for f in kept if f.unresolved)
+    # With no jury, every finding is carried over, and so what was read before still counts.
+    read = report.read if report.mode != "checks" and not report.unseated else before.read
     return Memory(
         head=head,
         first_head=before.first_head or (head if whole else ""),
@@ -116,7 +118,7 @@ def _remember(
         dismissed=tuple(by_people.values()),
         inline=tuple(f.id for f in kept if f.id in chosen and f.id in placed),
         withheld=tuple(nits),
-        read=report.read if recoverable else (),
+        read=read if recoverable else (),
     )
 
 
