@@ -113,3 +113,20 @@ def test_pre_commit_runs_the_checks_on_what_is_staged(repo, tmp_path):
         repo.git("add", name)
         done = subprocess.run([require("pre-commit"), "run"], env=os.environ, capture_output=True)
         assert (done.returncode, b"keys.py" in done.stdout) == (code, bool(code)), done.stdout
+
+
+def test_a_secret_that_a_later_commit_removes_still_stops_the_push(pushed):
+    codejury("hook", "install")
+    leak = pushed.commit(SECRET | {"draft.py": "def broken(:\n"})
+    pushed.git("commit", "-qm", "Nothing", "--allow-empty")
+    pushed.commit({"keys.py": "KEY = None\n", "draft.py": "x = 1\n"})
+    stopped = push()
+    assert stopped.returncode == 1 and f"Commit {leak[:10]} adds it" in stopped.stderr
+    assert "1 blocking finding" in stopped.stderr and TOKENS["github"] not in stopped.stderr
+
+
+def test_a_later_commit_can_waive_a_false_alarm(pushed):
+    codejury("hook", "install")
+    pushed.commit(SECRET)
+    pushed.commit({"keys.py": SECRET["keys.py"][:-1] + "  # codejury: allow secret -- revoked\n"})
+    assert push().returncode == 0

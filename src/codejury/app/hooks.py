@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,18 @@ from msgspec.structs import replace
 from codejury.app.review import review_change
 from codejury.domain.change import Change, Repository
 from codejury.domain.errors import UserError
-from codejury.domain.events import Emit
+from codejury.domain.events import Emit, Notice
 from codejury.domain.report import Report
+from codejury.review.checks.buried import buried_secrets
+from codejury.review.court import Extras
 from codejury.workspace.changes import between
-from codejury.workspace.diffing import diff
+from codejury.workspace.diffing import commit_diffs, diff
 from codejury.workspace.git import ask_git, decode_path, find_commit, find_repository, git
 from codejury.workspace.trees import commit_tree
 
 _BLOCK = rb"(?ms)^# >>> codejury\n.*?^# <<< codejury\n"
 _SHELL_SCRIPT = rb"#!.*\b(?:ba|da|k|z)?sh\b.*\n"
+_TOO_MANY = "Only the newest {} commits were searched for secrets that a later one removes."
 _ASIDE = ".before-codejury"
 _WRAPPER = f'#!/bin/sh\n[ ! -x "$0{_ASIDE}" ] || exec "$0{_ASIDE}" "$@"\n'.encode()
 # Only REJECT stops the push. The rest of the hook then reads the same lines that git gave us.
@@ -87,11 +90,18 @@ async def review_push(cwd: Path, refs: str, budget: float, emit: Emit) -> AsyncI
     tips = {await find_commit(repository.root, sha): ref for _, sha, ref, _ in reversed(updates)}
     for tip, ref in tips.items():
         if tip:  # not a deletion
-            async with _pushed(repository, tip, already_there) as change:
+            new = (tip, "--not", *already_there, "--remotes", "--")
+            async with _pushed(repository, tip, already_there, new) as change:
                 if change:
                     branch = ref.removeprefix("refs/heads/")
                     change = replace(change, label=f"push to {branch}", branch=branch)
-                    yield await _review(change, deadline, cwd=cwd, emit=emit)
+                    commits, whole = await commit_diffs(repository.root, new)
+                    if not whole:
+                        emit(Notice(_TOO_MANY.format(len(commits))))
+                    buried = await buried_secrets(change, commits)
+                    yield await _review(
+                        change, deadline, extras=Extras(checked=buried), cwd=cwd, emit=emit
+                    )
 
 
 async def _review(change: Change, deadline: float, **options: Any) -> Report:
@@ -110,10 +120,10 @@ async def _review(change: Change, deadline: float, **options: Any) -> Report:
 
 @asynccontextmanager
 async def _pushed(
-    repository: Repository, tip: str, already_there: list[str]
+    repository: Repository, tip: str, already_there: list[str], new: Sequence[str]
 ) -> AsyncIterator[Change | None]:
-    """What the commits that no remote has do, or None if there are none."""
-    root, new = repository.root, (tip, "--not", *already_there, "--remotes", "--")
+    """What the commits that no remote has do, or None if there are none. `new` lists them."""
+    root = repository.root
     listed = (await git(root, "rev-list", "--boundary", *new)).decode().split()
     parents = [commit[1:] for commit in listed if commit.startswith("-")]
     if not listed:

@@ -29,6 +29,7 @@ class Extras(Struct, frozen=True, kw_only=True):
     """What a caller knows beyond the change itself."""
 
     opinions: tuple[Opinion, ...] = ()  # other tools' results
+    checked: tuple[Finding, ...] = ()  # from built-in checks that only the caller can make
     earlier: tuple[Finding, ...] = ()  # left open by the previous review
     carry_over: bool = False  # one of those that nobody could look at this time still counts
     already_read: frozenset[str] = frozenset()  # its `Report.read`, if it ran on another machine

@@ -98,7 +98,7 @@ async def forecast(change: Change, court: Court, extras: Extras = NO_EXTRAS) -> 
 async def _checks(case: Case) -> list[Finding]:
     masker = case.court.models.masker
     found = await run_checks(case.change, case.guidance.rules, case.source.excluded, masker)
-    return [*found, *await case.related.broken_callers()]
+    return [*found, *case.extras.checked, *await case.related.broken_callers()]
 
 
 async def _gate(case: Case) -> GateResult:

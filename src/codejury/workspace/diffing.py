@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from codejury.domain.change import FileChange, FileStatus
-from codejury.workspace.git import GitError, decode_path, try_git
+from codejury.workspace.git import GitError, decode_path, git, try_git
 from codejury.workspace.patch import MAX_PATCH_BYTES, TooLarge, parse_patch
 from codejury.workspace.trees import GitTree
 
 _FILES_PER_COMMAND = 100  # Windows allows a command line 32,000 characters
+_HISTORY_BYTES = 16 << 20
 _PROBE_BYTES = 8000
+_SHAPE = ("-p", "-U3", "--no-ext-diff", "--no-textconv")
 _STATUSES: dict[str, FileStatus] = {"A": "added", "D": "deleted"}
 
 
@@ -40,10 +43,24 @@ async def diff(
     return tuple(shown.get(file.path, file) for file in files)
 
 
+async def commit_diffs(
+    root: Path, revisions: Sequence[str]
+) -> tuple[dict[str, tuple[FileChange, ...]], bool]:
+    """What each commit but the merges did, newest first. False if the oldest did not fit."""
+    listed = await git(root, "rev-list", "--no-merges", *revisions)
+    options = ("--stdin", "--root", "-r", "-M", *_SHAPE)
+    done = await try_git(root, "diff-tree", *options, stdin=listed, max_output=_HISTORY_BYTES)
+    if done.code and not done.truncated:
+        raise GitError("diff-tree", done)
+    _, *pieces = re.split(rb"(?m)^([0-9a-f]{40,64})\n", done.stdout)
+    patches = list(zip(pieces[::2], pieces[1::2], strict=True))[: -1 if done.truncated else None]
+    return {commit.decode(): parse_patch(patch) for commit, patch in patches}, not done.truncated
+
+
 async def _patch(
     base: GitTree, head: GitTree, only: Sequence[FileChange] | None, *options: str
 ) -> tuple[FileChange, ...]:
-    shape = ["-p", "-U3", "--no-ext-diff", "--no-textconv", *options]
+    shape = [*_SHAPE, *options]
     if only is None:
         text = await _diff_tree(base, head, shape)
     else:

@@ -1,0 +1,37 @@
+"""Secrets that one commit adds and a later one removes: gone from the diff, not from history."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from codejury.domain.change import Change, FileChange
+from codejury.domain.findings import Finding
+from codejury.domain.secrets import find_secrets
+from codejury.review.checks.builtin import run_checks
+from codejury.review.checks.rules import Rules
+from codejury.review.exclusions import IGNORED
+
+
+async def buried_secrets(
+    change: Change, commits: Mapping[str, Sequence[FileChange]]
+) -> tuple[Finding, ...]:
+    """A secret that the change still adds is left to its own check, where it may be waived."""
+    kept = "\n".join(line.text for file in change.files for line in file.added())
+    found: dict[str, Finding] = {}
+    for commit, files in commits.items():
+        only_secrets = {file.path: IGNORED for file in files}
+        for finding in await run_checks(Change(tuple(files), commit), Rules(), only_secrets):
+            added = (line for file in files if file.path == finding.path for line in file.added())
+            text = next((line.text for line in added if line.new == finding.line), "")
+            values = [text[secret.start : secret.end] for secret in find_secrets(text)] or [text]
+            if not all(value.strip() in kept for value in values):
+                found[finding.id] = _in_history(finding, commit[:10])
+    return tuple(found.values())
+
+
+def _in_history(finding: Finding, commit: str) -> Finding:
+    return replace(
+        finding,
+        body=f"Commit {commit} adds it. A later one removes it, but it stays in the history.",
+        suggestion=f"Take it out of that commit, for example with `git rebase -i {commit}^`.",
+    )
