@@ -27,6 +27,22 @@ def test_a_yes_runs_the_stored_action_once(steward, asked):
     assert len(steward.runs) == 1
 
 
+def test_a_request_shows_the_exact_command_which_the_red_team_has_seen(steward, staff):
+    worker = {"command": ["rollback", "--to", "last good"], "action_class": "deploy"}
+    llm = steward.settings["llm"] | {"think_on_tick": False}
+    steward.configure(steward={"workers": {"roll": worker}}, llm=llm)
+    steward.allow(deploy="ask")
+    steward.add("Roll back", "p0", "--worker=roll")
+    said = codejury("steward", "tick").stdout
+    assert "Run `rollback --to 'last good'`" in said and "The red team passed it" in said
+
+
+def test_status_names_what_was_declined(steward, asked):
+    id = command("deny", asked()).json["id"]
+    said = codejury("steward", "status").stdout
+    assert "1 declined" in said and f"Declined {id}" in said
+
+
 def test_what_was_declined_is_never_proposed_again(steward, asked, repo):
     command("deny", asked())
     repo.commit({"more.txt": "more"})
@@ -70,8 +86,11 @@ def test_a_command_that_failed_is_not_run_again(steward, asked, later):
 def test_a_command_cut_short_by_a_crash_is_not_run_again(steward, asked):
     with spawn("approve", asked("import os; os.kill(os.getppid(), 9)")) as approving:
         assert approving.wait() == -9
-    assert (steward.tick()["decision"], len(steward.runs)) == ("idle", 1)
-    assert "may have taken effect" in steward("status")["given_up"][0]["result"]
+    done = steward.tick()
+    assert (done["decision"], len(steward.runs)) == ("idle", 1)
+    assert "may have taken effect" in done["warnings"][0] and "1 given up" in done["result"]
+    assert "may have taken effect" in codejury("steward", "status").stdout
+    assert [episode["outcome"] for episode in steward.episodes()] == ["idle", "failed", "asked"]
 
 
 def test_a_command_sees_only_the_secrets_that_it_is_given(steward, staff):

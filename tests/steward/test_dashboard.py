@@ -96,3 +96,23 @@ def test_serve_ticks_when_woken_and_leaves_deliveries_to_its_worker(steward, sta
             serving.send_signal(signal.SIGTERM)
             serving.communicate()
     assert serving.returncode == 0 and "Reviewed and accepted" in steward.episodes()[0]["detail"]
+
+
+def test_with_nothing_watched_serve_looks_after_the_repository_that_it_runs_in(steward, site, repo):
+    def looked_after():
+        return list(site.member.get("/api/steward").json()["repositories"].values())
+
+    repo.commit({"a.txt": "a"})
+    (steward.home / "tasks").mkdir()
+    (steward.home / "tasks/sum.md").write_text("Fix the sum")
+    with spawn("serve", "--steward", "--port=0") as serving:
+        try:
+            until(steward.episodes)
+            assert "Fix the sum" in steward.episodes()[0]["title"]
+            assert looked_after() == [str(repo.root)]
+            work = {"text": "Mend the product", "rung": "p3"}
+            assert site.member.post("/api/steward/items", json=work).status_code == 201
+        finally:
+            serving.send_signal(signal.SIGTERM)
+            serving.communicate()
+    assert looked_after() == []

@@ -1,7 +1,9 @@
+from pathlib import Path
+
 from fakes.crew import CALC, FIX, command, edits
 from fakes.provider import hang
 from fakes.workers import until
-from support import require, spawn
+from support import codejury, require, spawn
 
 
 def test_a_broken_main_is_proposed_then_asked_for_then_fixed_once(steward, staff, repo, culprit):
@@ -42,6 +44,37 @@ def test_in_active_mode_one_tick_ends_with_a_reviewed_fix(steward, staff, culpri
     fix = command("resume", done["delivery"]).json
     assert (fix["status"], fix["review"]["outcome"]) == ("dry_run", "accepted")
     assert steward("status")["spent_today"] > 0
+
+
+def test_when_a_fix_fails_the_revert_is_built_tested_and_reviewed(steward, staff, culprit, later):
+    staff.script(fixer=edits())
+    steward.allow(fix_pr="allow")
+    assert "That will revert the commit" in steward.tick()["result"]
+    calls = len(staff.to("pm") + staff.to("fixer"))
+    later(1)
+    done = steward.tick()
+    assert (done["state"], len(staff.to("pm") + staff.to("fixer"))) == ("done", calls)
+    revert = command("resume", done["delivery"]).json
+    assert (revert["status"], revert["review"]["outcome"]) == ("dry_run", "accepted")
+    folder = Path(revert["workspace"])
+    assert "a + b" in (folder / "calc.py").read_text() and (folder / "notes.txt").read_text() == "3"
+    assert "return a + b" in staff.to("red_team")[-1].text
+
+
+def test_a_revert_needs_leave_of_its_own_and_one_that_conflicts_gives_way_to_a_fix(
+    steward, staff, repo, culprit, later
+):
+    repo.commit({"calc.py": CALC.replace("a - b", "a * b")})
+    steward.allow(fix_pr="ask")
+    fix = steward.tick()
+    steward("revert", fix["picked"]["id"])
+    assert codejury("approve", fix["approval"]).code == 2
+    asked = steward.tick()
+    assert f"Revert commit {culprit[:12]}" in asked["result"]
+    assert "later changes conflict" in command("approve", asked["approval"]).json["result"]
+    later(1)
+    assert "Write a change" in steward.tick()["result"]
+    assert codejury("steward", "revert", steward.add("Blames nothing")).code == 2
 
 
 def test_a_flake_is_no_incident_until_it_recurs(steward, repo, tmp_path):

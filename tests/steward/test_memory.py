@@ -42,6 +42,20 @@ def test_a_malformed_address_degrades_without_showing_its_password(steward):
     assert "Fix the sum" in (steward.home / "ledger.jsonl").read_text()
 
 
+def test_while_postgres_is_down_the_ledger_shows_what_recurs_and_nothing_known_is_lost(
+    steward, staff
+):
+    down = {"episodic": {"kind": "postgres", "dsn": "postgres//nowhere"}}
+    broken = {"servers": [{"name": "ops", "command": "no-such-program"}]}
+    steward.configure("autonomous", memory=down, mcp=broken, action_classes={"investigate": "ask"})
+    staff.script(orchestrator={"answer": "Hello."})
+    for _ in range(2):
+        steward("chat", "Hello")
+    assert "keeps failing: the MCP server ops" in steward.tick()["picked"]["title"]
+    (steward.home / "ledger.jsonl").unlink()
+    assert "1 waiting for approval" in steward.tick()["result"]
+
+
 def test_episodes_can_be_kept_in_the_ledger_alone(steward):
     steward.configure(memory={"episodic": {"kind": "jsonl"}})
     steward.add("Fix the sum")

@@ -118,7 +118,7 @@ def test_a_delivery_with_questions_waits_and_is_checked_once_answered(steward, s
     assert (steward.tick()["red_team"], len(live.pulls)) == ("survived", 1)
 
 
-def test_someone_elses_interrupted_delivery_is_finished(steward, staff):
+def test_someone_elses_interrupted_delivery_is_finished_only_with_leave_to_push(steward, staff):
     staff.script(pm=[hang(), SCOPE])
     with spawn("deliver", "Fix the sum", "--yes") as delivering:
         try:
@@ -126,6 +126,8 @@ def test_someone_elses_interrupted_delivery_is_finished(steward, staff):
             assert steward.tick()["decision"] == "idle"
         finally:
             delivering.kill()
+    steward.allow(fix_pr="allow", propose="deny")
+    assert (steward.tick()["decision"], len(staff.to("pm"))) == ("denied", 1)
     steward.allow(fix_pr="allow")
     done = steward.tick()
     assert done["picked"]["rung"] == "p1_unfinished_wip"

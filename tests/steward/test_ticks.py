@@ -1,8 +1,13 @@
+import asyncio
 import json
 import signal
 
 import pytest
 
+from codejury.app.context import open_context
+from codejury.app.steward import full_tick, open_post
+from codejury.app.steward_schedule import seconds_until_next
+from codejury.steward.acting import FIRST_BACKOFF
 from codejury.steward.ladder import PATIENCE
 
 from fakes.provider import hang, http_error, tool_call
@@ -77,6 +82,7 @@ def test_with_no_model_allowed_work_is_only_proposed(steward):
     steward.add("Fix the sum")
     done = steward.tick()
     assert (done["decision"], done["red_team"]) == ("proposed", "unchecked")
+    assert "Unchecked by the red team: no model is configured" in done["result"]
 
 
 def test_without_think_on_tick_a_proposal_calls_no_model(steward, staff):
@@ -127,6 +133,16 @@ def test_failing_work_backs_off_learns_from_its_past_and_is_given_up(steward, st
     staff.script(researcher={"report": "Found it."})
     steward("retry", id)
     assert steward.tick()["state"] == "done"
+
+
+def test_the_schedule_does_not_sleep_through_the_end_of_a_back_off(steward, staff, repo):
+    staff.script(researcher=http_error(400))
+    steward.allow()
+    steward.add("Look into the sum", "p5")
+    steward.tick()
+    with asyncio.run(open_context(repo.root)) as context, open_post(context) as post:
+        idle = asyncio.run(full_tick(post))
+        assert idle.picked is None and 0 < seconds_until_next(post, idle) <= FIRST_BACKOFF
 
 
 def test_the_daily_ceiling_holds_work_until_tomorrow(steward, staff, later):
@@ -189,11 +205,14 @@ def test_one_tick_runs_at_a_time_and_a_dead_one_holds_nothing(steward, staff):
     assert steward.tick()["decision"] == "proposed"
 
 
-def test_the_schedule_wakes_for_new_work_and_stops_on_a_signal(steward):
+def test_the_schedule_wakes_for_new_work_and_stops_on_a_signal(steward, redis_server):
+    """The work is added by a process that does not reach the schedule's Redis."""
+    steward.configure(memory={"working": {"kind": "redis", "url": redis_server.url}})
     with spawn("steward", "run", "--format=json") as running:
         try:
             assert json.loads(running.stdout.readline())["decision"] == "idle"
             assert steward("status")["scheduled"]
+            steward.configure(memory={})
             steward.add("Fix the sum")
             assert json.loads(running.stdout.readline())["picked"]["title"] == "Fix the sum"
         finally:

@@ -79,3 +79,12 @@ def test_a_server_that_does_not_start_is_reported(steward, staff, server, said):
     steward.configure(mcp={"servers": [{"name": "ops"} | server], "timeout": 0.5})
     staff.script(orchestrator=DONE)
     assert said in command("steward", "chat", "Hello").stderr
+
+
+def test_an_address_that_is_no_mcp_server_is_reported_in_one_line(steward, staff, caplog):
+    url = staff.env()["CUSTOM_BASE_URL"] + "/chat/completions"
+    steward.configure(mcp={"servers": [{"name": "ops", "url": url}]})
+    staff.script(orchestrator=DONE)
+    said = command("steward", "chat", "Hello").stderr
+    assert "The MCP server ops failed" in said and "pydantic" not in said
+    assert not any(record.exc_info for record in caplog.records)

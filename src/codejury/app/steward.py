@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from codejury.app import delivery as deliveries
@@ -16,13 +17,17 @@ from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import NotFound, UserError
 from codejury.domain.events import Emit, ignore
 from codejury.domain.stewardship import Item, rung_named
+from codejury.domain.tickets import Ticket
 from codejury.settings.schema import Settings
 from codejury.steward import digest, intake, messenger, perception
 from codejury.steward.post import WATCHED, Post, Ward
-from codejury.steward.tick import Tick, tick
+from codejury.steward.status import SCHEDULE
+from codejury.steward.tick import Tick, is_held, tick
+from codejury.store.agenda import Facts
 from codejury.store.deliveries import Deliveries
 
 _POLL_SECONDS = 0.5
+_SCHEDULED_IN = "scheduled in"  # the name of a fact
 
 
 class _Crew:
@@ -48,9 +53,13 @@ class _Crew:
         )
         return with_time_for_tests(context), tree
 
-    async def submit(self, ward: Ward, text: str, closes: str) -> Delivery:
+    async def submit(
+        self, ward: Ward, text: str, closes: str, tickets: tuple[Ticket, ...] = ()
+    ) -> Delivery:
         name = self._context.settings.identity.name
-        request = deliveries.Request(text=text, by=name, repository=ward.place, preapproved=True)
+        request = deliveries.Request(
+            text=text, by=name, repository=ward.place, preapproved=True, tickets=tickets
+        )
         delivery = await deliveries.submit(self._context, request)
         marks = {"stewarded": True, "closes": closes, "base": ward.tip}
         return Deliveries(self._context.db).change(delivery.id, lambda now: replace(now, **marks))
@@ -82,7 +91,6 @@ def open_post(
     context: Context, emit: Emit = ignore, env_file: Path | None = None, *, queued: bool = False
 ) -> Iterator[Post]:
     """`queued` leaves deliveries to the workers, as a process that is one must."""
-    here = context.repository
     post = Post(
         settings=context.settings,
         env=context.env,
@@ -90,11 +98,28 @@ def open_post(
         db=context.db,
         vault=context.store.vault,
         crew=_Crew(context, emit, env_file, queued),
-        here=(here.id, str(here.root)) if here else None,
+        here=_here(context) or _scheduled_in(context),
         emit=emit,
     )
     with closing(post.working):
         yield post
+
+
+def note_schedule(context: Context) -> None:
+    """Say where the schedule runs, for the dashboard and alerts, which are in no repository."""
+    Facts(context.db).set(_SCHEDULED_IN, msgspec.json.encode(_here(context)))
+
+
+def _here(context: Context) -> tuple[str, str] | None:
+    return (context.repository.id, str(context.repository.root)) if context.repository else None
+
+
+def _scheduled_in(context: Context) -> tuple[str, str] | None:
+    noted = Facts(context.db).get(_SCHEDULED_IN)
+    if not (noted and is_held(context.db, SCHEDULE)):
+        return None
+    here: tuple[str, str] | None = msgspec.json.decode(noted, type=tuple[str, str] | None)
+    return here
 
 
 async def full_tick(post: Post, only: str | None = None) -> Tick:

@@ -8,12 +8,12 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from codejury.app.context import Context, open_context
-from codejury.app.steward import full_tick, open_post
+from codejury.app.steward import full_tick, note_schedule, open_post
 from codejury.domain.errors import UserError
 from codejury.domain.events import Event, Notice
 from codejury.domain.stewardship import BACKLOG, INCIDENT, REGRESSION, UNFINISHED
 from codejury.steward import messenger
-from codejury.steward.post import Post
+from codejury.steward.post import BELL, Post
 from codejury.steward.status import SCHEDULE
 from codejury.steward.tick import BUSY, Tick, alone
 
@@ -36,8 +36,11 @@ async def run_steward(
     report: Callable[[Tick], None] = lambda _: None,
 ) -> AsyncIterator[None]:
     """Ticks until the block ends. Work that is cut short then is resumed by the next tick."""
+    context = await _afresh(context, env_file)
     schedule = _Schedule(context, env_file, queued, report)
-    with alone(context.db, SCHEDULE):  # only for `status` to see: the ticks have their own lock
+    with alone(context.db, SCHEDULE) as first:  # for others to see: ticks have their own lock
+        if first:
+            note_schedule(context)
         tasks = [
             asyncio.create_task(schedule.repeat(job)) for job in (schedule.tick, schedule.listen)
         ]
@@ -49,10 +52,19 @@ async def run_steward(
             await asyncio.wait(tasks)
 
 
-def seconds_until_next(result: Tick, heartbeat: float) -> float:
+async def _afresh(outer: Context, env_file: Path | None) -> Context:
+    """Even a server's steward looks for a repository in the current folder."""
+    return await open_context(outer.cwd, env_file=env_file, project_file=False, store=outer.store)
+
+
+def seconds_until_next(post: Post, result: Tick) -> float:
+    now = time.time()
+    waits = [item.not_before - now for item in post.items() if item.not_before > now]
     if result.picked:
-        return min(heartbeat, NEXT_WAKE.get(result.picked.rung, 180))
-    return min(heartbeat, _QUIET_SECONDS) if result.result == BUSY else heartbeat
+        waits.append(NEXT_WAKE.get(result.picked.rung, 180))
+    elif result.result == BUSY:
+        waits.append(_QUIET_SECONDS)
+    return min([post.settings.steward.heartbeat, *waits])
 
 
 class _Schedule:
@@ -71,13 +83,7 @@ class _Schedule:
         outer = self._context
         while True:
             try:
-                context = await open_context(
-                    outer.cwd,
-                    env_file=self._env_file,
-                    project_file=False,
-                    look_around=outer.repository is not None,
-                    store=outer.store,
-                )
+                context = await _afresh(outer, self._env_file)
                 with open_post(context, _log, self._env_file, queued=self._queued) as post:
                     await job(post)
             except Exception as error:
@@ -86,13 +92,13 @@ class _Schedule:
                 await asyncio.sleep(min(_AFTER_A_FAULT, outer.settings.steward.heartbeat))
 
     async def tick(self, post: Post) -> None:
-        bell = post.working.get("wake", str)
+        bell = post.facts.get(BELL)
         result = await full_tick(post)
         self._report(result)
         title = result.picked.title if result.picked else result.result
         log.info("Tick", extra={"decision": result.decision, "title": title})
-        due = time.monotonic() + seconds_until_next(result, post.settings.steward.heartbeat)
-        while time.monotonic() < due and post.working.get("wake", str) == bell:  # noqa: ASYNC110
+        due = time.monotonic() + seconds_until_next(post, result)
+        while time.monotonic() < due and post.facts.get(BELL) == bell:  # noqa: ASYNC110
             await asyncio.sleep(WAKE_POLL_SECONDS)
 
     async def listen(self, post: Post) -> None:

@@ -23,7 +23,7 @@ from codejury.web.server import create_app
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option("--reset-admin", is_flag=True, help="Give `admin` a new password, as at first boot.")
-@click.option("--steward", is_flag=True, help="Also run the steward, on what it watches.")
+@click.option("--steward", is_flag=True, help="Also run the steward, as `steward run` does.")
 @env_file_option
 def serve(host: str, port: int, reset_admin: bool, steward: bool, env_file: Path | None) -> None:
     """Serve the dashboard and the API, and run the work that they queue."""

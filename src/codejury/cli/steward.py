@@ -188,6 +188,15 @@ def retry(id: str, format: str, env_file: Path | None) -> None:
 
 
 @_command
+@click.argument("id")
+def revert(id: str, format: str, env_file: Path | None) -> None:
+    """Have a red branch mended by reverting the commit that broke it."""
+    with _opened(env_file) as (_, post):
+        item = owner.retry(post, id, revert=True)
+    _show_item(item, format)
+
+
+@_command
 @click.argument("text")
 def chat(text: str, format: str, env_file: Path | None) -> None:
     """Say something to it."""

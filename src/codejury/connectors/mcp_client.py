@@ -1,6 +1,7 @@
 """Other programs' tools, over MCP. Importing this takes a second, so import it where it is used."""
 
 import asyncio
+import logging
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -53,6 +54,8 @@ async def connect(
     """The session has a task of its own, so that a server that dies cannot cancel the caller."""
     ready: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
     finished = asyncio.Event()
+    for name in ("mcp.client", "client"):  # their tracebacks quote the server, unmasked
+        logging.getLogger(name).setLevel(logging.CRITICAL)
 
     async def hold() -> None:
         try:
@@ -117,4 +120,5 @@ def _fault(server: str, error: BaseException) -> ServiceError:
     if isinstance(error, AuthorizationRequiredError):
         return ServiceError(f"The MCP server {server} needs a sign-in: connect it in Settings.")
     cause = "it did not answer in time" if isinstance(error, TimeoutError) else str(error)
+    cause = cause.strip().partition("\n")[0][:500]
     return ServiceError(f"The MCP server {server} failed: {cause or type(error).__name__}")

@@ -4,6 +4,7 @@ import hashlib
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from codejury.domain.errors import UserError
 
@@ -51,6 +52,8 @@ class Action(Struct, frozen=True, kw_only=True, omit_defaults=True):
     command: tuple[str, ...] = ()
     arguments: dict[str, Any] = {}
     failing: tuple[tuple[str, str], ...] = ()  # the tests, by file and name, that must then pass
+    undoes: str = ""  # a commit, whose revert is the fix
+    pushes: bool = False  # a person's own delivery, which does not wait for the steward to ship it
 
 
 class Item(Struct, frozen=True, kw_only=True):
@@ -70,13 +73,18 @@ class Item(Struct, frozen=True, kw_only=True):
     judgement: str = ""
     check: Check | None = None
     objection: str = ""  # the red team's reason
-    remedy: str = ""  # what the owner could do in its place
+    culprit: str = ""  # the commit that broke the branch
     question: str = ""
     answer: str = ""
     result: str = ""
     failures: int = 0
     not_before: float = 0.0
     repeats_until: float = 0.0  # for an alert: after this time, its firing is a new incident
+
+    def undoing(self, commit: str) -> "Item":
+        """To be mended by that commit's revert, or with none by a fix; and thought over afresh."""
+        action = replace(self.action, undoes=commit)
+        return replace(self, action=action, judgement="", check=None, objection="")
 
 
 class Episode(Struct, frozen=True, kw_only=True):

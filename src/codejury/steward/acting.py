@@ -10,7 +10,7 @@ from codejury.domain.stewardship import CURIOSITY, MAINTENANCE, Decision, Item, 
 from codejury.models.routing import Router
 from codejury.steward import asking, ladder, roles, seatbelt, tools
 from codejury.steward.budget import open_models
-from codejury.steward.permissions import Ruling, class_of, permit
+from codejury.steward.permissions import Ruling, class_of, ruling_on
 from codejury.steward.post import Post
 from codejury.steward.red_team import Verdict, attack
 from codejury.steward.workers import commands, fixing, housekeeping, studies
@@ -50,7 +50,7 @@ async def take_up(post: Post, item: Item) -> tuple[Decision, Item]:
 
 
 def _ruling(post: Post, item: Item) -> Ruling:
-    return permit(post.settings, class_of(item.action, post.settings), approved=item.leave)
+    return ruling_on(item.action, post.settings, approved=item.leave)
 
 
 async def _pinned(post: Post, item: Item) -> Item:
@@ -70,9 +70,10 @@ async def _considered(post: Post, item: Item) -> Item:
     if worker not in _THOUGHT_ABOUT or ruling == "deny":
         return item
     thinks = post.settings.llm.think_on_tick and item.rung not in (MAINTENANCE, CURIOSITY)
-    runs_unasked = worker == "command" and ruling == "run"
-    if not (runs_unasked or (thinks and not item.judgement and _has_model(post))):
-        return replace(item, check=item.check or "unchecked")
+    may_run = worker == "command" and ruling in ("run", "ask")  # nothing checks it afterwards
+    if not (may_run or (thinks and not item.judgement and _has_model(post))):
+        why = "it was not thought over first" if _has_model(post) else "no model is configured"
+        return item if item.judgement else _unchecked(item, why)
     async with open_models(post, item.title, item.action.repository) as (models, _):
         if thinks and item.sortable and worker == "fix":
             item = await roles.triage(post, models, item)
@@ -80,13 +81,17 @@ async def _considered(post: Post, item: Item) -> Item:
         for last in (False, True):
             if thinks:
                 item = await roles.think(post, models, item, verdict.reason)
-            if _has_question(item) or not (item.judgement or runs_unasked):
-                return replace(item, check="unchecked")
+            if _has_question(item) or not (item.judgement or may_run):
+                return _unchecked(item, "the orchestrator reached no judgement")
             plan = f"{roles.describe(item.action)}\n{item.judgement}"
             verdict = await attack(post, models, item, plan)
             if verdict.check != "broken" or last or not thinks:
                 break
     return replace(item, check=verdict.check, objection=verdict.reason)
+
+
+def _unchecked(item: Item, why: str) -> Item:
+    return replace(item, check="unchecked", objection=why)
 
 
 async def _decided(post: Post, item: Item) -> tuple[Decision, Item]:
@@ -101,14 +106,15 @@ async def _decided(post: Post, item: Item) -> tuple[Decision, Item]:
 def _ruled(post: Post, item: Item) -> tuple[Decision, Item]:
     ruling, action_class = _ruling(post, item), class_of(item.action, post.settings)
     if ruling == "deny":
-        return "denied", _withheld(post, item, "denied", f"The settings deny {action_class}.")
+        needed = action_class + (" or propose, and it needs both" if item.action.pushes else "")
+        return "denied", _withheld(post, item, "denied", f"The settings deny {needed}.")
     if _has_question(item):
         post.tell(f"{item.id} {item.title}\n\n{item.question}\n\nReply to this message to answer.")
         return "asked", post.agenda.put(replace(item, state="question", result=item.question))
     if why := _only_proposed(post, item, ruling):
         return "proposed", _withheld(post, item, "proposed", f"Only proposed: {why}.")
     if ruling == "ask":
-        return "asked", asking.ask_leave(post, replace(item, result=_label(item)))
+        return "asked", asking.ask_leave(post, replace(item, result=_account(item)))
     return "executed", post.agenda.put(replace(item, state="working"))
 
 
@@ -129,8 +135,7 @@ def _only_proposed(post: Post, item: Item, ruling: Ruling) -> str | None:
 
 
 def _withheld(post: Post, item: Item, state: State, why: str) -> Item:
-    words = [roles.describe(item.action), why, _label(item) if state == "proposed" else ""]
-    result = " ".join(filter(None, words))
+    result = _account(item, why)
     item = replace(item, state=state, stance=ladder.stance(post, item), result=result, leave=False)
     post.tell("\n\n".join(filter(None, [f"{item.id} {item.title}", item.judgement, result])))
     return post.agenda.put(item)
@@ -178,7 +183,10 @@ def _failed(post: Post, item: Item, why: str) -> Item:
         if final
         else f"Next try in {wait // 60} min."
     )
-    result = post.mask(f"{why.strip()} {next_step} {item.remedy}").strip()
+    if item.action.undoes or (item.culprit and item.state == "working" and failures == 1):
+        item = item.undoing("" if item.action.undoes else item.culprit)
+    instead = "That will revert the commit." if item.action.undoes else _remedy(item)
+    result = post.mask(f"{why.strip()} {next_step} {instead}").strip()
     post.tell(f"{item.title}\n\n{result}")
     failed = replace(
         item,
@@ -193,10 +201,17 @@ def _failed(post: Post, item: Item, why: str) -> Item:
     return item if item.state == "declined" else post.agenda.put(failed)
 
 
-def _label(item: Item) -> str:
-    reason = item.objection or ("it gave no verdict" if item.check == "unchecked" else "")
-    verdict = str(Verdict(item.check, reason)) if item.check else ""
-    return f"{verdict} {item.remedy}".strip()
+def _account(item: Item, why_not: str = "") -> str:
+    """What would be done, and all that the owner needs to decide on it."""
+    verdict = str(Verdict(item.check, item.objection)) if item.check else ""
+    return "\n".join(filter(None, [roles.describe(item.action), why_not, verdict, _remedy(item)]))
+
+
+def _remedy(item: Item) -> str:
+    if not item.culprit or item.action.undoes:
+        return ""
+    ways = f"`codejury steward revert {item.id}`, or `git revert {item.culprit}`"
+    return f"To undo the commit instead: {ways}."
 
 
 def _has_question(item: Item) -> bool:

@@ -18,14 +18,16 @@ _SHOWN_BYTES = 2000
 
 
 def ask_leave(post: Post, item: Item) -> Item:
-    title = f"{item.title} [{class_of(item.action, post.settings)}] {describe(item.action)}"
+    heading = f"{item.title} [{class_of(item.action, post.settings)}]"
+    title = f"{heading} {describe(item.action)}"
     with post.db.transaction(lock="agenda"):
         approval = Approvals(post.db).ask(
             KIND, item.id, title, item.action, repository=item.action.repository
         )
         item = post.agenda.put(replace(item, state="asked", approval=approval.id))
         text = item.action.text if item.action.text != item.title else ""
-        words = (f"May I? {title}", clipped(text, _SHOWN_BYTES), item.judgement, item.result)
+        account = item.result or describe(item.action)
+        words = (f"May I? {heading}", clipped(text, _SHOWN_BYTES), item.judgement, account)
         post.tell("\n\n".join(filter(None, words)), approval.id)
     return item
 

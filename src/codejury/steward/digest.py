@@ -4,6 +4,7 @@ import time
 
 from codejury.connectors.http import Api, ServiceError
 from codejury.delivery.briefing import bullets
+from codejury.review.verdict import counted
 from codejury.steward.post import Post
 from codejury.steward.status import status, status_text
 from codejury.steward.tick import alone
@@ -16,9 +17,8 @@ def digest(post: Post) -> str:
     recent = post.episodes.recall(label="tick", since=time.time() - _DAY, limit=1000)
     work = [f"{e.outcome}: {e.title}" for e in recent if e.signature != "idle"]
     done = bullets(work[:_LISTED]) or "Nothing was taken up."
-    return (
-        f"The last 24 hours: {len(work)} piece(s) of work.\n{done}\n\n{status_text(status(post))}"
-    )
+    heading = f"The last 24 hours: {counted(len(work), 'piece')} of work."
+    return f"{heading}\n{done}\n\n{status_text(status(post))}"
 
 
 async def send_if_due(post: Post) -> None:

@@ -3,11 +3,11 @@
 import time
 from collections import Counter
 
-from codejury.domain.stewardship import INCIDENT, Item
+from codejury.domain.stewardship import INCIDENT, Item, State
 from codejury.models.routing import Router
 from codejury.steward import pulls
 from codejury.steward.budget import left_today
-from codejury.steward.permissions import class_of, permit
+from codejury.steward.permissions import ruling_on
 from codejury.steward.post import Post
 
 PATIENCE = 10  # times in a row that a rung with work is passed over before it goes first
@@ -19,6 +19,8 @@ _WAITS = {
     "waiting": "waiting for its delivery",
     "working": "being worked on",
 }
+_DROPPED: dict[State, str] = {"failed": "given up", "declined": "declined"}
+_NOTHING_WATCHED = "It looks after no repository. `codejury steward watch REPO` gives it one."
 NEED_NO_MODEL = ("ship", "index", "prune", "tool")
 
 
@@ -45,8 +47,10 @@ class Ladder:
 
     def why_idle(self) -> str:
         counts = Counter(hold for _, hold in self.holds if hold)
-        held = "; ".join(f"{count} {hold}" for hold, count in counts.items())
-        return f"Nothing can be taken up: {held}." if held else "No rung has a signal."
+        counts.update(_DROPPED[item.state] for item in self._post.agenda.having(*_DROPPED))
+        if held := "; ".join(f"{count} {hold}" for hold, count in counts.items()):
+            return f"Nothing can be taken up: {held}."
+        return "No rung has a signal." if self._post.places else _NOTHING_WATCHED
 
     def _hold_on(self, item: Item) -> str | None:
         """Why an item cannot be picked just now."""
@@ -70,6 +74,6 @@ class Ladder:
 
 def stance(post: Post, item: Item) -> str:
     """What was proposed or denied is taken up again only when this has changed."""
-    ruling = permit(post.settings, class_of(item.action, post.settings))
+    ruling = ruling_on(item.action, post.settings)
     seat = Router(post.settings, post.env).role("red_team")
     return f"{ruling} {seat.route if seat and ruling == 'run' else ''}"

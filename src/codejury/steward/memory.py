@@ -92,7 +92,8 @@ class Episodic:
     def record(self, *, id: str | None = None, **fields: Any) -> None:
         """Episodes that share an `id` count as one."""
         episode = Episode(id=id or os.urandom(8).hex(), at=time.time(), **fields)
-        if self._from_table(lambda table: table.add([episode]) or True) is None:
+        self._from_table(lambda table: table.add([episode]))
+        if self._table is None:
             with self._db.transaction(lock="ledger"):
                 self._ledger.add([episode])
 

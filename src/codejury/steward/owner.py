@@ -27,13 +27,17 @@ def answer(post: Post, id: str, text: str) -> Item:
     return item
 
 
-def retry(post: Post, id: str) -> Item:
-    """Start afresh, also on what was declined."""
-    item = post.agenda.get(id)
-    if item.state == "working":
-        raise UserError(f"{item.id} is being worked on.")
-    fresh = {"judgement": "", "result": "", "objection": "", "failures": 0, "not_before": 0.0}
-    check = item.check if item.action.worker == "ship" else None
-    item = asking.reopen(post, item, "It starts afresh.", delivery=None, check=check, **fresh)
+def retry(post: Post, id: str, *, revert: bool = False) -> Item:
+    """Start afresh, also on what was declined. `revert`: by undoing the commit that is to blame."""
+    with post.db.transaction(lock="agenda"):
+        item = post.agenda.get(id)
+        if item.state == "working":
+            raise UserError(f"{item.id} is being worked on.")
+        if revert and not item.culprit:
+            raise UserError(f"{item.id} blames no commit. Only a red branch's item does.")
+        if item.action.worker != "ship":  # which keeps the red team's verdict on its diff
+            post.agenda.put(item.undoing(item.culprit if revert else ""))
+        fresh = {"result": "", "failures": 0, "not_before": 0.0, "delivery": None}
+        item = asking.reopen(post, item, "It starts afresh.", **fresh)
     post.wake()
     return item

@@ -26,6 +26,7 @@ class Sensor(NamedTuple):
     name: str
     read: Callable[[Post, Ward], Awaitable[list[Item]]]
     rung: Rung | None  # None: read even when its rung is off
+    recalls: bool = False  # it reads episodes, of which the ledger may hold only the latest
 
 
 SENSORS = (
@@ -34,7 +35,7 @@ SENSORS = (
     Sensor("interrupted runs", unfinished.interrupted_runs, rungs.UNFINISHED),
     Sensor("pull requests", unfinished.own_pulls, None),  # it keeps the count of open ones
     Sensor("reverts", regressions.reverts, rungs.REGRESSION),
-    Sensor("recurring defects", regressions.recurring_defects, rungs.REGRESSION),
+    Sensor("recurring defects", regressions.recurring_defects, rungs.REGRESSION, recalls=True),
     Sensor("issues", backlog.labelled_issues, rungs.BACKLOG),
     Sensor("tasks", backlog.task_files, rungs.BACKLOG),
     Sensor("index", upkeep.stale_index, rungs.MAINTENANCE),
@@ -47,9 +48,12 @@ async def perceive(post: Post) -> dict[str, str]:
     """Returns the sources that are down, each with the reason."""
     down: dict[str, str] = {}
 
-    async def consult(source: str, label: str, read: Reading, rung: Rung | None) -> None:
+    async def consult(
+        source: str, label: str, read: Reading, rung: Rung | None, recalls: bool
+    ) -> None:
         try:
-            _reconcile(post, source, await read() if _is_on(post, rung) else [])
+            reported = await read() if _is_on(post, rung) else []
+            _reconcile(post, source, reported, whole=not (recalls and post.episodes.is_degraded))
         except UserError as error:
             down[label] = post.mask(str(error))
 
@@ -60,10 +64,11 @@ async def perceive(post: Post) -> dict[str, str]:
         except UserError as error:
             down[f"repository {place}"] = post.mask(str(error))
             continue
-        for name, read, rung in SENSORS:
+        for name, read, rung, recalls in SENSORS:
             reading = partial(read, post, ward)
-            await consult(f"{name} of {ward.id}", f"{name} of {place}", reading, rung)
-    await consult("faults", "past faults", partial(upkeep.tool_faults, post), rungs.MAINTENANCE)
+            await consult(f"{name} of {ward.id}", f"{name} of {place}", reading, rung, recalls)
+    faults = partial(upkeep.tool_faults, post)
+    await consult("faults", "past faults", faults, rungs.MAINTENANCE, recalls=True)
     _report(post, down)
     post.agenda.forget_done(UNPOLLED, time.time() - _DONE_SECONDS)
     post.facts.sweep()
@@ -83,7 +88,8 @@ def _is_on(post: Post, rung: Rung | None) -> bool:
     return rung is None or rung in post.settings.priorities
 
 
-def _reconcile(post: Post, source: str, reported: list[Item]) -> None:
+def _reconcile(post: Post, source: str, reported: list[Item], *, whole: bool = True) -> None:
+    """Only a `whole` reading shows that something has gone."""
     limit = post.settings.delivery.max_request_chars * 3 // 4  # the rest is for what is learnt
     with post.db.transaction(lock="agenda"):
         for item in reported:
@@ -97,7 +103,7 @@ def _reconcile(post: Post, source: str, reported: list[Item]) -> None:
                 unjudged = {"judgement": "", "check": None, "objection": ""}
                 asking.reopen(post, known, "What it asked for has changed.", **fresh, **unjudged)
         ids = {item.id for item in reported}
-        for item in post.agenda.reported_by(source):
+        for item in post.agenda.reported_by(source) if whole else ():
             begun = item.delivery and item.state not in SETTLED and item.action.worker != "fix"
             if item.id not in ids and item.state not in ("declined", "working") and not begun:
                 asking.withdraw(post, item, "It is no longer needed.")
@@ -125,6 +131,15 @@ def _note_interruption(post: Post, item: Item) -> None:
         result = "It was interrupted, and may have taken effect, so it is not run again."
         post.agenda.change(item.id, state="failed", leave=False, result=result)
         post.tell(f"{item.title}\n\n{result}")
+        post.warn(f"{item.title}: {result}")
+        post.remember(
+            signature=item.id,
+            label="tick",
+            area=item.action.repository or "",
+            title=f"[{item.rung}] {item.title}",
+            outcome="failed",
+            detail=result,
+        )
         return
     unfinished = rungs.UNFINISHED in post.settings.priorities and item.rung != rungs.INCIDENT
     post.agenda.change(

@@ -20,7 +20,12 @@ _CLASSES: dict[Worker, str] = {
 
 
 def permit(
-    settings: Settings, action_class: str, *, approved: bool = False, lookup: bool = False
+    settings: Settings,
+    action_class: str,
+    *,
+    approved: bool = False,
+    lookup: bool = False,
+    pushes: bool = False,
 ) -> Ruling:
     """`approved`: the owner said yes to this very action. `lookup`: it is a step of thinking."""
     classes = settings.action_classes
@@ -32,12 +37,18 @@ def permit(
         return "deny"
     if action_class == "self_modify":
         leaves.add(classes.fix_pr)  # it writes code too
+    if pushes:
+        leaves.add(classes.propose)
     only_reads = lookup and action_class == "investigate" and leaves == {"allow"}
     if settings.identity.mode == "shadow" and not only_reads:
         return "propose"
     if "deny" in leaves:
         return "deny"
     return "ask" if "ask" in leaves and not approved else "run"
+
+
+def ruling_on(action: Action, settings: Settings, *, approved: bool = False) -> Ruling:
+    return permit(settings, class_of(action, settings), approved=approved, pushes=action.pushes)
 
 
 def class_of(action: Action, settings: Settings) -> str:

@@ -15,6 +15,7 @@ from codejury.domain.errors import UserError
 from codejury.domain.events import Emit, Notice
 from codejury.domain.masking import Masker
 from codejury.domain.stewardship import Action, Item
+from codejury.domain.tickets import Ticket
 from codejury.settings.references import REFERENCE
 from codejury.settings.schema import Settings
 from codejury.settings.variables import secret_values
@@ -23,7 +24,7 @@ from codejury.store.agenda import Agenda, Facts, Outbox
 from codejury.store.database import Database
 from codejury.store.vault import Vault
 
-WATCHED, PAUSED = "watched:", "paused"  # names of facts
+WATCHED, PAUSED, BELL = "watched:", "paused", "bell"  # names of facts
 
 
 class Ward(Struct, frozen=True, kw_only=True):
@@ -53,7 +54,10 @@ class Crew(Protocol):
     async def rules_of(self, ward: Ward) -> tuple[Settings, Tree]:
         """The settings with the repository's own file applied, and where its rules are read."""
 
-    async def submit(self, ward: Ward, text: str, closes: str) -> Delivery: ...
+    async def submit(
+        self, ward: Ward, text: str, closes: str, tickets: tuple[Ticket, ...] = ()
+    ) -> Delivery:
+        """Without `tickets`, the PM writes them."""
 
     def revise(self, delivery: str, text: str) -> Delivery: ...
 
@@ -130,8 +134,8 @@ class Post:
             Outbox(self.db).add(self.mask(text), approval)
 
     def wake(self) -> None:
-        """Have whoever ticks on a schedule do so now."""
-        self.working.set("wake", os.urandom(8).hex())
+        """Have whoever ticks on a schedule do so now, whether or not either can reach Redis."""
+        self.facts.set(BELL, os.urandom(8))
 
     def remember(self, *, title: str, detail: str = "", **fields: Any) -> None:
         self.episodes.record(title=self.mask(title), detail=self.mask(detail)[:4000], **fields)

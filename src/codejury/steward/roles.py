@@ -1,5 +1,7 @@
 """Triage and the orchestrator. They advise, and a reply that cannot be read changes nothing."""
 
+import json
+import shlex
 import time
 from collections.abc import Sequence
 from typing import Any, Literal, TypeVar
@@ -96,17 +98,19 @@ def episodes_text(episodes: Sequence[Episode]) -> str:
 
 def describe(action: Action) -> str:
     """For the owner who must say yes or no, and for the models."""
+    change = f"Revert commit {action.undoes[:12]}," if action.undoes else "Write a change,"
     deeds = {
-        "fix": "Write, test and review a change, in a clone",
+        "fix": f"{change} test it and review it, in a clone",
         "revise": f"Revise delivery {action.target}",
-        "resume": f"Resume delivery {action.target}",
+        "resume": f"Resume delivery {action.target}"
+        + (", which may push" if action.pushes else ""),
         "ship": f"Push delivery {action.target} and open or update its pull request",
         "research": "Investigate, changing nothing",
         "audit": f"Have the jury audit {action.target}",
         "index": "Bring the index up to date",
         "prune": "Remove old, unedited working folders",
-        "command": f"Run {list(action.command)}",
-        "tool": f"Call the tool {action.target} with {action.arguments}",
+        "command": f"Run `{shlex.join(action.command)}`",
+        "tool": f"Call the tool {action.target} with {json.dumps(action.arguments)}",
     }
     base = f" at {action.base[:12]}" if action.base else ""
     return deeds[action.worker] + (f" ({action.place}{base})." if action.place else ".")

@@ -3,11 +3,12 @@
 from msgspec import Struct
 
 from codejury.domain.stewardship import RUNGS, Item, Mode, Rung
+from codejury.review.verdict import counted
 from codejury.steward import pulls
 from codejury.steward.budget import spent_today
 from codejury.steward.ladder import Ladder
 from codejury.steward.permissions import class_of
-from codejury.steward.post import Post
+from codejury.steward.post import WATCHED, Post
 from codejury.steward.tick import LOCK, PAUSED, Tick, is_held
 
 SCHEDULE = "steward:schedule"  # the lock of the process that ticks on a schedule
@@ -33,8 +34,10 @@ class Status(Struct, frozen=True, kw_only=True):
     paused: bool
     scheduled: bool  # some process ticks on a schedule
     repositories: dict[str, str]
+    watching: bool  # else it looks after the repository that it runs in
     ladder: list[Step]
     given_up: list[Item]
+    declined: list[Item]
     down: dict[str, str]
     spent_today: float
     daily_cost: float
@@ -52,11 +55,13 @@ def status(post: Post) -> Status:
         paused=post.paused,
         scheduled=is_held(post.db, SCHEDULE),
         repositories=post.places,
+        watching=bool(post.facts.under(WATCHED)),
         ladder=[
             Step(rung, rung in settings.priorities, [e for e in entries if e.item.rung == rung])
             for rung in dict.fromkeys((*settings.priorities, *RUNGS))
         ],
         given_up=post.agenda.having("failed")[-_LISTED:],
+        declined=post.agenda.having("declined")[-_LISTED:],
         down=post.working.get("down", dict[str, str]) or {},
         spent_today=round(spent_today(post), 4),
         daily_cost=settings.steward.daily_cost,
@@ -85,7 +90,8 @@ def status_text(now: Status) -> str:
             lines.append(f"  {item.id}  {item.title} [{entry.action_class}; {state}]")
         if more := len(step.entries[_LISTED:]):
             lines.append(f"  and {more} more")
-    lines += [f"Gave up on {item.id}  {item.title}" for item in now.given_up]
+    lines += [f"Gave up on {item.id}  {item.title}\n  {item.result}" for item in now.given_up]
+    lines += [f"Declined {item.id}  {item.title}" for item in now.declined]
     return "\n".join(lines)
 
 
@@ -95,7 +101,7 @@ def _summary(post: Post, ladder: Ladder) -> str:
     if post.paused:
         return PAUSED
     if ready := sum(hold is None for _, hold in ladder.holds):
-        return f"{ready} item(s) are ready for the next tick."
+        return f"Ready for the next tick: {counted(ready, 'item')}."
     if post.working.get("last tick", Tick) is None:
         return "Idle. It has not ticked yet."
     return f"Idle. {ladder.why_idle()}"

@@ -107,5 +107,5 @@ async def _incident(
             text=f"{title}\n\n{remedy}\n\n{details}",
             failing=tuple((file, name) for file, name in tests),
         ),
-        remedy=f"To undo the commit instead: git revert {commit}",
+        culprit=commit,
     )

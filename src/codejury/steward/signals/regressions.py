@@ -2,8 +2,7 @@
 
 import re
 
-from codejury.domain.errors import UserError
-from codejury.domain.stewardship import REGRESSION, Episode, Item, item_id
+from codejury.domain.stewardship import REGRESSION, Item, item_id
 from codejury.steward import pulls
 from codejury.steward.post import Post, Ward
 from codejury.steward.roles import episodes_text
@@ -37,7 +36,7 @@ async def reverts(post: Post, ward: Ward) -> list[Item]:
 async def recurring_defects(post: Post, ward: Ward) -> list[Item]:
     """A test that is red just now is an incident, and is left to that."""
     red, items = broken_tests(post, ward), []
-    for group in recurring(post, "defect"):
+    for group in post.episodes.recurring("defect"):
         if group[0].area == ward.id and group[0].title not in red:
             title = f"Remove the cause of the recurring failures of {group[0].title}"
             text = f"{title}\n\nDo not weaken or remove the test.\n\n{episodes_text(group[:10])}"
@@ -50,10 +49,3 @@ async def recurring_defects(post: Post, ward: Ward) -> list[Item]:
                 )
             )
     return items
-
-
-def recurring(post: Post, label: str) -> list[list[Episode]]:
-    groups = post.episodes.recurring(label)
-    if post.episodes.is_degraded:
-        raise UserError("Postgres holds the episodes")
-    return groups

@@ -21,11 +21,15 @@ async def interrupted_runs(post: Post, ward: Ward) -> list[Item]:
             id=item_id("resume", delivery.id, str(delivery.job.number)),
             rung=UNFINISHED,
             title=f"Finish the interrupted delivery: {delivery.title}",
-            action=ward.action(worker="resume", target=delivery.id),
+            action=ward.action(worker="resume", target=delivery.id, pushes=_pushes(delivery)),
         )
         for delivery in post.crew.interrupted()
         if delivery.source.repository == ward.id and delivery.id not in held
     ]
+
+
+def _pushes(delivery: Delivery) -> bool:
+    return delivery.job.kind == "ship" or not (delivery.stewarded or delivery.repairs)
 
 
 async def own_pulls(post: Post, ward: Ward) -> list[Item]:

@@ -6,9 +6,9 @@ from pathlib import PurePosixPath
 from codejury.delivery.workspaces import stale_workspaces
 from codejury.domain.stewardship import CURIOSITY, MAINTENANCE, Action, Item, Rung, item_id
 from codejury.knowledge.base import open_knowledge
+from codejury.review.verdict import counted
 from codejury.steward.post import Post, Ward
 from codejury.steward.roles import episodes_text
-from codejury.steward.signals.regressions import recurring
 from codejury.workspace.gate.layout import is_test_file, language_of, supports_tests
 from codejury.workspace.git import git, try_git
 
@@ -23,20 +23,20 @@ async def stale_index(post: Post, ward: Ward) -> list[Item]:
     tree, project = await ward.clone.tree(ward.tip), ward.clone.repository
     async with open_knowledge(post.settings, post.home, project, tree, lazy=True) as knowledge:
         behind = len(knowledge.library.unindexed) if knowledge.library.ids else 0
-    title = f"Index {behind} changed file(s) of {ward.place}"
+    title = f"Index {counted(behind, 'changed file')} of {ward.place}"
     return [_own(MAINTENANCE, title, ward.action(worker="index"), ward.tip)] if behind else []
 
 
 async def old_workspaces(post: Post, ward: Ward) -> list[Item]:
     folders = await stale_workspaces(ward.clone, post.db, post.settings.delivery.workspace_days)
-    title = f"Prune {len(folders)} old working folder(s) of {ward.place}"
+    title = f"Prune {counted(len(folders), 'old working folder')} of {ward.place}"
     action = ward.action(worker="prune")
     return [_own(MAINTENANCE, title, action, *map(str, folders))] if folders else []
 
 
 async def tool_faults(post: Post) -> list[Item]:
     items = []
-    for group in recurring(post, "tooling"):
+    for group in post.episodes.recurring("tooling"):
         title = f"Find out why this keeps failing: {group[0].title}"
         action = Action(worker="research", text=f"{title}\n\n{episodes_text(group[:10])}")
         items.append(_own(MAINTENANCE, title, action, group[0].signature))

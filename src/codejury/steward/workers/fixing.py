@@ -11,8 +11,9 @@ from codejury.steward.intake import FOLLOW_UPS
 from codejury.steward.post import Post, Ward
 from codejury.steward.red_team import Verdict, attack_change
 from codejury.steward.roles import episodes_text, task_text
-from codejury.steward.testing import bench_of, passes, run_tests
+from codejury.steward.testing import bench_of, fails, passes, run_tests
 from codejury.steward.workers.outcome import Outcome
+from codejury.steward.workers.reverting import submit_revert
 from codejury.store.deliveries import Deliveries
 from codejury.workspace.gate.results import TestId
 
@@ -64,6 +65,8 @@ async def _begin(post: Post, item: Item, ward: Ward) -> Delivery:
         ("The steward's judgement", item.judgement), ("Earlier attempts", episodes_text(failed[:3]))
     )
     text = clipped(f"{task_text(item, 4 * limit)}\n\n{learnt}", limit)
+    if action.undoes:
+        return await submit_revert(post, item, ward, text)
     return await post.crew.submit(ward, text, action.target)
 
 
@@ -95,7 +98,10 @@ async def _still_red(post: Post, item: Item, ward: Ward, delivery: Delivery) -> 
     if (bench := await bench_of(post, ward)) is None:
         raise UserError("No sandbox works here, so the fix cannot be tested.")
     run = await run_tests(bench, await ward.clone.tree(delivery.tip), tests)
-    red = [str(test) for test in tests if not passes(run, test)]
+    if item.action.undoes and delivery.attempts == 1:  # a commit's own tests go with it
+        red = [str(test) for test in tests if fails(run, test)]
+    else:
+        red = [str(test) for test in tests if not passes(run, test)]
     return f"These tests must pass:\n{bullets(red[:20])}\n\n{run.output}" if red else None
 
 

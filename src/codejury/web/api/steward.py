@@ -1,7 +1,7 @@
 """The steward: its state, its switches, its alerts, and its sign-ins to MCP servers."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Depends, Query, Request
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec import Struct
 from codejury.app import steward as use
 from codejury.app import steward_mcp, webhooks
 from codejury.app.accounts import Forbidden
-from codejury.domain.stewardship import BACKLOG, Episode, Item, Rung
+from codejury.domain.stewardship import BACKLOG, Episode, Item, Rung, rung_named
 from codejury.steward import asking, chat, intake, owner
 from codejury.steward.post import Post
 from codejury.steward.status import Status, status
@@ -31,7 +31,7 @@ AtPost = Annotated[Post, Depends(_post)]
 
 class Work(Body):
     text: str
-    rung: Rung = BACKLOG
+    rung: Rung | Literal["p0", "p1", "p2", "p3", "p4", "p5"] = BACKLOG
     repository: Name | None = None
     worker: Name | None = None
 
@@ -85,7 +85,7 @@ def add_steward_item(post: AtPost, user: Caller, body: Work) -> Item:
     if body.worker not in (None, "fix", "research") and not user.may("admin"):
         raise Forbidden("Only an admin can queue a command.")
     where = intake.only_or_named(post, body.repository)
-    return intake.add(post, body.text, body.rung, where, body.worker)
+    return intake.add(post, body.text, rung_named(body.rung), where, body.worker)
 
 
 @api.route("POST", "/steward/items/{id}/answer", "member")
@@ -102,6 +102,12 @@ def decline_steward_item(id: str, post: AtPost, user: Caller) -> Item:
 @api.route("POST", "/steward/items/{id}/retry", "admin")
 def retry_steward_item(id: str, post: AtPost) -> Item:
     return owner.retry(post, id)
+
+
+@api.route("POST", "/steward/items/{id}/revert", "admin")
+def revert_for_steward_item(id: str, post: AtPost) -> Item:
+    """Have a red branch mended by reverting the commit that broke it."""
+    return owner.retry(post, id, revert=True)
 
 
 @api.route("POST", "/steward/watch", "admin")
