@@ -4,6 +4,7 @@ python benchmarks/mcp_search.py REPOSITORY
 """
 
 import asyncio
+import os
 import random
 import re
 import statistics
@@ -26,21 +27,27 @@ def queries(root: Path) -> list[str]:
     return [query for kind in kinds for query in rng.sample(sorted(set(kind)), SEARCHES // 2)]
 
 
-async def main(root: Path, home: Path) -> None:
+async def session(root: Path, home: Path, asked: list[str]) -> tuple[list[float], float]:
+    """Milliseconds: each search after the first, and the CPU of the server and its children."""
     server = mcp.StdioServerParameters(command=CODEJURY, args=["mcp"], env=cleared(home), cwd=root)
+    before, times = sum(os.times()[2:4]), []
     async with mcp.Client(server) as client:
-
-        async def search(query: str) -> float:
+        for query in ("warm up", *asked):
             started = time.perf_counter()
             result = await client.call_tool("search", {"query": query})
             assert not result.is_error, result.content
-            return (time.perf_counter() - started) * 1000
+            times.append((time.perf_counter() - started) * 1000)
+    return sorted(times[1:]), (sum(os.times()[2:4]) - before) * 1000
 
-        cold = await search("warm up")
-        times = sorted([await search(query) for query in queries(root)])
-    print(f"{len(git(root, 'ls-files').splitlines())} files; first search, indexing: {cold:.0f} ms")
+
+async def main(root: Path, home: Path) -> None:
+    git(root, "status")  # or git reads every file of a fresh clone, each time
+    await session(root, home, [])  # builds the index
+    _, starting = await session(root, home, [])
+    times, cpu = await session(root, home, queries(root))
+    print(f"mean CPU: {(cpu - starting) / SEARCHES:.0f} ms")
     print(
-        f"warm: median {statistics.median(times):.0f} ms, p95 {times[SEARCHES * 95 // 100]:.0f} ms"
+        f"wall: median {statistics.median(times):.0f} ms, p95 {times[SEARCHES * 95 // 100]:.0f} ms"
     )
 
 

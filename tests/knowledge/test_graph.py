@@ -191,3 +191,11 @@ def test_an_unknown_name_is_answered_with_near_ones(repo):
     repo.write(SHOP)
     result = codejury("kb", "symbol", "totl")
     assert (result.code, "Near names: total" in result.stderr) == (2, True)
+
+
+def test_a_name_in_an_unparsed_language_points_to_the_extra(repo, monkeypatch):
+    monkeypatch.setattr("codejury.knowledge.verbs.is_installed", lambda name: name != "ruby")
+    repo.write(SHOP)
+    assert "[grammars]" not in codejury("kb", "symbol", "hello").stderr
+    repo.write({"greet.rb": "puts 1\n"})
+    assert "[grammars]" in codejury("kb", "symbol", "hello").stderr

@@ -9,7 +9,7 @@ from codejury.knowledge.keywords import Keywords
 from codejury.knowledge.library import Library
 
 
-class Candidate(Struct, eq=False):
+class Candidate(Struct, eq=False, gc=False):
     path: str
     passage: Passage
     evidence: dict[str, float]  # by signal
@@ -26,7 +26,7 @@ class Pool:
     def open(self, paths: Iterable[str]) -> None:
         """Bring in every passage of these files. The first call sets the scale of scores."""
         read = {path: self.library.passages(path) for path in paths if path not in self.files}
-        scores = {path: self.keywords.passages(passages) for path, passages in read.items()}
+        scores = {path: self.keywords.passages(path, found) for path, found in read.items()}
         best = max((score for found in scores.values() for score in found), default=0)
         self._best_passage = self._best_passage or best
         for path, passages in read.items():

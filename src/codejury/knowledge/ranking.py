@@ -45,8 +45,10 @@ def add_signals(pool: Pool, query: Query, pointed: dict[str, float]) -> None:
     most, heaviest = sum(sorted(title.values())[-3:]) or 1, max(weights.values(), default=1)
     owners = _parts(query)
     by_name = defaultdict(list)
-    for candidate in (c for candidates in pool.files.values() for c in candidates):
-        by_name[candidate.passage.symbol.rpartition(".")[2]].append(candidate)
+    names = (*owners, *(frame.function for frame in query.frames))
+    for candidates in pool.files.values() if names else ():
+        for candidate in [c for c in candidates if c.passage.symbol.endswith(names)]:
+            by_name[candidate.passage.symbol.rpartition(".")[2]].append(candidate)
     for candidate, signal, strength in (*_named(query, by_name), *_framed(query, by_name)):
         credit(candidate, signal, strength)
     for path, candidates in pool.files.items():
@@ -59,7 +61,7 @@ def add_signals(pool: Pool, query: Query, pointed: dict[str, float]) -> None:
         }
         if path in pointed and candidates and not any(c.evidence for c in candidates):
             candidates[0].evidence |= shared
-        for candidate in (c for c in candidates if c.evidence and "title" not in c.evidence):
+        for candidate in [c for c in candidates if c.evidence and "title" not in c.evidence]:
             symbol = candidate.passage.symbol
             owner = symbol.rpartition(".")[0]
             candidate.evidence |= shared | {

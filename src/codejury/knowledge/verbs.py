@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from codejury.domain.errors import NotFound, UserError
 from codejury.knowledge.facts import CLASSES
 from codejury.knowledge.graph import Edge, Graph
-from codejury.knowledge.languages import language_of
+from codejury.knowledge.languages import is_installed, language_of
 from codejury.knowledge.paths import role_of
 from codejury.knowledge.patterns import compiled, literal
 from codejury.knowledge.places import Hit, hit_of
@@ -131,6 +131,8 @@ class Verbs:
         near = difflib.get_close_matches(short.lower(), self.library.index.names_like(short), 8)
         spelt = [s.definition.name for close in near for s in self.graph.named(close)[:1]]
         advice = f"Near names: {', '.join(spelt)}." if spelt else "Try `search` or `grep`."
+        if not all(map(is_installed, filter(None, map(language_of, self.library.blobs)))):
+            advice += " C, C++, C#, Ruby and PHP files are parsed only with the [grammars] extra."
         raise NotFound(f"No definition is named {name!r}. {advice}")
 
     async def _may_define(self, name: str) -> list[str]:
