@@ -103,7 +103,7 @@ def test_a_request_can_be_a_file_as_an_editor_saves_it_and_its_secrets_are_maske
         (["a long request"], {"MAX_REQUEST_CHARS": "5"}, "the limit is 5"),
         (["missing.md"], {}, "no file missing.md"),
         ([REQUEST, "--base", "nowhere"], {}, "no branch 'nowhere'"),
-        ([REQUEST, "--repo", "nowhere"], {}, "not in a git repository"),
+        ([REQUEST, "--repo", "nowhere"], {}, "There is no folder nowhere"),
     ],
     ids=["empty", "oversized", "own limit", "no file", "no base", "no repository"],
 )

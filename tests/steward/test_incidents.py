@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from fakes.crew import CALC, FIX, command, edits
+from fakes.crew import CALC, FIX, command, edits, objection
 from fakes.provider import hang
 from fakes.workers import until
 from support import codejury, require, spawn
@@ -51,6 +51,7 @@ def test_when_a_fix_fails_the_revert_is_built_tested_and_reviewed(steward, staff
     steward.allow(fix_pr="allow")
     assert "That will revert the commit" in steward.tick()["result"]
     calls = len(staff.to("pm") + staff.to("fixer"))
+    staff.script(jury=objection("WARNING"))
     later(1)
     done = steward.tick()
     assert (done["state"], len(staff.to("pm") + staff.to("fixer"))) == ("done", calls)

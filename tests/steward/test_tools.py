@@ -1,4 +1,6 @@
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -81,10 +83,19 @@ def test_a_server_that_does_not_start_is_reported(steward, staff, server, said):
     assert said in command("steward", "chat", "Hello").stderr
 
 
+class OtherApi(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.wfile.write(b'HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n{"a": 1}')
+
+
 def test_an_address_that_is_no_mcp_server_is_reported_in_one_line(steward, staff, caplog):
-    url = staff.env()["CUSTOM_BASE_URL"] + "/chat/completions"
-    steward.configure(mcp={"servers": [{"name": "ops", "url": url}]})
     staff.script(orchestrator=DONE)
-    said = command("steward", "chat", "Hello").stderr
+    with HTTPServer(("127.0.0.1", 0), OtherApi) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/mcp"
+        steward.configure(mcp={"servers": [{"name": "ops", "url": url}]})
+        said = command("steward", "chat", "Hello").stderr
+        server.shutdown()
     assert "The MCP server ops failed" in said and "pydantic" not in said
     assert not any(record.exc_info for record in caplog.records)

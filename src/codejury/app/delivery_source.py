@@ -64,7 +64,9 @@ async def locate(context: Context, repository: str | None, base: str | None) -> 
         folder = context.cwd / Path(repository).expanduser()
         if is_remote(repository) or (folder / "objects").is_dir():
             return await _of_url(context, anchored(repository, context.cwd), base)
-        found = await find_repository(folder) if folder.is_dir() else None
+        if not folder.is_dir():
+            raise UserError(f"There is no folder {repository}. Name a repository's, or its URL.")
+        found = await find_repository(folder)
     if found is None:
         raise UserError(
             f"{repository or context.cwd} is not in a git repository. Run this inside one, "

@@ -24,7 +24,8 @@ async def submit_revert(post: Post, item: Item, ward: Ward, request: str) -> Del
     delivery = await post.crew.submit(ward, request, "", (ticket,))
     head = await clone.commit(tree, [ward.tip], f"{title}\n\n{summary}\n", delivery.id)
     written = {"head": head, "attempts": 1, "summary": summary, "plan": Plan(summary=summary)}
-    return Deliveries(post.db).change(delivery.id, lambda now: replace(now, **written))
+    # As if warned already, so that Dev edits a revert only over something that blocks it.
+    return Deliveries(post.db).change(delivery.id, lambda now: replace(now, warned=True, **written))
 
 
 async def _without(ward: Ward, commit: str) -> str:
