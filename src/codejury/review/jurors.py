@@ -158,13 +158,12 @@ async def _repaired(
 ) -> tuple[list[Finding], bool]:
     """Give serious findings with a wrong quote one more chance. False if that call failed."""
     settings, seat = case.court.settings, request.record.juror.seat
-    astray = [
-        finding
-        for finding in findings
-        if not finding.grounded
-        and at_least(finding.severity, settings.review.fail_on)
-        and finding.confidence >= settings.jury.min_confidence
-    ]
+
+    def could_block(finding: Finding) -> bool:
+        confident = finding.confidence >= settings.jury.min_confidence
+        return confident and at_least(finding.severity, settings.review.fail_on)
+
+    astray = [finding for finding in findings if not finding.grounded and could_block(finding)]
     if not astray:
         return findings, True
     brief = f"{seat.brief}\n\n{load(__package__, 'repair')}\n{_listed(astray)}"
@@ -176,7 +175,7 @@ async def _repaired(
         f for f in await _grounded(case, seat, outcome.value) if f.grounded and f.id not in known
     ]
     titles = {finding.title for finding in mended}
-    everything_mended = len(mended) >= len(astray)
+    everything_mended = sum(map(could_block, mended)) >= len(astray)
     kept = [f for f in findings if f not in astray or not (everything_mended or f.title in titles)]
     withdrawn = {finding.id for finding in astray}.intersection(outcome.value.cleared or ())
     why = "its juror withdrew it"
