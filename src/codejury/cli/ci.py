@@ -4,7 +4,6 @@ import asyncio
 import os
 import sys
 from pathlib import Path
-from typing import get_args
 
 import click
 from msgspec import structs
@@ -12,25 +11,21 @@ from msgspec import structs
 from codejury.app.ci import Job, leave_results, run_job
 from codejury.app.review import tool_opinions
 from codejury.cli.progress import live_progress
+from codejury.cli.review_options import fail_on_option, max_cost_option, mode_option, sarif_option
 from codejury.cli.selection import read_input
 from codejury.cli.shell import env_file_option, format_option, show, warn
 from codejury.domain.errors import UserError
-from codejury.domain.findings import SEVERITIES
-from codejury.domain.report import EXIT_CODES, Mode
+from codejury.domain.report import EXIT_CODES
 from codejury.report.formats import render, report_document
 from codejury.review.court import Extras
 
 
 @click.command()
 @click.option("--post/--no-post", default=True, help="Publish the review.  [default: on]")
-@click.option("--mode", type=click.Choice(get_args(Mode), case_sensitive=False), help="Who sits.")
-@click.option(
-    "--fail-on",
-    type=click.Choice(SEVERITIES, case_sensitive=False),
-    help="The mildest severity that blocks.  [default: CRITICAL]",
-)
-@click.option("--max-cost", type=float, metavar="USD", help="The most to spend.  [default: 5]")
-@click.option("--sarif", metavar="FILE", multiple=True, help="Seat another tool's results.")
+@mode_option
+@fail_on_option
+@max_cost_option
+@sarif_option
 @click.option(
     "--sarif-output",
     type=click.Path(dir_okay=False, path_type=Path),

@@ -1,7 +1,7 @@
 import asyncio
 import contextlib
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 from msgspec.structs import replace
@@ -9,11 +9,17 @@ from msgspec.structs import replace
 from codejury.app.review import forecast_session, open_session, review_session, tool_opinions
 from codejury.cli.output import finish, output_options
 from codejury.cli.progress import live_progress
+from codejury.cli.review_options import (
+    fail_on_option,
+    max_cost_option,
+    mode_option,
+    prove_option,
+    sarif_option,
+)
 from codejury.cli.selection import read_input, selection_options
 from codejury.cli.shell import env_file_option, interactive
 from codejury.domain.errors import UserError
-from codejury.domain.findings import SEVERITIES
-from codejury.domain.report import Forecast, Mode, Report
+from codejury.domain.report import Forecast, Report
 from codejury.review.court import Extras
 from codejury.workspace.changes import Selection, open_change
 
@@ -23,15 +29,11 @@ from codejury.workspace.changes import Selection, open_change
 @selection_options
 @click.option("--pr", metavar="URL|N", help="A pull or merge request.")
 @click.option("--post", is_flag=True, help="Publish the review on the pull request.")
-@click.option("--mode", type=click.Choice(get_args(Mode), case_sensitive=False), help="Who sits.")
-@click.option(
-    "--fail-on",
-    type=click.Choice(SEVERITIES, case_sensitive=False),
-    help="The mildest severity that blocks.  [default: CRITICAL]",
-)
-@click.option("--prove/--no-prove", default=None, help="Run tests in the sandbox.  [default: on]")
-@click.option("--sarif", metavar="FILE", multiple=True, help="Seat another tool's results.")
-@click.option("--max-cost", type=float, metavar="USD", help="The most to spend.  [default: 5]")
+@mode_option
+@fail_on_option
+@prove_option
+@sarif_option
+@max_cost_option
 @click.option("--dry-run", is_flag=True, help="Show seats, requests and cost; call nothing.")
 @click.option("--no-cache", is_flag=True, help="Ask again about code that was already read.")
 @click.option("--trust-change", is_flag=True, help="Apply the change's own settings and rules.")

@@ -3,14 +3,13 @@
 import asyncio
 from collections import Counter
 from pathlib import Path
-from typing import get_args
 
 import click
 
 from codejury.app.trial import Trial, run_trial
 from codejury.cli.progress import live_progress
+from codejury.cli.review_options import mode_option, prove_option
 from codejury.cli.shell import env_file_option, format_option, show
-from codejury.domain.report import Mode
 from codejury.report.escaping import terminal_line
 from codejury.report.outline import dollars, place
 from codejury.review.verdict import counted
@@ -29,8 +28,8 @@ from codejury.review.verdict import counted
     metavar="USD",
     help="The most to spend in all.",
 )
-@click.option("--mode", type=click.Choice(get_args(Mode), case_sensitive=False), help="Who sits.")
-@click.option("--prove/--no-prove", default=None, help="Run tests in the sandbox.  [default: on]")
+@mode_option
+@prove_option
 @format_option
 @env_file_option
 def trial(
