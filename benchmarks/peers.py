@@ -64,23 +64,26 @@ def django_change(root: Path, archive: Path) -> Path:
     return root
 
 
+def pr_agent_env(home: Path, model: Provider, pr_agent: Path) -> dict[str, str]:
+    """Variables that seat the loopback model for PR-Agent, and for CodeJury too."""
+    tokenizers = next(pr_agent.glob("lib/*/site-packages/litellm/litellm_core_utils/tokenizers"))
+    return cleared(
+        home,
+        OPENAI_API_KEY="dummy",
+        OPENAI_BASE_URL=model.url,
+        OPENAI__KEY="dummy",
+        OPENAI__API_BASE=model.url,
+        CONFIG__GIT_PROVIDER="local",
+        CONFIG__PROPAGATE_TOOL_ERRORS="true",
+        LITELLM_LOCAL_MODEL_COST_MAP="True",
+        TIKTOKEN_CACHE_DIR=str(tokenizers),
+    )
+
+
 class Bench:
     def __init__(self, scratch: Path, model: Provider, pr_agent: Path, runs: int) -> None:
         self.scratch, self.model, self.pr_agent, self.runs = scratch, model, pr_agent, runs
-        tokenizers = next(
-            pr_agent.glob("lib/*/site-packages/litellm/litellm_core_utils/tokenizers")
-        )
-        self.env = cleared(
-            scratch,
-            OPENAI_API_KEY="dummy",
-            OPENAI_BASE_URL=model.url,
-            OPENAI__KEY="dummy",
-            OPENAI__API_BASE=model.url,
-            CONFIG__GIT_PROVIDER="local",
-            CONFIG__PROPAGATE_TOOL_ERRORS="true",
-            LITELLM_LOCAL_MODEL_COST_MAP="True",
-            TIKTOKEN_CACHE_DIR=str(tokenizers),
-        )
+        self.env = pr_agent_env(scratch, model, pr_agent)
 
     def row(self, root: Path, tool: str, run: Callable[[], Cost], peer: Cost | None = None) -> Cost:
         def afresh() -> Cost:
@@ -94,9 +97,8 @@ class Bench:
         seen = sum(text in pieces or text in sent for text in added) / len(added)
         share = f"1/{peer.cpu / cost.cpu:.0f}" if peer else ""
         size = len(sent.encode()) / 1000
-        print(
-            f"| {root.name} | {tool} | {cost} | {share} | {len(requests)} | {size:.1f} | {seen:.0%} |"
-        )
+        asked = f"{len(requests)} | {size:.1f} | {seen:.0%}"
+        print(f"| {root.name} | {tool} | {cost} | {share} | {asked} |")
         return cost
 
     def compare(self, root: Path) -> None:
