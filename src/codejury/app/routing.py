@@ -1,6 +1,7 @@
 """Providers and their keys, and the model that each role is routed to."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from msgspec import Struct
 
@@ -114,7 +115,7 @@ def _routing(context: Context, router: Router, role: str, saved: Mapping[str, ob
     written = staged if any(staged) else routed.partition(":")[::2]
     provider, model = (None if name == "auto" else name or None for name in written)
     entries = (_saved_entries(saved, key) for key in ("llm.routing", "llm.params"))
-    own = {
+    own: dict[str, Any] = {
         "role": role,
         "provider": provider and (canonical(provider, llm) or provider),
         "model": model,

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context as Request
@@ -84,7 +84,7 @@ def _add_review(server: MCPServer, calls: Calls) -> None:
         it reads all that differs from the default branch, uncommitted files included."""
         async with calls.open(request, project_file=False) as (context, emit):
             flags = {"jury.mode": mode}
-            options = calls.options(context) | {"flags": flags, "emit": emit}
+            options: dict[str, Any] = calls.options(context) | {"flags": flags, "emit": emit}
             if pr and (staged or base or commit or patch):
                 raise UserError("Give only one of patch, staged, base, commit and pr.")
             if pr:

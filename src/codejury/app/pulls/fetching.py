@@ -25,7 +25,9 @@ FETCH_SECONDS = 1800
 
 
 async def origin_of(checkout: Repository | None) -> str | None:
-    return checkout and await ask_git(checkout.root, "config", "--get", "remote.origin.url")
+    if checkout is None:
+        return None
+    return await ask_git(checkout.root, "config", "--get", "remote.origin.url")
 
 
 async def own_checkout(host: Host, context: Context) -> Repository | None:
