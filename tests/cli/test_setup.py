@@ -2,11 +2,10 @@ import json
 import os
 import pty
 import stat
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from fakes.loopback import Handler, Server
 from fakes.provider import http_error
 from support import codejury, require, spawn
 
@@ -21,14 +20,10 @@ def machine(tmp_path, monkeypatch, home):
     (programs / "git").symlink_to(require("git"))
     monkeypatch.setenv("PATH", str(programs))
 
-    class Ollama(BaseHTTPRequestHandler):
+    class Ollama(Handler):
         def do_GET(self):
-            self.send_response(200 if self.path == "/api/tags" else 404)
-            self.end_headers()
-            self.wfile.write(json.dumps({"models": models}).encode())
-
-        def log_message(self, *args):
-            pass
+            status = 200 if self.path == "/api/tags" else 404
+            self.reply(status, json.dumps({"models": models}).encode())
 
     class Machine:
         ollama_models = models
@@ -37,11 +32,9 @@ def machine(tmp_path, monkeypatch, home):
             (programs / name).write_text(f"#!/bin/sh\n{script}\n")
             (programs / name).chmod(0o755)
 
-    with HTTPServer(("127.0.0.1", 0), Ollama) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setenv("OLLAMA_BASE_URL", f"http://127.0.0.1:{server.server_port}")
+    with Server(Ollama) as server:
+        monkeypatch.setenv("OLLAMA_BASE_URL", server.url)
         yield Machine()
-        server.shutdown()
 
 
 def init(*args, **options):

@@ -9,10 +9,11 @@ import re
 import subprocess
 import threading
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import pytest
+
+from fakes.loopback import Handler, Server
 
 PROJECT = "acme/shop"
 TOKEN = "dummy-host-token"
@@ -96,11 +97,9 @@ class Forge:
         self._ids = itertools.count(1000)
         self._faults = []
         self._lock = threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.forge = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self._server = Server(_Handler, self)
+        self.url = self._server.url
         self.clone_url = f"{self.url}/{PROJECT}.git"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def serving(self, monkeypatch):
         for name, value in self.env.items():
@@ -109,8 +108,7 @@ class Forge:
         self.close()
 
     def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.close()
 
     # What people do.
 
@@ -249,30 +247,28 @@ class Forge:
         raise Refusal(404, "Not Found")
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *args):
-        pass
-
+class _Handler(Handler):
     def serve(self):
-        url, data = urlsplit(self.path), self.read_body()
+        url, data = urlsplit(self.path), self.content()
         if url.path.startswith(f"/{PROJECT}.git/"):
             return self.serve_git(url, data)
         query, body = dict(parse_qsl(url.query)), json.loads(data) if data else None
         request = Request(self.command, url.path, query, body, dict(self.headers))
         try:
-            result = self.server.forge.answer(request)
+            result = self.server.fake.answer(request)
             status, headers = 201 if self.command == "POST" else 200, request.reply_headers
         except Refusal as refusal:
             status, result, headers = refusal.status, refusal.body, refusal.headers
         if status:
-            self.reply(status, {"Content-Type": "application/json"} | headers, json.dumps(result))
+            headers = {"Content-Type": "application/json"} | headers
+            self.reply(status, json.dumps(result).encode(), headers)
         return None
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
-    def read_body(self):
+    def content(self):
         if self.headers.get("Transfer-Encoding") != "chunked":
-            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            return super().content()
         data = b""
         while size := int(self.rfile.readline(), 16):
             data += self.rfile.read(size + 2)[:-2]
@@ -280,12 +276,12 @@ class _Handler(BaseHTTPRequestHandler):
         return data
 
     def serve_git(self, url, data):
-        forge = self.server.forge
+        forge = self.server.fake
         given = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic "))
         if given.decode().partition(":")[2] != TOKEN:
-            return self.reply(401, {"WWW-Authenticate": 'Basic realm="git"'}, "")
+            return self.reply(401, b"", {"WWW-Authenticate": 'Basic realm="git"'})
         if "git-receive-pack" in self.path and forge.login not in forge.writers:
-            return self.reply(403, {}, "Permission denied")
+            return self.reply(403, b"Permission denied")
         env = {
             "PATH": os.environ["PATH"],
             "GIT_PROJECT_ROOT": str(forge.bare.parents[1]),
@@ -301,15 +297,7 @@ class _Handler(BaseHTTPRequestHandler):
         done = subprocess.run(["git", "http-backend"], input=data, env=env, capture_output=True)
         head, _, body = done.stdout.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
-        return self.reply(int(headers.pop("Status", "200")[:3]), headers, body)
-
-    def reply(self, status, headers, body):
-        body = body if isinstance(body, bytes) else body.encode()
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": str(len(body))}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
+        return self.reply(int(headers.pop("Status", "200")[:3]), body, headers)
 
 
 @pytest.fixture(params=["github", "gitlab"])

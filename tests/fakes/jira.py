@@ -2,26 +2,24 @@
 
 import base64
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from fakes.loopback import Handler, Server
 
 LOGIN = "Basic " + base64.b64encode(b"pm@example.com:jira-dummy-token").decode()
 
 
-class Jira(ThreadingHTTPServer):
-    daemon_threads = True
-
+class Jira(Server):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.issues = []
         self.searchable = True
         self.types = {"10004": "Sub-task", "10007": "Chore"}
         self.faults = []  # for each coming create: (status, whether it makes the issue anyway)
         self.on_create = lambda: None
         self.env = {
-            "JIRA_BASE_URL": f"http://127.0.0.1:{self.server_port}/",
+            "JIRA_BASE_URL": f"{self.url}/",
             "JIRA_EMAIL": "pm@example.com",
             "JIRA_API_TOKEN": "jira-dummy-token",
             "JIRA_PROJECT_KEY": "SHOP",
@@ -76,25 +74,13 @@ def _is_document(node):
     return bool(node["content"]) and all(map(_is_document, node["content"]))
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *args):
-        pass
-
+class _Handler(Handler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+        body = json.loads(self.content() or "null")
         status, reply = 401, {"errorMessages": ["Client must be authenticated."]}
         if self.headers.get("Authorization") == LOGIN:
             status, reply = self.server.answer(self.command, self.path, body)
-        data = json.dumps(reply).encode()
-        try:
-            self.send_response(status)
-            if status == 429:
-                self.send_header("Retry-After", "0")
-            self.send_header("Content-Length", str(len(data)))
-            self.end_headers()
-            self.wfile.write(data)
-        except ConnectionError:
-            pass  # the test has killed the client
+        self.reply(status, json.dumps(reply).encode(), {"Retry-After": 0} if status == 429 else {})
 
     do_GET = do_POST
 
@@ -102,8 +88,6 @@ class _Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def jira(monkeypatch, home):
     with Jira() as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
         yield server
-        server.shutdown()

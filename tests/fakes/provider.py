@@ -13,9 +13,10 @@ import math
 import threading
 import time
 from dataclasses import dataclass, field, replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from fakes.loopback import Handler, Server
 
 BYTES_PER_TOKEN = 4
 PROTOCOLS = {
@@ -134,19 +135,16 @@ class Provider:
         self._busy = 0
         self._lock = threading.Lock()
         self._closing = threading.Event()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
-        self._server.provider = self
-        self.origin = f"http://127.0.0.1:{self._server.server_port}"
+        self._server = Server(_Handler, self)
+        self.origin = self._server.url
         self.url = f"{self.origin}/v1"
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
     def __exit__(self, *error):
         self._closing.set()
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.close()
 
     def script(self, default=None, /, **by_model):
         if default is not None:
@@ -376,13 +374,9 @@ ENVELOPES = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "o
 NOT_FOUND = raw("<html><h1>404 Not Found</h1></html>", 404)
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
-
-
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     def do_POST(self):
-        content = self.rfile.read(int(self.headers["Content-Length"]))
+        content = self.content()
         path = self.path.partition("?")[0]
         protocol = PROTOCOLS.get(path if path == "/api/chat" else path.removeprefix("/v1"))
         if protocol is None or not path.startswith(("/v1/", "/api/")):
@@ -391,10 +385,10 @@ class _Handler(BaseHTTPRequestHandler):
         request = Request(
             protocol, self.path, headers, json.loads(content), len(content), time.monotonic()
         )
-        return self._send(self.server.provider.answer(request))
+        return self._send(self.server.fake.answer(request))
 
     def do_GET(self):
-        models = self.server.provider.models
+        models = self.server.fake.models
         if models is None or isinstance(models, Reply):
             return self._send(models or NOT_FOUND)
         if self.path == "/api/tags":
@@ -408,19 +402,7 @@ class _Handler(BaseHTTPRequestHandler):
             body, kind = body.encode(), "text/event-stream" if streamed else "text/html"
         elif not isinstance(body, bytes):
             body = json.dumps(body).encode()
-        try:
-            self.send_response(answer.status)
-            for name, value in (
-                {"Content-Type": kind, "Content-Length": len(body)} | answer.headers
-            ).items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(body)
-        except ConnectionError:
-            pass  # the client gave up waiting
-
-    def log_message(self, *args):
-        pass
+        self.reply(answer.status, body, {"Content-Type": kind} | answer.headers)
 
 
 @pytest.fixture

@@ -3,9 +3,10 @@
 import itertools
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from fakes.loopback import Handler, Server
 
 TOKEN = "4242:dummy-bot-token-for-tests"
 OWNER = 1001
@@ -18,14 +19,11 @@ class Telegram:
         self.moved = {}  # a group's old id -> its new one
         self._updates, self._ids = [], itertools.count(500)
         self._arrived = threading.Condition()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.telegram = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._server = Server(_Handler, self)
+        self.url = self._server.url
 
     def close(self):
-        self._server.shutdown()
-        self._server.server_close()
+        self._server.close()
 
     @property
     def texts(self):
@@ -93,19 +91,11 @@ def _refusal(status, description, **parameters):
     return {"ok": False, "error_code": status, "description": description, "parameters": parameters}
 
 
-class _Handler(BaseHTTPRequestHandler):
-    def log_message(self, *args):
-        pass
-
+class _Handler(Handler):
     def do_POST(self):
         token, method = self.path.removeprefix("/bot").split("/")
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        answer = self.server.telegram.answer(token, method, body)
-        content = json.dumps(answer).encode()
-        self.send_response(answer.get("error_code", 200))
-        self.send_header("Content-Length", str(len(content)))
-        self.end_headers()
-        self.wfile.write(content)
+        answer = self.server.fake.answer(token, method, json.loads(self.content()))
+        self.reply(answer.get("error_code", 200), json.dumps(answer).encode())
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import http.server
 import json
 import os
 import sys
-import threading
 import venv
 import zipfile
 from functools import partial
@@ -22,6 +21,7 @@ from codejury.workspace.gate.bench import open_bench
 from codejury.workspace.gate.compare import find_suites
 from codejury.workspace.gate.environments import build_environment
 
+from fakes.loopback import Server
 from support import require
 
 SITE = f"lib/python3.{sys.version_info.minor}/site-packages"
@@ -195,12 +195,9 @@ def index(tmp_path, monkeypatch):
         def log_message(self, *_):
             requests.append(self.path)
 
-    handler = partial(Handler, directory=tmp_path / "index")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{server.server_port}")
+    with Server(partial(Handler, directory=tmp_path / "index")) as server:
+        monkeypatch.setenv("PIP_INDEX_URL", server.url)
         yield requests
-        server.shutdown()
 
 
 def test_an_environment_is_built_once_for_a_set_of_manifests(judge, index, tmp_path):
