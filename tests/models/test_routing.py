@@ -16,6 +16,7 @@ from codejury.settings.schema.review import SeatSpec
 from codejury.settings.variables import variable_layers
 
 from fakes.provider import http_error
+from support import codejury
 
 TWO_KEYS = {"GROQ_API_KEY": "k", "ANTHROPIC_API_KEY": "k"}
 
@@ -159,7 +160,6 @@ def test_a_misspelt_provider_is_refused_with_the_nearest_name():
     ("env", "reason"),
     [
         ({"REVIEW_PROVIDER": "groq"}, "GROQ_API_KEY is not set"),
-        ({"CUSTOM_BASE_URL": "localhost:8080"}, "must look like"),
         ({"CUSTOM_API_KEY": "k\u200bey"}, "stray character"),
     ],
 )
@@ -167,6 +167,38 @@ def test_a_route_that_lacks_something_says_what(desk, provider, env, reason):
     desk.env |= env
     assert reason in desk.ask().reason
     assert not provider.requests
+
+
+@pytest.mark.parametrize("url", ["localhost:9", "htp://127.0.0.1", "http://127.0.0.1:x", "http://"])
+def test_a_malformed_address_is_refused_by_its_settings_name(repo, url):
+    repo.write({"a.py": "A = 1\n"})
+    result = codejury("review", "--no-prove", env={"CUSTOM_BASE_URL": url})
+    assert result.code == 2
+    assert "CUSTOM_BASE_URL" in result.stderr
+    own = {"llm": {"backends": {"office": {"http": url}}, "fallbacks": ["office:m"]}}
+    with pytest.raises(UserError, match=r"llm\.backends\.office\.http"):
+        pair(own, **TWO_KEYS)
+
+
+def test_a_malformed_address_that_no_seat_uses_does_no_harm():
+    assert len(pair(OLLAMA_BASE_URL="localhost:9", **TWO_KEYS)) == 2
+
+
+@pytest.mark.parametrize(
+    ("role", "stem"),
+    [
+        ("foreperson", "JURY_SYNTHESIS"),
+        ("dev", "DEV"),
+        *(
+            (role, role.upper())
+            for role in ("prover", "pm", "planner", "qa", "knowledge", "rerank")
+        ),
+    ],
+)
+def test_each_stage_has_a_provider_and_a_model_of_its_own(role, stem):
+    routes = router(REVIEW_PROVIDER="groq", **{f"{stem}_PROVIDER": "xai", f"{stem}_MODEL": "m"})
+    assert str(routes.role(role).route) == "xai:m"
+    assert routes.role("review").route.provider == "groq"
 
 
 def test_a_backend_gets_its_own_key_headers_and_query(desk, provider):
@@ -219,7 +251,7 @@ def test_a_running_ollama_is_offered_but_not_seated(provider):
 
 
 def test_an_address_that_cannot_be_used_is_a_forfeit_and_not_a_crash(desk, provider):
-    desk.env["CUSTOM_BASE_URL"] = provider.url + "/\x7f/v1"
+    desk.env["CUSTOM_BASE_URL"] = provider.url + "?\x7f"
     assert "base URL" in desk.ask().reason
 
 

@@ -95,7 +95,7 @@ def plan_seating(context: Context, seating: Seating) -> dict[str, str]:
     if seating.base_url:
         if provider not in PROVIDERS:
             raise UserError(f"{provider} takes no address. Leave out --base-url.")
-        if not seating.base_url.lower().startswith(("http://", "https://")):
+        if not is_web_address(seating.base_url.strip()):
             raise UserError("--base-url must look like https://host/v1.")
         plan[f"{provider.upper()}_BASE_URL"] = seating.base_url
     elif provider == "custom" and not context.settings.llm.base_urls.custom:

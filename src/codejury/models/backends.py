@@ -12,7 +12,7 @@ from msgspec import Struct
 from codejury.domain.errors import UserError
 from codejury.domain.providers import PROVIDERS, SPELLINGS, Format, Provider
 from codejury.models.agents.presets import PRESETS
-from codejury.settings.fields import did_you_mean
+from codejury.settings.fields import did_you_mean, fields
 from codejury.settings.schema.models import HttpBackend, Llm
 
 PATHS: dict[Format, str] = {
@@ -32,6 +32,7 @@ class Endpoint(Struct, frozen=True, kw_only=True):
     headers: dict[str, str]
     provider: Provider
     missing: str | None  # why it cannot be used
+    malformed: bool = False  # its address is a mistake in the settings, and not merely absent
 
     def url(self, path: str) -> str:
         return self.base + path + (f"?{self.query}" if self.query else "")
@@ -132,11 +133,11 @@ def _endpoint(
     for header, value in {**llm.headers.get(name, {}), **extra_headers}.items():
         headers[header.lower()] = re.sub(r"\$\{env:(\w+)\}", lambda m: env.get(m[1], ""), value)
 
-    missing = None
+    missing, malformed = None, bool(url) and not is_web_address(base)
     if not url:
         missing = "CUSTOM_BASE_URL is not set"
-    elif not _is_web_address(base):
-        missing = f"the address of `{name}` must look like https://host/v1"
+    elif malformed:
+        missing = f"{_address_setting(name, llm)} must look like https://host/v1"
     elif provider.key_env and not key and url == provider.url:
         missing = f"{provider.key_env} is not set"
     elif not all(text.isascii() and text.isprintable() for text in (*headers, *headers.values())):
@@ -150,7 +151,15 @@ def _endpoint(
         headers=headers,
         provider=provider,
         missing=missing,
+        malformed=malformed,
     )
+
+
+def _address_setting(name: str, llm: Llm) -> str:
+    if name in llm.backends:
+        return f"llm.backends.{name}.http"
+    field = fields()[f"llm.base_urls.{name}"]
+    return f"{field.env[0]} ({field.name})"
 
 
 def _split_path(address: str, format: Format) -> tuple[str, Format]:
@@ -165,7 +174,9 @@ def _split_path(address: str, format: Format) -> tuple[str, Format]:
     return address, format
 
 
-def _is_web_address(url: str) -> bool:
+def is_web_address(url: str) -> bool:
+    if " " in url or not url.isprintable():
+        return False
     try:
         parts = urlsplit(url)
         return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0

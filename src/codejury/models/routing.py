@@ -8,10 +8,11 @@ from itertools import chain, cycle, islice, zip_longest
 
 from msgspec import Struct, structs
 
+from codejury.domain.errors import UserError
 from codejury.domain.providers import PROVIDERS, KnownModel, maker_of
 from codejury.domain.seats import Route, Seat
 from codejury.models.agents.presets import PRESETS
-from codejury.models.backends import Backend, Command, canonical, resolve, unknown_backend
+from codejury.models.backends import Backend, Command, Endpoint, canonical, resolve, unknown_backend
 from codejury.models.params import Value, choices, valid
 from codejury.settings.schema import Settings
 from codejury.settings.schema.review import DeclaredReviewers, SeatSpec
@@ -118,6 +119,9 @@ class Router:
     def _seat(self, id: str, route: Route, role: str) -> Seat:
         spares = (self.route(text) for text in self._llm.fallbacks)
         fallbacks = tuple(self._tuned(spare, role) for spare in spares if str(spare) != str(route))
+        for backend in map(self.backend, (route, *fallbacks)):
+            if isinstance(backend, Endpoint) and backend.malformed:
+                raise UserError(f"{backend.missing}. Correct it, or unset it.")
         tuned = self._tuned(route, role)
         for name in self._role_params(role).keys() - tuned.params.keys():
             self.notes.add(f"`llm.params.{role}.{name}` is not valid for {route}, and is left out.")
