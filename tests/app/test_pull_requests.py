@@ -1,11 +1,14 @@
 import random
 import re
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from codejury.app.pulls.markers import marker, unmark
 from codejury.app.pulls.record import Memory
+from codejury.store.database import Database
+from codejury.store.runs import Runs
 
 from fakes.desk import marked_lines, module
 from fakes.provider import http_error
@@ -83,6 +86,27 @@ def test_posting_that_dies_at_any_write_is_completed_by_the_next_run(desk, write
     assert desk.post("--mode", "single").code == 1
     assert desk.thread("Total overflows") and desk.thread("Vague naming") and desk.summary
     assert bool(desk.provider.requests) == (writes == 0)
+
+
+@pytest.mark.parametrize(("refused", "ending"), [(False, "done"), (True, "failed")])
+def test_a_run_is_not_done_until_its_comments_are_posted(hub, monkeypatch, refused, ending):
+    def run():
+        with closing(Database(f"sqlite:///{hub.home}/codejury.db")) as db:
+            return Runs(db).list()[0]
+
+    answer, while_posting = hub.forge.answer, set()
+
+    def watch(request):
+        if hub.provider.requests and request.method == "POST":
+            while_posting.add(run().status)
+        return answer(request)
+
+    hub.open(shop(f1=OVERFLOW))
+    monkeypatch.setattr(hub.forge, "answer", watch)
+    hub.forge.fail("POST", "/(comments|reviews)$", 401, times=99 * refused)
+    hub.post("--mode", "single")
+    assert while_posting == {"running"}
+    assert (run().status, run().verdict) == (ending, "REJECT")
 
 
 def test_server_errors_and_rate_limits_neither_lose_nor_double_a_comment(desk):

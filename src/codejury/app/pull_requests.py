@@ -175,15 +175,17 @@ async def review_pull(
         context="\n\n".join(filter(None, (extras.context, *issues))),
         carry_over=True,
     )
-    report = await review_session(session, extras=extras, emit=emit, run=run)
-    if post:
+
+    async def post_it(report: Report) -> None:
         settings = session.context.settings
         try:
             url = await publish(host, pull, session.change, report, dismissed, settings, emit)
         except ServiceError as error:
             raise PostingFailed(report, pull.head_sha, error) from None
         emit(Notice(f"The review is at {url}"))
-    return report
+
+    publishing = post_it if post else None
+    return await review_session(session, extras=extras, emit=emit, run=run, publish=publishing)
 
 
 async def _record(host: Host, pull: PullRequest, *, required: bool) -> Record:

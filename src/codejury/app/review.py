@@ -1,7 +1,7 @@
 """Review a change under the settings that it must be judged by, and record the run."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -106,7 +106,9 @@ async def review_session(
     emit: Emit = ignore,
     run: str | None = None,
     parent: str | None = None,
+    publish: Callable[[Report], Awaitable[None]] | None = None,
 ) -> Report:
+    """The run is done only once `publish` is. If that fails, the report is still kept."""
     change, runs = session.change, Runs(session.context.db)
     extras = _with_history(extras, change, runs)
     repository = change.repository.id if change.repository else None
@@ -121,11 +123,14 @@ async def review_session(
     try:
         async with open_court(session, run, broadcast) as court:
             report = await engine.review(change, court, extras)
+        report = replace(report, notes=_notes(session, report))
+        if publish:
+            await asyncio.to_thread(runs.keep_result, run, report)
+            await publish(report)
     except BaseException as error:
         if not queued:
             runs.finish(run, "failed" if isinstance(error, Exception) else "interrupted")
         raise
-    report = replace(report, notes=_notes(session, report))
     await asyncio.to_thread(runs.finish, run, "done", report)
     return report
 

@@ -71,14 +71,18 @@ class Runs:
         self._db.execute("UPDATE runs SET status = ?, finished = NULL WHERE id = ?", (status, id))
 
     def finish(self, id: str, status: str, result: object = None) -> None:
-        verdict = result.verdict if isinstance(result, Report) else None
         with self._db.transaction():
             self._db.execute(
-                "UPDATE runs SET status = ?, verdict = ?, finished = ? WHERE id = ?",
-                (status, verdict, time.time(), id),
+                "UPDATE runs SET status = ?, finished = ? WHERE id = ?", (status, time.time(), id)
             )
             if result is not None:
-                self.attach(id, _RESULT, msgspec.json.encode(result))
+                self.keep_result(id, result)
+
+    def keep_result(self, id: str, result: object) -> None:
+        verdict = result.verdict if isinstance(result, Report) else None
+        with self._db.transaction():
+            self._db.execute("UPDATE runs SET verdict = ? WHERE id = ?", (verdict, id))
+            self.attach(id, _RESULT, msgspec.json.encode(result))
 
     def get(self, id: str) -> Run:
         """The run with this id, or the only one whose id begins so."""
