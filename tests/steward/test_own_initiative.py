@@ -24,7 +24,7 @@ def test_only_an_autonomous_steward_refreshes_a_stale_index(steward, repo):
     steward.allow("active")
     assert steward.tick()["decision"] == "idle"
     steward.allow("autonomous")
-    assert steward.tick()["result"] == "Indexed 1 file(s)."
+    assert steward.tick()["result"] == "Indexed 1 file."
     assert steward.tick()["decision"] == "idle"
 
 

@@ -71,7 +71,7 @@ def test_secrets_restored_under_another_passphrase_wait_for_the_right_one(old_ba
     command("restore", old_backup, CODEJURY_SECRET_KEY="first")
     command("backup", tmp_path / "sealed", CODEJURY_SECRET_KEY="first")
     other = {"CODEJURY_HOME": str(tmp_path / "other"), "CODEJURY_SECRET_KEY": "second"}
-    assert "3 restored secret(s)" in command("restore", tmp_path / "sealed", **other).stderr
+    assert "3 restored secrets" in command("restore", tmp_path / "sealed", **other).stderr
     assert "cannot be decrypted" in command("config", **other).stderr
     assert not command("config", **other | {"CODEJURY_SECRET_KEY": "first"}).stderr
 

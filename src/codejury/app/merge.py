@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from codejury.domain.errors import UserError
 from codejury.domain.findings import Finding, Opinion
 from codejury.domain.masking import Masker
+from codejury.domain.plurals import counted
 from codejury.domain.report import Report, SeatReport
 from codejury.report.sarif import plain_path, read_json, sarif_opinions
 from codejury.review import verdict
@@ -76,7 +77,7 @@ def _judged(finding: Finding, settings: Settings) -> Finding:
     fail_on = settings.review.fail_on
     finding = verdict.screen(finding, settings.jury.min_confidence, fail_on)
     if finding.status != "dismissed" and not verdict.registered(finding, settings.discussion):
-        reporters = verdict.counted(len(finding.reported_by), "reporter")
+        reporters = counted(len(finding.reported_by), "reporter")
         why = f"unconfirmed: {reporters}, below the threshold for a {finding.severity}"
         finding = verdict.dismiss(finding, why)
     return verdict.sentence(finding, fail_on)

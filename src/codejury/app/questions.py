@@ -14,6 +14,7 @@ from codejury.domain.change import Change
 from codejury.domain.errors import UserError
 from codejury.domain.events import Emit
 from codejury.domain.findings import Finding
+from codejury.domain.plurals import counted
 from codejury.domain.usage import Usage
 from codejury.knowledge.base import open_knowledge
 from codejury.knowledge.places import Hit
@@ -24,7 +25,6 @@ from codejury.report.escaping import markdown_block, markdown_code, markdown_lin
 from codejury.review.grounding import Grounder
 from codejury.review.listing import clipped, listing, one_line
 from codejury.review.source import Source
-from codejury.review.verdict import counted
 from codejury.workspace.changes import Selection, open_change
 from codejury.workspace.git import default_branch, find_repository
 from codejury.workspace.trees import working_tree

@@ -10,9 +10,9 @@ from codejury.app.trial import Trial, run_trial
 from codejury.cli.progress import live_progress
 from codejury.cli.review_options import mode_option, prove_option
 from codejury.cli.shell import env_file_option, format_option, show
+from codejury.domain.plurals import counted
 from codejury.report.escaping import terminal_line
 from codejury.report.outline import dollars, place
-from codejury.review.verdict import counted
 
 
 @click.command()

@@ -10,6 +10,7 @@ import click
 from codejury.app.context import Context, open_context
 from codejury.cli.shell import env_file_option, format_option, show, warn
 from codejury.domain.errors import UserError
+from codejury.domain.plurals import counted
 from codejury.store import backup as backups
 
 
@@ -41,8 +42,8 @@ def restore(file: Path, format: str, env_file: Path | None) -> None:
         copied = backups.restore(file, context.db, context.store.vault)
     if copied.unreadable:
         warn(
-            f"{copied.unreadable} restored secret(s) read as unset until CODEJURY_SECRET_KEY is "
-            "what it was when they were saved."
+            f"{counted(copied.unreadable, 'restored secret')} will read as unset until "
+            "CODEJURY_SECRET_KEY is what it was when they were saved."
         )
     show(copied, format, f"Restored {_summary(copied.rows)}.")
 
@@ -77,4 +78,4 @@ def _explaining(failure: str) -> Iterator[None]:
 
 
 def _summary(rows: Mapping[str, int]) -> str:
-    return f"{rows['runs']:,} run(s) ({sum(rows.values()):,} rows in all)"
+    return f"{counted(rows['runs'], 'run')} ({sum(rows.values()):,} rows in all)"

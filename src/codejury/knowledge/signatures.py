@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from codejury.domain.plurals import counted
 from codejury.knowledge.facts import Definition
 from codejury.knowledge.languages import captures, language_of, parse, text_of
 
@@ -42,10 +43,8 @@ class Signature(Struct, frozen=True):
         count = given.positional + implicit
         if count > len(slots) and not self.any_positional:
             room = max(0, len(slots) - implicit)
-            plural = "" if given.positional == 1 else "s"
-            return (
-                f"passes {given.positional} positional argument{plural} where {room} can be taken"
-            )
+            passed = counted(given.positional, "positional argument")
+            return f"passes {passed} where {room} can be taken"
         nameable = {parameter.name for parameter in self.parameters if parameter.by_name}
         for name in given.named:
             if name in nameable and name in slots[:count]:

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from codejury.domain.plurals import counted
 from codejury.domain.report import FileReport, SeatReport
 from codejury.review.case import Case
 from codejury.review.recall import Record
-from codejury.review.verdict import counted
 
 _NAMED_FILES = 5
 

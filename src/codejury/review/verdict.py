@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from codejury.domain.findings import SEVERITIES, Finding, Severity, Verdict, at_least, gravity
+from codejury.domain.plurals import counted
 from codejury.settings.schema.review import Discussion
 
 _STATUS_ORDER = ("blocking", "advisory", "dismissed")
@@ -83,7 +84,3 @@ def decide(findings: Sequence[Finding], doubts: Sequence[str] = ()) -> tuple[Ver
     advisory = sum(f.status == "advisory" for f in findings)
     remark = f"; {counted(advisory, 'advisory finding')}" if advisory else ""
     return "ACCEPT", f"Nothing blocks{remark}."
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

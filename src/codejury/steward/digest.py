@@ -4,7 +4,7 @@ import time
 
 from codejury.connectors.http import Api, ServiceError
 from codejury.delivery.briefing import bullets
-from codejury.review.verdict import counted
+from codejury.domain.plurals import counted
 from codejury.steward.post import Post
 from codejury.steward.status import status, status_text
 from codejury.steward.tick import alone

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+from codejury.domain.plurals import counted
 from codejury.domain.stewardship import RUNGS, Item, Mode, Rung
-from codejury.review.verdict import counted
 from codejury.steward import pulls
 from codejury.steward.budget import spent_today
 from codejury.steward.ladder import Ladder

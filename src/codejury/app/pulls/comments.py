@@ -10,11 +10,11 @@ from codejury.connectors.host import Host, InlineComment
 from codejury.domain.change import FileChange
 from codejury.domain.findings import Finding
 from codejury.domain.masking import has_mask
+from codejury.domain.plurals import counted
 from codejury.domain.report import Report
 from codejury.report.escaping import visible
 from codejury.report.markdown import finding_markdown, report_markdown
 from codejury.report.outline import standing
-from codejury.review.verdict import counted
 
 _INLINE_HINT = "<sub>Wrong? React with 👎, or reply `/codejury dismiss`.</sub>"
 _SUMMARY_HINT = (

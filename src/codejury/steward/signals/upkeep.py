@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import PurePosixPath
 
 from codejury.delivery.workspaces import stale_workspaces
+from codejury.domain.plurals import counted
 from codejury.domain.stewardship import CURIOSITY, MAINTENANCE, Action, Item, Rung, item_id
 from codejury.knowledge.base import open_knowledge
-from codejury.review.verdict import counted
 from codejury.steward.post import Post, Ward
 from codejury.steward.roles import episodes_text
 from codejury.workspace.gate.layout import is_test_file, language_of, supports_tests
