@@ -169,7 +169,10 @@ def test_a_route_that_lacks_something_says_what(desk, provider, env, reason):
     assert not provider.requests
 
 
-@pytest.mark.parametrize("url", ["localhost:9", "htp://127.0.0.1", "http://127.0.0.1:x", "http://"])
+@pytest.mark.parametrize(
+    "url",
+    ["localhost:9", "htp://127.0.0.1", "http://127.0.0.1:x", "http://", "http://127.0.0.1/?\x7f"],
+)
 def test_a_malformed_address_is_refused_by_its_settings_name(repo, url):
     repo.write({"a.py": "A = 1\n"})
     result = codejury("review", "--no-prove", env={"CUSTOM_BASE_URL": url})
@@ -251,7 +254,7 @@ def test_a_running_ollama_is_offered_but_not_seated(provider):
 
 
 def test_an_address_that_cannot_be_used_is_a_forfeit_and_not_a_crash(desk, provider):
-    desk.env["CUSTOM_BASE_URL"] = provider.url + "?\x7f"
+    desk.env["CUSTOM_BASE_URL"] = "http://127.0.0.256/v1"
     assert "base URL" in desk.ask().reason
 
 

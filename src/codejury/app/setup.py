@@ -10,7 +10,7 @@ from codejury.app.workflow import write_workflow
 from codejury.domain.errors import UserError
 from codejury.domain.providers import PROVIDERS
 from codejury.domain.seats import Seat
-from codejury.models.backends import Endpoint, canonical, unknown_backend
+from codejury.models.backends import Endpoint, canonical, is_web_address, unknown_backend
 from codejury.models.health import on_this_machine
 from codejury.models.routing import Router
 from codejury.settings import files

@@ -133,7 +133,7 @@ def _endpoint(
     for header, value in {**llm.headers.get(name, {}), **extra_headers}.items():
         headers[header.lower()] = re.sub(r"\$\{env:(\w+)\}", lambda m: env.get(m[1], ""), value)
 
-    missing, malformed = None, bool(url) and not is_web_address(base)
+    missing, malformed = None, bool(url) and not is_web_address(url.strip())
     if not url:
         missing = "CUSTOM_BASE_URL is not set"
     elif malformed:
