@@ -217,6 +217,8 @@ def test_an_agent_cli_works_in_the_clone_without_keys_and_git_obeys_nothing_that
     repo.commit({".env": "PASSWORD=hunter2\n"})
     script = f"""
 assert "Make add add" in sys.stdin.read() and not os.path.exists(".env")
+assert b"hunter2" not in subprocess.check_output("git cat-file --batch-all-objects --batch".split())
+assert not subprocess.check_output(["git", "status", "--short"])
 assert "CUSTOM_API_KEY" not in os.environ
 assert b"a * 2" in subprocess.check_output([".codejury/kb", "snippet", "double"])
 assert b"agent/scope-" in subprocess.check_output(["git", "branch", "--show-current"])
@@ -261,6 +263,59 @@ def test_a_note_reaches_search_and_later_plans_and_is_trusted_once_merged(crew, 
     assert "(merged)" in crew.to("planner")[1].text and "zebra" in crew.to("planner")[1].text
     assert second["status"] == "dry_run" and second["run"] in command("kb", "notes").stdout
     assert command("tickets").json["tickets"][1]["lane"] == "done"
+
+
+@pytest.mark.parametrize(
+    ("commits", "merged"),
+    [
+        ([CALC.replace("a - b", "a + b")], True),
+        ([CALC.replace("a - b", "a + b"), CALC.replace("a - b", "a + b") + "# later\n"], True),
+        ([CALC.replace("a - b", "b + a")], False),
+    ],
+    ids=["squashed", "squashed and edited since", "fixed another way"],
+)
+def test_a_squash_merge_counts_as_merged(crew, repo, commits, merged):
+    deliver()
+    for content in commits:
+        repo.commit({"calc.py": content})
+    command("scope", "Something else")
+    assert ("(merged)" in codejury("kb", "notes").stdout) == merged
+
+
+def test_a_finding_that_qa_left_ungraded_is_no_approval(crew):
+    crew.script(qa={"findings": [{"title": "The first criterion is not met"}]})
+    assert deliver().json["review"]["outcome"] == "inconclusive"
+
+
+def test_qas_doubt_about_a_criterion_is_not_reported_as_every_criterion_met(crew):
+    crew.script(qa={"findings": [objection()["findings"][0] | {"confidence": 0.3}]})
+    body = deliver().json["pull_request"]["body"]
+    assert "Strings are joined" in body and "every criterion met" not in body
+
+
+def test_a_dev_that_cannot_be_asked_stops_the_delivery_before_any_call(crew, home):
+    home.mkdir(exist_ok=True)
+    (home / "config.yaml").write_text("llm: {backends: {mine: [no-such-program]}}")
+    failed = deliver(CODING_PROVIDER="mine")
+    assert (failed.code, crew.requests) == (2, []) and "Dev cannot work" in failed.stderr
+    assert command("build", failed.json["run"]).json["status"] == "dry_run"
+
+
+def test_a_secret_that_dev_wrote_and_took_out_again_is_in_no_commit_of_the_branch(crew, repo):
+    secret = {"path": "keys.py", "content": f'TOKEN = "ghp_{"aB3dE5gH7" * 4}"\n'}
+    crew.script(dev=[edits(FIX, secret), edits({"path": "keys.py", "delete": True})])
+    done = deliver().json
+    history = repo.git("-C", done["workspace"], "log", "-p")
+    assert (done["status"], len(crew.to("dev"))) == ("dry_run", 2)
+    assert "a + b" in history and "ghp_" not in history
+
+
+def test_a_juror_reads_again_what_it_objected_to_when_the_fix_lies_elsewhere(crew):
+    guard = {"path": "numbers_only.py", "content": "ACCEPTED = (int, float)\n"}
+    crew.script(dev=[edits(FIX), edits(guard)])
+    crew.script(jury=lambda request: NOTHING if "ACCEPTED" in request.text else objection())
+    assert deliver().json["status"] == "dry_run"
+    assert "return a + b" in crew.to("jury")[-1].text
 
 
 def test_the_built_in_dev_writes_the_note_unless_knowledge_has_a_model(crew, monkeypatch):

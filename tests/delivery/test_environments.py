@@ -39,7 +39,7 @@ def uninstalled(crew, repo):
 
 
 def environments(home):
-    return [path for path in home.glob("workspace/*/environments/*") if path.is_symlink()]
+    return [path for path in home.glob("workspace/*/environments/*") if path.is_dir()]
 
 
 def test_an_environment_is_built_once_for_the_bases_manifests(uninstalled, home):

@@ -154,6 +154,12 @@ def test_each_approved_ticket_reaches_jira_once(crew, jira):
     assert [card["jira_key"] for card in command("tickets").json["tickets"]] == ["SHOP-1", "SHOP-2"]
 
 
+def test_a_server_that_is_not_jira_is_reported_and_stops_nothing(crew, jira):
+    jira.answer = lambda *_: (200, {"hello": "world"})
+    done = deliver()
+    assert done.json["status"] == "dry_run" and "Check JIRA_BASE_URL" in done.stderr
+
+
 def test_a_jira_answer_that_was_lost_is_searched_for_and_never_resent(crew, jira):
     jira.faults, jira.searchable = [(504, True)], False
     run = command("scope", REQUEST).json["run"]

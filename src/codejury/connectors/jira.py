@@ -3,8 +3,11 @@
 import base64
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
+
+import msgspec
+from msgspec import Struct
 
 from codejury.connectors.http import Api, ServiceError
 from codejury.domain.errors import UserError
@@ -12,8 +15,28 @@ from codejury.domain.events import Emit
 from codejury.domain.tickets import Ticket
 from codejury.settings.schema.delivery import Jira as JiraSettings
 
+T = TypeVar("T")
+
 _SUMMARY_CHARS = 254
 _LIKED_TYPES = ("story", "task")
+
+
+class _Type(Struct):
+    id: str | int
+    name: str
+    subtask: bool = False
+
+
+class _Types(Struct, rename="camel"):
+    issue_types: list[_Type]
+
+
+class _Issue(Struct):
+    key: str
+
+
+class _Found(Struct):
+    issues: list[_Issue]
 
 
 class Jira:
@@ -23,7 +46,7 @@ class Jira:
     async def issue_type(self) -> str:
         """The id of a story, a task, or whatever else the project has."""
         listed = await self._api.get(f"/issue/createmeta/{quote(self._project, '')}/issuetypes")
-        types = {t["name"].lower(): t["id"] for t in listed["issueTypes"] if not t.get("subtask")}
+        types = {t.name.lower(): t.id for t in _read(listed, _Types).issue_types if not t.subtask}
         if not types:
             raise UserError(f"This account may create no issue in Jira project {self._project}.")
         return str(next(types[name] for name in (*_LIKED_TYPES, *types) if name in types))
@@ -33,7 +56,7 @@ class Jira:
         found = await self._api.query(
             "/search/jql", {"jql": f'labels = "{label}"', "fields": ["key"]}
         )
-        return next((issue["key"] for issue in found["issues"]), None)
+        return next((issue.key for issue in _read(found, _Found).issues), None)
 
     async def create(self, ticket: Ticket, label: str, issue_type: str) -> str:
         """Sent once. An error that is `uncertain` means that the issue may exist all the same."""
@@ -53,7 +76,7 @@ class Jira:
             "description": _document(ticket),
             "labels": [label],
         }
-        return str((await self._api.create("/issue", {"fields": fields}, look))["key"])
+        return _read(await self._api.create("/issue", {"fields": fields}, look), _Issue).key
 
 
 @asynccontextmanager
@@ -71,6 +94,14 @@ async def open_jira(settings: JiraSettings, emit: Emit) -> AsyncIterator[Jira]:
         emit=emit,
     ) as api:
         yield Jira(api, settings.project_key)
+
+
+def _read(answer: object, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(answer, shape)
+    except msgspec.ValidationError as error:
+        message = f"That is not Jira Cloud's answer ({error}). Check JIRA_BASE_URL."
+        raise ServiceError(message) from None
 
 
 def _document(ticket: Ticket) -> dict[str, Any]:

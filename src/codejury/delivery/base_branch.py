@@ -6,7 +6,9 @@ from codejury.delivery.briefing import bullets
 from codejury.delivery.clone import Clone
 from codejury.delivery.workshop import GiveUp, Workshop
 from codejury.domain.deliveries import Delivery
-from codejury.workspace.git import find_commit
+from codejury.workspace.git import find_commit, git
+
+_LATER_COMMITS = 200  # of one file, searched for a squash merge
 
 
 async def newest_base(clone: Clone, *, ask_origin: bool) -> str | None:
@@ -21,6 +23,33 @@ async def newest_base(clone: Clone, *, ask_origin: bool) -> str | None:
     if tip:
         await clone.obtain(tip)
     return tip
+
+
+async def has_landed(delivery: Delivery, clone: Clone, base: str) -> bool:
+    """Whether `base` holds the change: merged, or squashed or rebased into other commits."""
+    if await clone.contains(base, delivery.tip):
+        return True
+    if base == delivery.base or not await find_commit(clone.store, delivery.tip):
+        return False
+    before, after, now = [
+        await (await clone.tree(commit)).blobs() for commit in (delivery.base, delivery.tip, base)
+    ]
+    changed = sorted({path for path, _ in before.items() ^ after.items()})
+    if not changed:
+        return False
+    if all(now.get(path) == after.get(path) for path in changed):
+        return True
+    span = (f"--max-count={_LATER_COMMITS}", f"{delivery.base}..{base}")
+    later = await git(clone.store, "rev-list", *span, "--", f":(literal){changed[0]}")
+    own = await _patch_ids(clone, f"{delivery.tip} {delivery.base}\n".encode())
+    return not own.isdisjoint(await _patch_ids(clone, later))
+
+
+async def _patch_ids(clone: Clone, commits: bytes) -> set[bytes]:
+    """Each line names a commit, and perhaps another to compare it with in place of its parent."""
+    patches = await git(clone.store, "diff-tree", "--stdin", "-p", "-U0", stdin=commits)
+    listed = await git(clone.store, "patch-id", "--stable", stdin=patches)
+    return {line.split()[0] for line in listed.splitlines()}
 
 
 async def check_base(delivery: Delivery, shop: Workshop, *, ask_origin: bool) -> Delivery:

@@ -152,7 +152,7 @@ class Clone:
         return self.folder / delivery.id
 
     async def check_out(self, delivery: Delivery, commit: str, *, for_agent: bool = False) -> Path:
-        """A new working folder on the delivery's branch. An agent's has no files of secrets."""
+        """A new working folder on the delivery's branch. An agent's has no secrets, nor history."""
         folder = self.workspace(delivery)
         # An agent that outlived a crash may still be writing in the old folder. A person may be
         # standing in it, so for them it is only emptied.
@@ -163,10 +163,11 @@ class Clone:
         await self._ask("clone", *how, *where, env={"GIT_LFS_SKIP_SMUDGE": "1"})
         await git(folder, "remote", "remove", "store")
         await git(folder, "update-ref", f"refs/heads/{delivery.source.branch}", delivery.base)
-        _write_exclusions(folder / ".git")
         if for_agent:
-            for path in await self._overlook_secrets(folder, commit, {}):
+            for path in await self._secret_files(commit):
                 (folder / path).unlink()
+            await _start_history(folder, delivery.branch)
+        _write_exclusions(folder / ".git")
         return folder
 
     async def capture(self, folder: Path, commit: str) -> str:
@@ -190,9 +191,10 @@ class Clone:
     async def merge(self, delivery: Delivery, ours: str, theirs: str) -> tuple[str, list[str]]:
         """The merged tree, and the files in it that hold conflict markers."""
         folder = await self.check_out(delivery, ours)
-        anyone = [word for k, v in _OWN_IDENTITY.items() for word in ("-c", f"user.{k}={v}")]
         env = {"GIT_OBJECT_DIRECTORY": str(self.store / "objects")}
-        done = await try_git(folder, *anyone, "merge", "--no-commit", "--no-ff", theirs, env=env)
+        done = await try_git(
+            folder, *_as_ourselves(), "merge", "--no-commit", "--no-ff", theirs, env=env
+        )
         listed = await git(folder, "diff", "--name-only", "-z", "--diff-filter=U")
         if done.code and not listed:
             raise GitError("merge", done)
@@ -204,15 +206,13 @@ class Clone:
         with _scratch_file() as index:
             env = {"GIT_DIR": str(self.store), "GIT_WORK_TREE": ".", "GIT_INDEX_FILE": str(index)}
             await git(folder, "read-tree", commit, env=env)
-            await self._overlook_secrets(folder, commit, env)
+            if secret := await self._secret_files(commit):
+                await git(folder, "update-index", "--skip-worktree", "--", *secret, env=env)
             await git(folder, "add", "--all", env=env)
             return (await git(folder, "write-tree", env=env)).decode().strip()
 
-    async def _overlook_secrets(self, folder: Path, commit: str, env: dict[str, str]) -> list[str]:
-        secret = [path for path in await (await self.tree(commit)).blobs() if is_secret_file(path)]
-        if secret:
-            await git(folder, "update-index", "--skip-worktree", "--", *secret, env=env)
-        return secret
+    async def _secret_files(self, commit: str) -> list[str]:
+        return [path for path in await (await self.tree(commit)).blobs() if is_secret_file(path)]
 
     async def _bundle(self, commit: str, needs: Sequence[str], delivery: str | None) -> None:
         with _scratch_file() as file:
@@ -231,6 +231,18 @@ class Clone:
 
     async def _ask(self, *args: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> str:
         return (await git(self.store, *args, stdin=stdin, env=env)).decode().strip()
+
+
+async def _start_history(folder: Path, branch: str) -> None:
+    """A repository of the folder's files alone: git would show secrets from any older commit."""
+    await asyncio.to_thread(_remove, [folder / ".git"])
+    await git(folder, "init", "--quiet", "--template=", f"--initial-branch={branch}")
+    await git(folder, "add", "--all", "--force")
+    await git(folder, *_as_ourselves(), "commit", "--quiet", "--allow-empty", "--message=Start")
+
+
+def _as_ourselves() -> list[str]:
+    return [word for k, v in _OWN_IDENTITY.items() for word in ("-c", f"user.{k}={v}")]
 
 
 def _ref(commit: str) -> str:

@@ -9,15 +9,18 @@ from codejury.delivery.excerpts import Wanted, excerpts
 from codejury.delivery.testing import failures_text, run_tests
 from codejury.delivery.workshop import LOOKUPS_PER_ROUND, GiveUp, Workshop
 from codejury.domain.deliveries import Delivery, Insight
+from codejury.domain.errors import UserError
 from codejury.domain.masking import has_mask
 from codejury.domain.seats import Seat
 from codejury.knowledge.shim import write_shim
 from codejury.knowledge.tools import lookup_tools
 from codejury.models import prompts
 from codejury.models.types import Forfeit, Prompt
+from codejury.review.checks.buried import buried_secrets
 from codejury.review.checks.rules import load_rules
 from codejury.review.guidance import load_guidance
 from codejury.review.listing import clipped
+from codejury.workspace.diffing import commit_diffs
 
 _SUMMARY_BYTES = 2000
 _FACT_BYTES = 400
@@ -36,10 +39,22 @@ def has_work(delivery: Delivery) -> bool:
     return delivery.head is None or bool(delivery.feedback)
 
 
-async def develop(delivery: Delivery, shop: Workshop) -> Delivery:
-    """One round. When Dev has done, `head` has moved and `has_work` is false."""
+async def dev_seat(delivery: Delivery, shop: Workshop) -> Seat:
+    """Raises if it cannot be asked, so that a delivery can stop before it spends anything."""
     has_fixer = delivery.stewarded and "fixer" in shop.court.settings.llm.routing
     seat = await shop.seat("fixer" if has_fixer else "dev")
+    lacks = [shop.court.models.router.missing(route) for route in (seat.route, *seat.fallbacks)]
+    if all(lacks):
+        raise UserError(
+            f"Dev cannot work: {str(lacks[0]).rstrip('.')}. Mend that or change CODING_PROVIDER, "
+            f"then run `codejury build {delivery.id}`."
+        )
+    return seat
+
+
+async def develop(delivery: Delivery, shop: Workshop) -> Delivery:
+    """One round. When Dev has done, `head` has moved and `has_work` is false."""
+    seat = await dev_seat(delivery, shop)
     router = shop.court.models.router
     delivery = replace(delivery, writer=router.vendor(seat.route))
     if router.is_agent(seat.route):
@@ -139,15 +154,29 @@ async def _committed(delivery: Delivery, shop: Workshop, said: str) -> Delivery:
     summary = clipped(shop.mask(said).strip(), _SUMMARY_BYTES)
     if delivery.draft is None:
         return _failed(delivery, shop, "It changed nothing." + (summary and f" It said: {summary}"))
-    subject = f"Revise: {delivery.title}" if delivery.attempts else delivery.title
+    parents = await _parents(delivery, shop, delivery.draft)
+    revises = delivery.attempts and parents != [delivery.base]
+    subject = f"Revise: {delivery.title}" if revises else delivery.title
     tree = await shop.clone.tree(delivery.draft)
     message = f"{subject}\n\n{summary}".strip() + "\n"
     return replace(
         _rested(delivery),
-        head=await shop.clone.commit(tree.id, [delivery.tip], message, delivery.id),
+        head=await shop.clone.commit(tree.id, parents, message, delivery.id),
         summary="\n\n".join(filter(None, [delivery.summary, summary])),
         attempts=delivery.attempts + 1,
     )
+
+
+async def _parents(delivery: Delivery, shop: Workshop, draft: str) -> list[str]:
+    """The tip, unless unpushed commits hold a secret that Dev has now removed: those are folded."""
+    if delivery.head is None:
+        return [delivery.base]
+    pushed, base = delivery.pushed, delivery.base
+    public = [pushed] if pushed else []
+    public += [] if pushed and await shop.clone.contains(pushed, base) else [base]
+    commits, _ = await commit_diffs(shop.clone.store, (delivery.head, "--not", *public, "--"))
+    async with shop.change(delivery, draft) as change:
+        return public if await buried_secrets(change, commits) else [delivery.head]
 
 
 def _failed(delivery: Delivery, shop: Workshop, reason: str) -> Delivery:

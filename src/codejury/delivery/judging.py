@@ -30,7 +30,7 @@ from codejury.review.court import Court, Extras
 from codejury.review.engine import review
 from codejury.review.exclusions import exclusions
 from codejury.review.listing import render_change
-from codejury.review.replies import JurorFinding
+from codejury.review.replies import JurorFinding, require_grades
 from codejury.review.source import Source
 from codejury.store.runs import Runs
 from codejury.workspace.gate.layout import supports_tests
@@ -42,6 +42,9 @@ _UNREVIEWED = "No model reviewed this change: it is small, and the project's tes
 class _Checked(Struct, kw_only=True):
     checks: list[str] | None = None
     findings: list[JurorFinding]
+
+    def __post_init__(self) -> None:
+        require_grades(self.findings)
 
 
 async def judge(delivery: Delivery, shop: Workshop) -> Delivery:
@@ -70,10 +73,11 @@ def _weigh(
     standing = _standing(report)
     objections = [f for f in concerns if at_least(f.severity, "CRITICAL")]
     objections += [f for f in standing if f.status == "blocking"]
+    found = "has concerns that do not block" if concerns else "found every criterion met"
     judgement = Judgement(
         commit=delivery.tip,
         outcome="accepted",
-        reason=f"QA found every criterion met. The jury: {report.reason}",
+        reason=f"QA {found}. The jury: {report.reason}",
         findings=(*concerns, *standing),
         review=report.run,
     )
@@ -83,7 +87,8 @@ def _weigh(
     elif isinstance(qa, Forfeit) or report.verdict != "ACCEPT":
         reason = f"QA gave no answer: {qa.reason}" if isinstance(qa, Forfeit) else report.reason
         faults = dict.fromkeys(f"{seat.id}: {seat.error}" for seat in report.seats if seat.error)
-        judgement = replace(judgement, outcome="inconclusive", reason=" ".join([reason, *faults]))
+        said = " ".join(f"{text.rstrip('.')}." for text in (reason, *faults))
+        judgement = replace(judgement, outcome="inconclusive", reason=said)
         raise GiveUp(
             f"The review was inconclusive, so nothing ships. {judgement.reason} The branch is "
             f"kept: `codejury build {delivery.id}` has it reviewed again.",
@@ -138,6 +143,7 @@ async def _jury(delivery: Delivery, change: Change, court: Court) -> Report:
     earlier = delivery.judgement.findings if delivery.judgement else ()
     extras = Extras(
         earlier=tuple(finding for finding in earlier if finding.id),
+        contested=True,
         avoid_vendor=delivery.writer,
         context=f"{work_order(delivery)}\n\n{context}",
         run_gate=False,
@@ -196,7 +202,13 @@ async def _qa(delivery: Delivery, change: Change, shop: Workshop) -> list[Findin
         if isinstance(answer, Forfeit):
             return answer
         findings += [claim.finding(seat.id) for claim in answer.value.findings]
-    return [f for f in findings if f.confidence >= court.settings.jury.min_confidence]
+    # A doubt about a criterion sends nothing back, but the pull request must not hide it.
+    floor = court.settings.jury.min_confidence
+    return [
+        f if f.confidence >= floor else replace(f, severity="WARNING")
+        for f in findings
+        if f.confidence >= floor or at_least(f.severity, "CRITICAL")
+    ]
 
 
 def _parts(change: Change, files: Sequence[FileChange], room: int) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from codejury.delivery.base_branch import has_landed
 from codejury.delivery.briefing import bullets, sections
 from codejury.delivery.workshop import Workshop
 from codejury.domain.change import Change
@@ -30,11 +31,11 @@ async def write_note(delivery: Delivery, shop: Workshop) -> Delivery:
 
 
 async def notice_merges(delivery: Delivery, shop: Workshop) -> None:
-    """Earlier deliveries whose commits have reached this one's base are done, and trusted."""
+    """Earlier deliveries whose changes have reached this one's base are done, and trusted."""
     notebook, deliveries = _notebook(shop), Deliveries(shop.court.db)
     for earlier in deliveries.list(repository=delivery.source.repository):
         open_still = earlier.cleared and not earlier.merged and earlier.status != "running"
-        if open_still and await shop.clone.contains(delivery.base, earlier.tip):
+        if open_still and await has_landed(earlier, shop.clone, delivery.base):
             notebook.mark_merged(earlier.id)
             deliveries.change(earlier.id, lambda now: replace(now, merged=True))
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from codejury.delivery import repair, shipping
 from codejury.delivery.base_branch import catch_up
-from codejury.delivery.dev import develop, has_work
+from codejury.delivery.dev import dev_seat, develop, has_work
 from codejury.delivery.judging import judge
 from codejury.delivery.notes import notice_merges, write_note
 from codejury.delivery.planning import plan
@@ -69,6 +69,8 @@ async def _prepare(delivery: Delivery, shop: Workshop) -> Delivery:
     builds = delivery.job.kind == "build" or (
         delivery.job.kind == "scope" and delivery.builds_on_approval
     )
+    if (delivery.started or delivery.preapproved) and builds and has_work(delivery):
+        await dev_seat(delivery, shop)
     if builds and shipping.is_live(delivery, shop):
         await shop.clone.origin.check_push_rights(shop.clone.store, delivery.base, delivery.branch)
     await notice_merges(delivery, shop)

@@ -108,7 +108,7 @@ async def _ask(delivery: Delivery, shop: Workshop) -> _Scope:
         )
     if isinstance(answer, Forfeit):
         raise GiveUp(
-            f"The PM gave no usable answer: {answer.reason} "
+            f"The PM gave no usable answer: {answer.reason.rstrip('.')}. "
             f"`codejury build {delivery.id}` tries again."
         )
     return answer.value

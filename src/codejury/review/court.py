@@ -32,6 +32,7 @@ class Extras(Struct, frozen=True, kw_only=True):
     checked: tuple[Finding, ...] = ()  # from built-in checks that only the caller can make
     earlier: tuple[Finding, ...] = ()  # left open by the previous review
     carry_over: bool = False  # one of those that nobody could look at this time still counts
+    contested: bool = False  # the author has answered those, so their code is read again
     already_read: frozenset[str] = frozenset()  # its `Report.read`, if it ran on another machine
     avoid_vendor: str | None = None  # the vendor whose model wrote the change
     context: str = ""  # shown to jurors beside the change's description

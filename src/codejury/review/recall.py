@@ -69,6 +69,8 @@ async def recall(case: Case, juror: Juror, instructions: str) -> Record:
     record.pending = file_under(await _still_there(case, own), units)
     stored = await asyncio.to_thread(Readings(court.db).find, list(keys.values()))
     for unit, key in keys.items():
+        if case.extras.contested and unit in record.pending:
+            continue
         if reading := stored.get(key):
             moved = [_moved(f, unit, reading) for f in reading.findings if f.grounded]
             astray = [f for f in reading.findings if not f.grounded]

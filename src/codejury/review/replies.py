@@ -48,9 +48,13 @@ class Findings(Struct):
     cleared: list[str] | None = None  # ids of earlier findings that no longer hold
 
     def __post_init__(self) -> None:
-        # Taken for a warning, a grave fault that a juror left ungraded would pass.
-        if not all(finding.severity for finding in self.findings):
-            raise ValueError(f"every finding needs a severity: {', '.join(SEVERITIES)}")
+        require_grades(self.findings)
+
+
+def require_grades(findings: list[JurorFinding]) -> None:
+    """Taken for a warning, a grave fault that was left ungraded would pass."""
+    if not all(finding.severity for finding in findings):
+        raise ValueError(f"every finding needs a severity: {', '.join(SEVERITIES)}")
 
 
 class Stance(Struct):

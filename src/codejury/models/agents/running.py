@@ -59,7 +59,8 @@ async def complete(
     said = read_output(done.stdout.decode("utf-8-sig", "replace"), command.preset)
     if done.code and said.ending != "failed":
         detail = (done.stderr.decode(errors="replace") or said.text).strip()
-        return structs.replace(said, ending="failed", why=f"exit code {done.code}: {detail}")
+        why = f"exit code {done.code}: {detail or 'it printed nothing'}"
+        return structs.replace(said, ending="failed", why=why)
     return structs.replace(said, ending="cut") if done.truncated else said
 
 
