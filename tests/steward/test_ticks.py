@@ -145,6 +145,12 @@ def test_the_schedule_does_not_sleep_through_the_end_of_a_back_off(steward, staf
         assert idle.picked is None and 0 < seconds_until_next(post, idle) <= FIRST_BACKOFF
 
 
+def test_an_idle_steward_sleeps_for_its_heartbeat(steward, repo):
+    steward.configure(steward={"heartbeat": 77})
+    with asyncio.run(open_context(repo.root)) as context, open_post(context) as post:
+        assert seconds_until_next(post, asyncio.run(full_tick(post))) == 77
+
+
 def test_the_daily_ceiling_holds_work_until_tomorrow(steward, staff, later):
     prices = {"researcher": {"input": 1, "output": 1}}
     steward.configure(llm=steward.settings["llm"] | {"prices": prices})

@@ -48,11 +48,14 @@ class Desk:
 
     def __init__(self, context: Context, format: str, env_file: Path | None) -> None:
         self.context, self._format, self._env_file = context, format, env_file
+        self._announced: set[str] = set()
 
     def run(self, due: Sequence[Delivery]) -> list[Delivery]:
         from codejury.app.delivery_jobs import run_here
 
-        warn(f"Delivery {', '.join(d.id for d in due)}. If this is interrupted: `codejury resume`.")
+        if new := [delivery.id for delivery in due if delivery.id not in self._announced]:
+            warn(f"Delivery {', '.join(new)}. If this is interrupted: `codejury resume`.")
+            self._announced.update(new)
         with live_progress() as emit:
             return asyncio.run(run_here(self.context, due, emit, self._env_file))
 

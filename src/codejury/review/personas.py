@@ -1,8 +1,9 @@
 """Briefs: the built-in specialists, and personas written in Markdown."""
 
-from codejury.domain.change import Tree, split_lines
+from codejury.domain.change import Tree
 from codejury.domain.errors import UserError
 from codejury.models.prompts import load
+from codejury.settings.documents import read_text
 
 BUILT_IN = (
     "general",
@@ -36,6 +37,8 @@ async def read_persona(name: str, trusted: Tree) -> str | None:
         )
     path = name.strip().replace("\\", "/").removeprefix("./")
     content = (await trusted.read([path])).get(path)
-    if content and len(content) > PERSONA_BYTES:
+    if content is None:
+        return None
+    if len(content) > PERSONA_BYTES:
         raise UserError(f"The persona {path} is over {PERSONA_BYTES:,} bytes. Shorten it.")
-    return None if content is None else "\n".join(split_lines(content)).strip()
+    return "\n".join(read_text(content, f"The persona {path}").splitlines()).strip()
