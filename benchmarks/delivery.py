@@ -16,15 +16,17 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, Request, build_opener
+
+from harness import git
+
+from fakes.loopback import Handler, Server
 
 Json = dict[str, Any]
 MINI = "mini-swe-agent==2.4.6"
@@ -36,9 +38,9 @@ MINI_STEPS = 40
 def metered(base_url: str, sizes: list[int]) -> Iterator[str]:
     """A proxy that notes each request's prompt bytes: its messages, tools and reply schema."""
 
-    class Meter(BaseHTTPRequestHandler):
+    class Meter(Handler):
         def do_POST(self) -> None:
-            body = self.rfile.read(int(self.headers["Content-Length"]))
+            body = self.content()
             asked = json.loads(body)
             prompt = [
                 asked[key] for key in ("messages", "tools", "response_format") if key in asked
@@ -50,20 +52,11 @@ def metered(base_url: str, sizes: list[int]) -> Iterator[str]:
                 answer = build_opener(ProxyHandler({})).open(onward, timeout=CALL_SECONDS)
             except HTTPError as refusal:
                 answer = refusal
-            content = answer.read()
-            self.send_response(answer.status)
-            self.send_header("Content-Type", answer.headers["Content-Type"])
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content)
+            kind = {"Content-Type": answer.headers["Content-Type"]}
+            self.reply(answer.status, answer.read(), kind)
 
-        def log_message(self, *args: object) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Meter) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/v1"
-        server.shutdown()
+    with Server(Meter) as server:
+        yield f"{server.url}/v1"
 
 
 def install(folder: Path, package: str) -> None:
@@ -82,11 +75,6 @@ def build(data: Path, case: Json, folder: Path, *flags: str) -> str:
     for step in ("init -q -b main", "add -Af", "commit -qm Import"):
         git(folder, *step.split())
     return command.strip()
-
-
-def git(folder: Path, *args: str) -> None:
-    identity = ["-c", "user.name=dev", "-c", "user.email=dev@example.com"]
-    subprocess.run(["git", *identity, *args], cwd=folder, check=True)
 
 
 def run_codejury(work: Path, repository: Path, task: str, url: str, model: str, env: Json) -> Path:

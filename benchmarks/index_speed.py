@@ -15,12 +15,13 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from harness import git
+
 ISSUE = """Filtering by a subquery raises an error when the outer query is annotated
 `Book.objects.annotate(n=Count("authors")).filter(pk__in=other.values("pk"))` fails since the last
 release with `TypeError: Cannot filter a query once a slice has been taken`. The same queryset works
 without the annotation, and the generated SQL has a GROUP BY clause that names the wrong columns.
 """
-GIT = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
 
 
 def measure(argv: list[str], root: Path, home: Path) -> tuple[float, float]:
@@ -37,7 +38,7 @@ def measure(argv: list[str], root: Path, home: Path) -> tuple[float, float]:
 
 def clone(source: Path, root: Path, copies: int) -> Path:
     """Returns the largest Python file, to be edited."""
-    subprocess.run([*GIT, "clone", "-q", source, root], check=True)
+    git(root.parent, "clone", "-q", str(source.resolve()), root.name)
     files = [p for p in root.rglob("*") if p.is_file() and ".git" not in p.parts]
     for copy in range(1, copies):
         for file in files:
@@ -45,7 +46,7 @@ def clone(source: Path, root: Path, copies: int) -> Path:
             target.parent.mkdir(parents=True, exist_ok=True)
             target.write_bytes(b" " * copy + b"\n" + file.read_bytes())
     for step in ("add -A -f", "commit -q --allow-empty -m copies", "remote remove origin"):
-        subprocess.run([*GIT, *step.split()], cwd=root, check=True)
+        git(root, *step.split())
     code = (p for p in files if p.suffix == ".py" and "test" not in str(p.relative_to(root)))
     return max(code, key=lambda path: path.stat().st_size)
 
@@ -64,7 +65,7 @@ def main() -> None:
         for repeat in range(options.repeats):
             shutil.rmtree(home, ignore_errors=True)
             home.mkdir()
-            subprocess.run([*GIT, "status"], cwd=root, check=True, capture_output=True)
+            git(root, "status")
             ctags = ["ctags", "-R", "-f", f"{scratch}/tags", "."]
             results["ctags -R"].append(measure(ctags, root, home))
             results["cold index"].append(measure([*kb, "index"], root, home))

@@ -10,11 +10,11 @@ version before it; nothing in them is built or run. Prints every finding that wo
 import argparse
 import asyncio
 import re
-import shutil
-import tarfile
 import tempfile
 from collections import defaultdict
 from pathlib import Path
+
+from harness import commit_archive, git
 
 from codejury.domain.change import Repository
 from codejury.domain.findings import at_least
@@ -23,7 +23,6 @@ from codejury.review.checks.rules import Rules
 from codejury.review.exclusions import exclusions
 from codejury.settings.schema import Settings
 from codejury.workspace.changes import between
-from codejury.workspace.git import git
 from codejury.workspace.trees import EditedTree
 
 
@@ -38,23 +37,13 @@ def releases(folder: Path) -> dict[str, dict[str, Path]]:
     return {name: {v: archive for _, v, archive in sorted(found[name])} for name in sorted(found)}
 
 
-async def commit_release(root: Path, archive: Path) -> None:
-    unpacked = root / "unpacked"
-    with tarfile.open(archive) as tar:
-        tar.extractall(unpacked, (member for member in tar if member.isfile()), filter="data")
-    await git(root, f"--work-tree={next(unpacked.iterdir())}", "add", "--all", "--force")
-    identity = ("-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com")
-    await git(root, *identity, "commit", "--allow-empty", "-m", archive.name)
-    shutil.rmtree(unpacked)
-
-
 async def measure(name: str, archives: dict[str, Path], root: Path, show_all: bool) -> str:
-    await git(root, "init")
+    git(root, "init")
     (first, oldest), *later = archives.items()
-    await commit_release(root, oldest)
+    commit_archive(root, oldest)
     added = blocking = warnings = 0
     for version, archive in later:
-        await commit_release(root, archive)
+        commit_archive(root, archive)
         async with between(Repository(name, root), "HEAD~", "HEAD") as change:
             excluded = await exclusions(change, EditedTree(None, {}), Settings())
             findings = await run_checks(change, Rules(), excluded)

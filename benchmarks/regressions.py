@@ -18,16 +18,18 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+
+from harness import git
+
+from fakes.loopback import Handler, Server
 
 Json = dict[str, Any]
 Tally = dict[str, bool]
@@ -101,9 +103,9 @@ def measure_gate(options: argparse.Namespace, case: Json) -> Tally:
 def scripted(finding: Json, path: str, content: str) -> Iterator[str]:
     """A model that reports one finding as a juror, and writes one test as the prover."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Model(Handler):
         def do_POST(self) -> None:
-            asked = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            asked = self.content().decode()
             tests = [
                 {"id": id, "path": path, "content": content}
                 for id in set(re.findall(r"F-[0-9a-f]{8}", asked))
@@ -111,18 +113,10 @@ def scripted(finding: Json, path: str, content: str) -> Iterator[str]:
             reply = {"tests": tests} if tests else {"findings": [finding]}
             message = {"role": "assistant", "content": json.dumps(reply)}
             body = json.dumps({"choices": [{"message": message, "finish_reason": "stop"}]})
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(body.encode())
+            self.reply(200, body.encode(), {"Content-Type": "application/json"})
 
-        def log_message(self, *args: object) -> None:
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/v1"
-        server.shutdown()
+    with Server(Model) as server:
+        yield f"{server.url}/v1"
 
 
 def measure_proof(options: argparse.Namespace, case: Json) -> Tally:
@@ -210,9 +204,8 @@ def measure_overhead(repeats: int) -> None:
             test = f"def test_value():\n    time.sleep(0.125)\n    assert module_{n}.value() == {n}"
             (root / f"test_{n}.py").write_text(f"import time, module_{n}\n{test}\n")
         (root / ".gitignore").write_text("__pycache__\n.*_cache\n.hypothesis\n")
-        run("git", "init", "-b", "main")
-        run("git", "add", ".")
-        run("git", "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-m", "Start")
+        for step in ("init -b main", "add .", "commit -m Start"):
+            git(root, *step.split())
         (root / "module_0.py").write_text("def value():\n    return 0\n")
 
         def gated() -> None:
