@@ -73,6 +73,7 @@ FAULTS = {
     "empty": "",
     "another shape": {"verdict": "ACCEPT"},
     "unknown severity": found(finding(severity="dreadful")),
+    "confidence out of ten": found(finding(confidence=9)),
     "cut inside the first finding": cut('{"findings": [{"path": "cart.py", "title": "The dis'),
 }
 

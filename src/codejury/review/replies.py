@@ -52,9 +52,18 @@ class Findings(Struct):
 
 
 def require_grades(findings: list[JurorFinding]) -> None:
-    """Taken for a warning, a grave fault that was left ungraded would pass."""
+    """A grave fault would pass if no severity read as a warning, or 9 out of 10 as 9%."""
     if not all(finding.severity for finding in findings):
         raise ValueError(f"every finding needs a severity: {', '.join(SEVERITIES)}")
+    if any(_has_no_clear_scale(finding.confidence) for finding in findings):
+        raise ValueError("confidence must lie between 0 and 1")
+
+
+def _has_no_clear_scale(confidence: float | str | None) -> bool:
+    try:
+        return 1 < float(confidence or 0) <= 10
+    except ValueError:  # a word, or a percentage
+        return False
 
 
 class Stance(Struct):
