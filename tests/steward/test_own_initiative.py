@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from codejury.steward.seatbelt import PROTECTED
+
 from fakes.crew import CALC, TESTS, command, edits
 from support import codejury, require
 
@@ -78,6 +80,12 @@ def test_its_own_source_is_denied_by_default_and_asks_when_set_to(steward, staff
     assert (done["action_class"], done["decision"]) == ("self_modify", "denied")
     steward.allow(fix_pr="allow", self_modify="ask")
     assert (steward.tick()["decision"], staff.to("fixer")) == ("asked", [])
+
+
+def test_no_protected_path_has_been_renamed_out_of_the_seatbelt():
+    root = Path(__file__).parents[2]
+    files = [file.as_posix() for top in ("src", "tests") for file in (root / top).rglob("*.py")]
+    assert [part for part in PROTECTED if not any(f"/{part}" in file for file in files)] == []
 
 
 UNBUCKLE = [{"path": "src/codejury/steward/seatbelt.py", "old": "1", "new": "0"}]

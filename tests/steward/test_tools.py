@@ -1,11 +1,10 @@
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from fakes import tool_servers
 from fakes.crew import command
+from fakes.loopback import Handler, Server
 from fakes.provider import Reply
 
 DONE = {"answer": "Done."}
@@ -83,19 +82,17 @@ def test_a_server_that_does_not_start_is_reported(steward, staff, server, said):
     assert said in command("steward", "chat", "Hello").stderr
 
 
-class OtherApi(BaseHTTPRequestHandler):
+class OtherApi(Handler):
     def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.wfile.write(b'HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n{"a": 1}')
+        self.content()
+        self.reply(200, b'{"a": 1}', {"Content-Type": "application/json"})
 
 
 def test_an_address_that_is_no_mcp_server_is_reported_in_one_line(steward, staff, caplog):
     staff.script(orchestrator=DONE)
-    with HTTPServer(("127.0.0.1", 0), OtherApi) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/mcp"
+    with Server(OtherApi) as server:
+        url = f"{server.url}/mcp"
         steward.configure(mcp={"servers": [{"name": "ops", "url": url}]})
         said = command("steward", "chat", "Hello").stderr
-        server.shutdown()
     assert "The MCP server ops failed" in said and "pydantic" not in said
     assert not any(record.exc_info for record in caplog.records)
