@@ -232,3 +232,9 @@ def test_a_reference_that_cannot_be_placed_says_what_to_do(reference, settings, 
 def test_other_text_and_other_servers_are_not_taken_for_addresses():
     assert locate_url("https://github.com/a/b/issues/7 is a duplicate", Hosts()) is None
     assert locate_origin("git@elsewhere.example:a/b.git", Hosts()) is None
+
+
+def test_a_setting_names_the_project_of_a_checkout_whose_origin_does_not():
+    on_github, on_gitlab = GitHub(repository="acme/shop"), GitLab(repository="acme/sub/shop")
+    assert locate_origin(None, Hosts(github=on_github)) == Address("github", "acme/shop")
+    assert locate_origin("/srv/shop", Hosts(gitlab=on_gitlab)) == Address("gitlab", "acme/sub/shop")

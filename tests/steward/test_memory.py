@@ -94,3 +94,24 @@ def test_secrets_are_masked_in_all_that_is_kept(steward):
     steward("add", "Rotate hunter2-hunter2", DEPLOY_TOKEN="hunter2-hunter2")
     steward.tick()
     assert not any(b"hunter2" in file.read_bytes() for file in steward.home.glob("*.db*"))
+
+
+def test_its_roles_are_told_its_name_and_its_owner(steward, staff):
+    steward.configure(identity={"name": "Jeeves", "owner": "Bertie"})
+    staff.script(orchestrator={"answer": "Hello."})
+    steward("chat", "Hello")
+    assert all(name in staff.to("orchestrator")[0].text for name in ("Jeeves", "Bertie"))
+
+
+def test_postgres_password_signs_in_where_the_address_has_none(
+    steward, postgres_server, postgres_url
+):
+    rules = postgres_server.folder / "data/pg_hba.conf"
+    rules.write_text("host all guarded 127.0.0.1/32 password\n" + rules.read_text())
+    postgres_server.execute("CREATE ROLE guarded SUPERUSER LOGIN PASSWORD 'open-sesame'")
+    postgres_server.stop()
+    postgres_server.start()
+    dsn = postgres_url.replace("//test@", "//guarded@")
+    steward.configure(memory={"episodic": {"kind": "postgres", "dsn": dsn}})
+    assert "Postgres is unavailable" in codejury("steward", "log").stderr
+    assert not codejury("steward", "log", env={"POSTGRES_PASSWORD": "open-sesame"}).stderr
