@@ -7,7 +7,6 @@ import click
 
 from codejury.app.approvals import Answer, decide
 from codejury.app.tickets import board, edit_ticket
-from codejury.cli import steward
 from codejury.cli.delivery import open_desk, user_name
 from codejury.cli.output import new_page, print_page
 from codejury.cli.progress import live_progress
@@ -80,6 +79,8 @@ def _answer(id: str, approve: bool, note: str, format: str, env_file: Path | Non
             answer = Answer(approve=approve, by=user_name(), note=note, emit=emit)
             decided = asyncio.run(decide(desk.context, id, answer))
         if isinstance(decided, Item):
+            from codejury.cli import steward
+
             steward.see_through(decided, format, env_file)
         else:
             desk.see_through(decided)

@@ -51,6 +51,7 @@ _TOKENS: tuple[tuple[str, str, str], ...] = (
     ("Linear key", "lin_api_", r"[A-Za-z0-9]{40}"),
     ("age secret key", "AGE-SECRET-KEY-1", r"[A-Z0-9]{58}"),
 )
+_SHORTEST_TOKEN = 20  # of those above, its prefix included
 # Kind, a sign that the text may hold one, and a pattern whose group is the secret.
 _IN_CONTEXT: tuple[tuple[str, str, str], ...] = (
     ("JSON web token", "eyJ", r"(eyJ(?<![\w-]eyJ)[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,})"),
@@ -106,8 +107,11 @@ def is_secret_file(path: str) -> bool:
 
 def find_secrets(text: str) -> list[Secret]:
     """Everything that may be a credential, in order and without overlaps."""
-    found = [*_private_keys(text), *_tokens(text), *_url_passwords(text), *_assignments(text)]
-    found += _key_lines(text)
+    long_words = [word for word in text.split() if len(word) >= _SHORTEST_TOKEN]
+    found = [*_private_keys(text), *_tokens(text, " ".join(long_words)), *_url_passwords(text)]
+    found += _assignments(text)
+    if any(len(word) >= 64 and re.search(_BASE64 + "{64}", word) for word in long_words):
+        found += _key_lines(text)
     secrets: list[Secret] = []
     for secret in sorted(found, key=lambda s: s.start):  # stable: the more exact kind wins
         if MASK_PREFIX in text[secret.start : secret.end]:
@@ -158,9 +162,9 @@ def _looks_like_password(value: str) -> bool:
     return len(value) >= 8 and bool(mixed) and not re.search(r"^[/~.^]|://|[(\[]", value)
 
 
-def _tokens(text: str) -> Iterator[Secret]:
-    for kind, prefixes, rest in _TOKENS:
-        for prefix in filter(text.__contains__, prefixes.split()):
+def _tokens(text: str, long_words: str) -> Iterator[Secret]:
+    for kind, prefixes, rest in _TOKENS if long_words else ():
+        for prefix in filter(long_words.__contains__, prefixes.split()):
             # Not within a word, though it may follow an escape such as \n or %3D.
             start = re.escape(prefix)
             edge = rf"(?:(?<![A-Za-z0-9]{start})|(?<=\\[nrt]{start})|(?<=%..{start}))"
@@ -258,7 +262,7 @@ def _private_keys(text: str) -> Iterator[Secret]:
 def _key_lines(text: str) -> Iterator[Secret]:
     """Lines as wide as a key's, for a hunk or quote that shows its body without the header."""
     line = rf"""[\s"'+-]({_BASE64}{{64}}(?:{_BASE64}{{6}})?)(?=(?:\\n)?["', +\\]*\r?$)"""
-    for match in re.finditer(line, "\n" + text, re.MULTILINE) if len(text) >= 64 else ():
+    for match in re.finditer(line, "\n" + text, re.MULTILINE):
         body = match[1]
         if not (body.islower() or body.isupper()) and _looks_random(body):
             yield Secret(PRIVATE_KEY, match.start(1) - 1, match.end(1) - 1, "doubtful")

@@ -14,6 +14,7 @@ from codejury.knowledge.languages import family_of
 from codejury.knowledge.modules import Module, Modules
 from codejury.knowledge.scopes import Scopes, within
 
+_RECEIVERS = ("self", "this", "cls", "Self", "super")
 _DEEPEST = 24
 _PLAIN_BASES = ("object", "ABC", "abc.ABC", "Generic", "typing.Generic")
 
@@ -69,6 +70,13 @@ class Resolver:
             target = self.member(target, name.removesuffix("()"))
             target = self._made(target) if name.endswith("()") else target
         return target
+
+    def may_lead_to_symbol(self, path: str, reference: str) -> bool:
+        """A quick way past keywords and prose, in languages whose files bind all that they use."""
+        head, bound = reference.partition(".")[0], self.scopes(path).names
+        if head in bound or head in _RECEIVERS or "*" in bound:
+            return True
+        return family_of(path) not in ("python", "javascript")
 
     def imported(self, path: str, item: Import) -> Target:
         family = family_of(path)
@@ -133,7 +141,7 @@ class Resolver:
             return None
         if name == "crate" or (name == "super" and family == "rust"):
             return self._rust_path(path, line, name)
-        if name in ("self", "this", "cls", "Self", "super"):
+        if name in _RECEIVERS:
             owner = self.class_at(path, line)
             if owner and name == "super":
                 bases = self.bases(owner)

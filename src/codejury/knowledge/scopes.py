@@ -19,6 +19,7 @@ class Scopes:
         self._imports: dict[str, list[Import]] = defaultdict(list)
         for item in facts.imports:
             self._imports[item.local.partition(".")[0]].append(item)
+        self.names = {*self._imports, *facts.bindings, *(d.short_name for d in facts.definitions)}
 
     def owner(self, line: int) -> str:
         """The innermost definition's name, or nothing at the top of the file."""

@@ -1,7 +1,7 @@
 """The report's own words. English is written in place; `korean.json` translates it."""
 
 import re
-from importlib.resources import files
+from pathlib import Path
 
 from msgspec import json
 
@@ -14,7 +14,7 @@ class Words:
     def __init__(self, language: str = "en") -> None:
         self._table: dict[str, str] = {}
         if re.split("[-_]", language.lower())[0] == "ko":
-            source = files("codejury.report").joinpath("korean.json").read_bytes()
+            source = Path(__file__).with_name("korean.json").read_bytes()
             self._table = json.decode(source, type=dict[str, str])
 
     def __call__(self, phrase: str, *values: object) -> str:

@@ -51,7 +51,7 @@ async def open_case(change: Change, court: Court, extras: Extras) -> AsyncIterat
             extras=extras,
             roster=roster,
             source=source,
-            units=split_units(source, related.uses) if roster.jurors else [],
+            units=split_units(source, related) if roster.jurors else [],
             guidance=guidance,
             lessons=lessons,
             related=related,

@@ -12,12 +12,11 @@ from codejury.review.case import Case, open_case
 from codejury.review.checks.builtin import run_checks
 from codejury.review.court import Court, Extras
 from codejury.review.deliberation import deliberate
-from codejury.review.gate import GateResult, run_gate
+from codejury.review.evidence import GateResult, ProofResult
 from codejury.review.hearing import Hearing
 from codejury.review.history import compare_with_earlier
 from codejury.review.jurors import Poll, plan_poll, poll_jurors
 from codejury.review.merging import inherit_ids, merge
-from codejury.review.proof import prove
 from codejury.review.record import keep
 from codejury.review.suggestions import verify_suggestions
 from codejury.review.tools import on_changed_lines
@@ -33,7 +32,7 @@ async def review(change: Change, court: Court, extras: Extras = NO_EXTRAS) -> Re
         findings = _merged(case, poll, [*checked, *gate.findings])
         if settings.review_context.verify_suggestions:
             findings = await verify_suggestions(findings, change)
-        proof = await prove(findings, change, court, case.roster.first)
+        proof = await _proof(case, findings)
         hearing = Hearing(case)
         findings = await deliberate(case, case.lessons.apply(proof.findings), hearing)
 
@@ -104,7 +103,17 @@ async def _checks(case: Case) -> list[Finding]:
 async def _gate(case: Case) -> GateResult:
     if not (case.extras.run_gate and case.court.settings.review.prove):
         return GateResult()
+    from codejury.review.gate import run_gate
+
     return await run_gate(case.change, case.court, case.related.covering_tests())
+
+
+async def _proof(case: Case, findings: Sequence[Finding]) -> ProofResult:
+    if not case.court.settings.review.prove:
+        return ProofResult(tuple(findings))
+    from codejury.review.proof import prove
+
+    return await prove(findings, case.change, case.court, case.roster.first)
 
 
 def _merged(case: Case, poll: Poll, checked: Sequence[Finding]) -> list[Finding]:

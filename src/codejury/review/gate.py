@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from codejury.domain.change import Change, Line, Tree, split_lines
 from codejury.domain.events import Stage
@@ -14,6 +14,7 @@ from codejury.domain.masking import Masker
 from codejury.domain.report import SuiteReport
 from codejury.review.blame import Edit, blame, edits_of
 from codejury.review.court import Court
+from codejury.review.evidence import GateResult
 from codejury.workspace.gate.bench import Bench, open_bench
 from codejury.workspace.gate.compare import Regression, compare, find_suites, untested
 from codejury.workspace.gate.linters import Check, Diagnostic, find_checks, lint
@@ -25,13 +26,6 @@ MAX_NAMED = 12
 MAX_TRACED = 10  # tests of one file; the rest are taken to share the last one's cause
 MAX_DIAGNOSTICS = 50  # of one linter
 NO_SANDBOX = "there is no sandbox, so nothing was run; `codejury doctor` says how to get one"
-
-
-class GateResult(Struct, frozen=True):
-    findings: tuple[Finding, ...] = ()
-    suites: tuple[SuiteReport, ...] = ()
-    notes: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()  # each bars ACCEPT
 
 
 async def bench_for(change: Change, court: Court) -> Bench | None:

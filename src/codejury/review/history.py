@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from codejury.domain.findings import Finding
 from codejury.review.case import Case
-from codejury.review.gate import GateResult
+from codejury.review.evidence import GateResult
 
 
 def compare_with_earlier(

@@ -14,6 +14,7 @@ from codejury.domain.seats import Seat
 from codejury.models.prompts import load
 from codejury.models.types import Forfeit, Prompt
 from codejury.review.court import Court
+from codejury.review.evidence import ProofResult
 from codejury.review.exclusions import exclusions
 from codejury.review.gate import bench_for
 from codejury.review.listing import clipped
@@ -41,12 +42,6 @@ class WrittenTests(Struct):
     tests: list[WrittenTest]
 
 
-class ProofResult(Struct, frozen=True):
-    findings: tuple[Finding, ...]
-    seats: tuple[SeatReport, ...] = ()
-    notes: tuple[str, ...] = ()
-
-
 async def prove(
     findings: Sequence[Finding], change: Change, court: Court, fallback: Seat | None = None
 ) -> ProofResult:
@@ -58,7 +53,7 @@ async def prove(
         if finding.source == "model" and finding.status != "dismissed" and not finding.proved
         if at_least(finding.severity, "CRITICAL")
     ]
-    if not (claims and head and court.settings.review.prove):
+    if not (claims and head):
         return unchanged
     suites = await _suites(claims[:MAX_FINDINGS], change, head, court)
     if not suites:

@@ -5,7 +5,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Literal
 
 from msgspec import Struct
@@ -78,6 +78,10 @@ class Related:
             lines = self._texts.get(symbol.path, [])[found.start - 1 : end]
             digest.update("\n".join([found.name, *lines, ""]).encode())
         return digest.hexdigest()
+
+    def definitions(self, path: str) -> Sequence[Definition]:
+        """A file's, if it has been indexed."""
+        return self._graph.library.facts(path).definitions if self._graph else ()
 
     def covering_tests(self) -> list[str]:
         """Test files, the likeliest to notice the change first."""
@@ -196,6 +200,8 @@ def _used(graph: Graph, files: list[FileChange]) -> Iterator[tuple[tuple[str, in
             number, found = line.new or 0, []
             text = line.text[:400].replace("::", ".").replace("super().", "super.")
             for name in re.findall(r"(?<![\w$.])[^\W\d][\w$]*(?:\.[\w$]+)*", text):
+                if not resolver.may_lead_to_symbol(file.path, name):
+                    continue
                 if (key := (scopes.owner(number), name)) not in known:
                     known[key] = graph.called(file.path, number, name)
                 if isinstance(target := known[key], Symbol):
@@ -209,7 +215,7 @@ def _used(graph: Graph, files: list[FileChange]) -> Iterator[tuple[tuple[str, in
 def _after_docstring(lines: list[str], found: Definition) -> int | None:
     """The first line of code under a Python docstring of several lines."""
     body = enumerate(lines[found.line : found.end - 1], found.line + 1) if found.doc else ()
-    quotes = [number for number, text in body for _ in range(text.count('"""'))][:2]
+    quotes = list(islice((number for number, text in body for _ in range(text.count('"""'))), 2))
     return quotes[1] + 1 if len(quotes) == 2 and quotes[1] > quotes[0] else None
 
 

@@ -1,5 +1,6 @@
 """The code of a change as models see it: masked, and numbered as in the new file."""
 
+import asyncio
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
@@ -24,6 +25,9 @@ class Source:
         if change.head and change.base:
             self.contents = await change.head.read(f.path for f in files if f.hunks)
             before = await change.base.read(f.base_path for f in files if any(f.removed()))
+        await asyncio.to_thread(self._admit, files, before)
+
+    def _admit(self, files: Iterable[FileChange], before: Mapping[str, bytes]) -> None:
         for file in files:
             new, old = self.contents.get(file.path, b""), before.get(file.base_path, b"")
             hidden = self._hidden(new), self._hidden(old)

@@ -3,7 +3,7 @@
 import hashlib
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from codejury.domain.change import FileChange, Hunk, Line
 from codejury.knowledge.outline import Definition, definitions
 from codejury.review.listing import placed
+from codejury.review.related import Related
 from codejury.review.source import Source
 
 UNIT_BYTES = 2500
@@ -50,13 +51,14 @@ def line_bytes(text: str) -> int:
     return len(text.encode(errors="replace")) + _NUMBER_BYTES
 
 
-def split_units(source: Source, uses: Callable[[FileChange, Hunk], str]) -> list[Unit]:
-    """`uses` digests the definitions that a hunk relies on, so that editing one unreads it."""
+def split_units(source: Source, related: Related) -> list[Unit]:
+    """A key covers the definitions that its hunk relies on, so that editing one unreads it."""
     units = []
     for path, file in source.files.items():
         lines = source.lines(path)
         content = source.contents.get(path)
-        owners = _owners(definitions(path, content) if content else ())
+        found = (related.definitions(path) or definitions(path, content)) if content else ()
+        owners = _owners(found)
         seen: Counter[str] = Counter()
         for hunk in file.hunks:
             added = {line.new for line in hunk.lines if line.kind == "+"}
@@ -67,7 +69,7 @@ def split_units(source: Source, uses: Callable[[FileChange, Hunk], str]) -> list
                 # still counts, so that the removal of a whole part is noticed.
                 seam = _seam(part)
                 context = (lines[n] for n in enclosing if n not in added or n in seam)
-                key = digest(path, text, *context, uses(file, part))
+                key = digest(path, text, *context, related.uses(file, part))
                 seen[key] += 1
                 size = sum(line_bytes(line.text) for line in part.lines)
                 units.append(Unit(file, part, enclosing, digest(key, str(seen[key])), size))

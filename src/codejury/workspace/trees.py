@@ -17,6 +17,7 @@ from codejury.workspace.git import GitError, decode_path, git, try_git
 
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 _BATCH_BYTES = 16 << 20
+_KEPT_BYTES = 2 << 20
 
 
 class File(Struct, frozen=True):
@@ -34,6 +35,7 @@ class GitTree:
         self._targets: dict[str, str] | None = None
         self.executables: set[str] = set()  # known once `blobs` has been called
         self._listing = asyncio.Lock()
+        self._kept: dict[str, bytes] = {}  # a review reads its changed files in several stages
 
     async def blobs(self) -> Mapping[str, str]:
         async with self._listing:
@@ -50,7 +52,11 @@ class GitTree:
 
     async def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         blobs = await self.blobs()
-        return await self._contents({path: blobs[path] for path in paths if path in blobs})
+        wanted = [path for path in paths if path in blobs]
+        fresh = await self._contents({p: blobs[p] for p in wanted if p not in self._kept})
+        if sum(map(len, [*self._kept.values(), *fresh.values()])) <= _KEPT_BYTES:
+            self._kept |= fresh
+        return {path: fresh[path] if path in fresh else self._kept[path] for path in wanted}
 
     async def export(self, folder: Path) -> None:
         async for batch in self.batches(await self.blobs()):

@@ -1,5 +1,6 @@
 """What a change takes away from callers: names, and ways to call a function."""
 
+import asyncio
 import re
 from collections import Counter
 
@@ -62,7 +63,7 @@ async def find_alterations(change: Change, library: Library) -> Alterations:
     olds = await change.base.read(origins.values())
     for path, lines in (await library.lines(origins)).items():
         texts = masked(olds[origins[path]]), "\n".join(lines)
-        found.reshaped |= _reshaped(path, *texts, suspects[path])
+        found.reshaped |= await asyncio.to_thread(_reshaped, path, *texts, suspects[path])
     return found
 
 
@@ -73,7 +74,7 @@ async def _base_facts(change: Change, library: Library, paths: list[str]) -> dic
     found = {path: library.index.facts(entry[0]) for path, entry in indexed.items() if entry}
     for path, content in (await change.base.read(indexed.keys() - found.keys())).items():
         if len(content) <= LARGEST_FILE:
-            found[path] = extract(path, masked(content).encode())
+            found[path] = await asyncio.to_thread(extract, path, masked(content).encode())
     return found
 
 

@@ -1,5 +1,6 @@
 """Callers that a change breaks: a removed name still used, or a call that no longer fits."""
 
+import asyncio
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -43,7 +44,9 @@ async def broken_callers(change: Change, graph: Graph) -> list[Finding]:
     judge = _Judge(Resolver(library.blobs, library.facts, altered.gone), altered, added, [*sought])
     suspects = await library.settle(lambda: [p for p in sought if judge.suspects(p, sought[p])])
     texts = await library.lines(suspects)
-    uses = {p: list(find_uses(p, "\n".join(texts[p]).encode(), sought[p])) for p in texts}
+    uses = await asyncio.to_thread(
+        lambda: {p: list(find_uses(p, "\n".join(texts[p]).encode(), sought[p])) for p in texts}
+    )
     breaks = await library.settle(lambda: [b for p in uses for b in judge.breaks(p, uses[p])])
     return report(breaks, texts, added, foreign=change.foreign)
 
