@@ -1,6 +1,9 @@
 """What the benchmarks share: changes between releases, a loopback model, and a timed process."""
 
+import contextlib
+import ctypes
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -8,7 +11,7 @@ import sys
 import tarfile
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,17 +63,42 @@ class Cost:
 
 
 def timed(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], exits: Sequence[int] = (0, 1, 3)
+    argv: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    exits: Sequence[int] = (0, 1, 3),
+    stdin: str = "",
 ) -> Cost:
     """GNU time reports the peak, which a direct child would inherit from this process."""
     with tempfile.NamedTemporaryFile("r") as peak:
         before, started = os.times(), time.perf_counter()
         command = [shutil.which("time") or "time", "-q", "-f", "%M", "-o", peak.name, *argv]
-        done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, input="")
+        done = subprocess.run(
+            command, cwd=cwd, env=env, capture_output=True, text=True, input=stdin
+        )
         wall, after = time.perf_counter() - started, os.times()
         if done.returncode not in exits:
-            sys.exit(f"{' '.join(argv)} exited {done.returncode}:\n{done.stderr[-2000:]}")
+            said = (done.stderr or done.stdout)[-2000:]
+            sys.exit(f"{' '.join(argv)} exited {done.returncode}:\n{said}")
         return Cost(sum(after[2:4]) - sum(before[2:4]), wall, int(peak.read()) / 1024, done.stdout)
+
+
+def usage_of(pid: int) -> tuple[float, float]:
+    """A running process's CPU seconds, its ended children's included, and peak MiB. Linux only."""
+    clock = ctypes.c_int()
+    ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock))
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    children = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    return time.clock_gettime(clock.value) + children, int(peak[1]) / 1024
+
+
+@contextlib.contextmanager
+def watching(pid: int) -> Iterator[Callable[[], Cost]]:
+    """What a server spends during the block, and its peak so far: to be read afterwards."""
+    (before, _), started = usage_of(pid), time.perf_counter()
+    yield lambda: Cost(after - before, wall, mib)
+    wall, (after, mib) = time.perf_counter() - started, usage_of(pid)
 
 
 def median(measure: Callable[[], Cost], runs: int) -> Cost:

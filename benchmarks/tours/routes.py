@@ -1,0 +1,197 @@
+"""The API and the pages, from one `codejury serve`. CPU and memory are the server's."""
+
+import contextlib
+import hmac
+import json
+import time
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+from harness import Cost, git, median, watching
+
+from tours.world import REQUEST, World
+
+from fakes.gitlab import GitLab
+from fakes.tool_servers import GuardedServer
+
+PASSWORD = SECRET = "a benchmark's own"
+LISTS = """
+    /healthz /metrics /api/openapi.json /login /account /costs /chat /board /inbox / /reviews
+    /reviews/new /runs /settings /settings/routing /settings/jury /settings/all /settings/access
+    /settings/steward /settings/mcp /steward /api/runs /api/costs /api/costs.csv /api/tickets
+    /api/approvals /api/repositories /api/settings /api/jury /api/providers /api/routing
+    /api/steward /api/steward/episodes /api/mcp/servers /api/me /api/me/tokens /api/users
+"""
+
+
+class Visitor:
+    def __init__(self, world: World, client: httpx2.Client, server: int) -> None:
+        self.world, self.client, self._server = world, client, server
+
+    def send(self, name: str, *parts: object, **options: Any) -> Any:
+        """Time `METHOD /path`, with `parts` in place of its {names}. Gives a reply's JSON."""
+        method, template = name.partition(",")[0].split()
+        given = iter(parts)
+        path = "/".join(str(next(given)) if "{" in p else p for p in template.split("/"))
+        replies = []
+
+        def once() -> Cost:
+            with watching(self._server) as cost:
+                replies.append(self.client.request(method, path, **options))
+            if replies[-1].is_error:
+                raise SystemExit(
+                    f"{name} gave {replies[-1].status_code}: {replies[-1].text[-999:]}"
+                )
+            return cost()
+
+        reads = method == "GET" and not path.endswith("/callback")
+        self.world.costs.setdefault(name, median(once, 5 if reads else 1))
+        is_json = replies[-1].headers.get("content-type") == "application/json"
+        return replies[-1].json() if is_json else None
+
+    def wait(self, job: str) -> None:
+        """Time the queued work, and the longest that it keeps the server from answering."""
+        longest, deadline = 0.0, time.monotonic() + 120
+        with watching(self._server) as cost, self.world.database() as db:
+            while db.query("SELECT 1 FROM runs WHERE status IN ('queued', 'running') LIMIT 1"):
+                longest = max(longest, self.client.get("/healthz").elapsed.total_seconds())
+                assert time.monotonic() < deadline, f"{job} never ended"
+                time.sleep(0.05)
+            if failed := db.query("SELECT kind, title FROM runs WHERE status = 'failed'"):
+                raise SystemExit(f"{failed} failed:\n{(self.world.home / 'log').read_text()}")
+        self.world.costs.setdefault(f"job: {job}", cost())
+        stall = Cost(0, longest, cost().mib)
+        self.world.costs.setdefault(f"GET /healthz, slowest during {job}", stall)
+
+
+def everything(world: World) -> None:
+    with (
+        contextlib.closing(GuardedServer(world.home / "calls")) as tools,
+        contextlib.closing(GitLab(world.home / "gitlab")) as gitlab,
+    ):
+        world.configure(mcp={"servers": [{"name": "ops", "url": tools.url}]})
+        hooks = ("GITHUB_WEBHOOK", "GITLAB_WEBHOOK", "STEWARD_ALERT")
+        world.env |= {f"{hook}_SECRET": SECRET for hook in hooks} | gitlab.env
+        world.env["ADMIN_PASSWORD"] = PASSWORD
+        with (
+            world.running("serve", "--port=0", ready=r"is at (\S+)\n") as (server, url),
+            httpx2.Client(base_url=url[1], timeout=120, verify=False) as client,
+        ):
+            site = Visitor(world, client, server)
+            site.send("POST /api/login", json={"username": "admin", "password": PASSWORD})
+            _webhooks(site, gitlab)
+            repository = _knowledge(site)
+            _reviews(site, repository)
+            _deliveries(site, repository)
+            _steward(site)
+            for path in LISTS.split():
+                site.send(f"GET {path}")
+            site.send("DELETE /api/repositories", params={"repository": repository})
+            _settings(site)
+            _accounts(site)
+
+
+def _webhooks(site: Visitor, gitlab: GitLab) -> None:
+    def signed(path: str, payload: object, **headers: str) -> None:
+        body = json.dumps(payload).encode()
+        headers["x-hub-signature-256"] = (
+            f"sha256={hmac.digest(SECRET.encode(), body, 'sha256').hex()}"
+        )
+        site.send(f"POST /api/webhooks/{path}", content=body, headers=headers)
+
+    event, payload = site.world.host.push_event(site.world.publish())
+    signed("github", payload, **{"x-github-event": event})
+    site.wait("a pull request's review")
+    gitlab.git("fetch", "-q", str(site.world.root), "+refs/heads/*:refs/heads/*")
+    signed("gitlab", gitlab.push_event(gitlab.open_pull("change"))[1], **{"x-gitlab-token": SECRET})
+    site.wait("a merge request's review")
+    signed("alerts", {"title": "The shop is down"})
+
+
+def _knowledge(site: Visitor) -> str:
+    project, place = site.world.project, {"location": str(site.world.root), "branch": "main"}
+    named = {"repository": site.send("POST /api/repositories", json=place)["id"]}
+    site.wait("indexing")
+    site.send("POST /api/knowledge/index", json=named)
+    site.wait("indexing")
+    site.send("GET /api/knowledge/query", params=named | {"q": project.queries["search"]})
+    site.send("GET /api/knowledge/notes", params=named)
+    site.send("GET /knowledge", params=named | {"symbol": project.symbol})
+    return named["repository"]
+
+
+def _reviews(site: Visitor, repository: str) -> None:
+    patch = git(site.world.root, "diff", "main")
+    run = site.send("POST /api/reviews", json={"patch": patch, "repository": repository})["run"]
+    site.send("POST /api/runs/{id}/cancel", run)
+    site.wait("cancelling")
+    site.send("POST /api/runs/{id}/resume", run)
+    site.wait("a patch's review")
+    finding = site.send("GET /api/reviews/{id}", run)["findings"][0]["id"]
+    for path in ("/reviews/{id}", "/runs/{id}", "/api/runs/{id}", "/api/runs/{id}/events"):
+        site.send(f"GET {path}", run)
+    site.send("GET /api/reviews/{id}/diff", run)
+    site.send("GET /api/reviews/{id}/export", run)
+    site.send("GET /reviews/{id}/files/{index}", run, 0)
+    site.send("GET /runs/{id}/live", run, params={"status": "running"})
+    feedback = "/api/reviews/{id}/feedback/{finding}"
+    site.send(f"PUT {feedback}", run, finding, json={"verdict": "wrong"})
+    site.send(f"DELETE {feedback}", run, finding)
+
+
+def _deliveries(site: Visitor, repository: str) -> None:
+    run = site.send("POST /api/deliveries", json={"repository": repository, "text": REQUEST})["run"]
+    site.wait("scoping")
+    site.send("POST /api/deliveries/{id}/messages", run, json={"text": "Keep it short."})
+    site.wait("scoping")
+    key = site.send("GET /api/deliveries/{id}", run)["tickets"][0]["key"]
+    site.send("PATCH /api/tickets/{key}", key, json={"title": "Add a short note"})
+    site.send("POST /api/approvals/{id}", run, json={"decision": "approve"})
+    site.send("POST /api/runs/{id}/cancel", run)
+    site.wait("cancelling")
+    site.send("POST /api/deliveries/{id}/build", run)
+    site.wait("building")
+    site.send("GET /chat/{id}", run)
+    site.send("GET /chat/{id}/files/{index}", run, 0)
+    site.send("POST /api/deliveries/{id}/ship", run)
+    site.wait("shipping")
+
+
+def _steward(site: Visitor) -> None:
+    place = {"repository": str(site.world.root)}
+    site.send("POST /api/steward/watch", json=place)
+    item = site.send("POST /api/steward/items", json={"text": REQUEST})["id"]
+    site.world.pose_question(item)
+    site.send("POST /api/steward/items/{id}/answer", item, json={"text": "Yes."})
+    site.send("POST /api/steward/items/{id}/decline", item)
+    site.send("POST /api/steward/items/{id}/retry", item)
+    site.send("PUT /api/steward/pause", json={"paused": True})
+    site.send("POST /api/steward/chat", json={"text": "How is it going?"})
+    site.send("POST /api/steward/unwatch", json=place)
+    consent = site.send("POST /api/mcp/servers/{name}/connect", "ops")["url"]
+    back = urlsplit(site.client.get(consent).headers["location"])
+    site.send(
+        "GET /settings/mcp/{issuer_hash}/callback", back.path.split("/")[3], params=back.query
+    )
+
+
+def _settings(site: Visitor) -> None:
+    site.send("DELETE /api/mcp/servers/{name}/connect", "ops")
+    site.send("PATCH /api/settings", json={"review.maxCost": 2})
+    site.send("DELETE /api/settings/{key}", "review.maxCost")
+    site.send("PUT /api/jury", json={"mode": "single"})
+    site.send("POST /api/providers/{name}/test", "custom")
+    site.send("PUT /api/routing/{role}", "prover", json={"provider": "custom", "model": "other"})
+    site.send("DELETE /api/routing/{role}", "prover")
+
+
+def _accounts(site: Visitor) -> None:
+    site.send("POST /api/users", json={"username": "mia", "password": PASSWORD})
+    site.send("PATCH /api/users/{name}", "mia", json={"role": "member"})
+    site.send("DELETE /api/users/{name}", "mia")
+    site.send("DELETE /api/me/tokens/{id}", site.send("POST /api/me/tokens", json={})["id"])
+    site.send("PUT /api/me/github-token", json={"token": "dummy-host-token"})
+    site.send("DELETE /api/me/github-token")
+    site.send("POST /api/me/password", json={"current": PASSWORD, "new": f"{PASSWORD}, again"})
+    site.send("POST /api/logout")
