@@ -198,6 +198,13 @@ def test_config_set_mends_the_value_that_breaks_every_other_command(home):
     assert codejury("config").code == 0
 
 
+@pytest.mark.parametrize("name", ["OPENAI_API_KEY", "DATABASE_URL", "GITHUB_TOKEN"])
+def test_null_clears_a_secret_too(home, name):
+    own(home, ".env", f"{name}=sqlite:///other.db\n")
+    assert codejury("config-set", name, "null").code == 0
+    assert (home / ".env").read_text() == f"{name}=\n"
+
+
 def test_config_set_says_when_its_change_will_have_no_effect(repo):
     repo.commit({".ca/config.json": "{}"})
     assert "--trust-change" in codejury("config-set", "jury.mode", "pair").stderr

@@ -107,15 +107,16 @@ async def active_file(
 
 async def set_setting(cwd: Path, key: str, text: str, scope: Scope | None = None) -> Written:
     """Needs no valid settings to start from, so it can mend the value that breaks them."""
+    secret = "" if text.strip() == "null" else text.strip()
     if variable := _secret_variable(key):
-        return _set_secret(variable, text, scope)
+        return _set_secret(variable, secret, scope)
     field, inner = resolve(key)
     if is_section(field.type):
         example = next(f.name for f in fields().values() if f.key.startswith(field.key + "."))
         raise UserError(f"{field.name} is a group of settings. Name one, such as {example}.")
     if field.secret and field.env:
-        load([Layer(field.env[0], {field.key: text.strip() or None})])
-        return _set_secret(field.env[0], text, scope)
+        load([Layer(field.env[0], {field.key: secret or None})])
+        return _set_secret(field.env[0], secret, scope)
     inner, value = written_value(text, field, inner)
     # A ceiling is the user's own, since a repository's file could not raise it.
     file = await active_file(cwd, scope, for_repository=bool(field.repo) and field.repo != "lower")
@@ -174,9 +175,9 @@ def _set_secret(name: str, text: str, scope: Scope | None) -> Written:
         raise UserError(f"{name} is a secret, which no repository's file may hold. Drop --repo.")
     path = files.find_home(os.environ) / ".env"
     with _one_edit_at_a_time():
-        content = editing.with_variable(files.read_file(path), str(path), name, text.strip())
+        content = editing.with_variable(files.read_file(path), str(path), name, text)
         _write_private(path, content)
-    return Written(name, HIDDEN if text.strip() else None, path)
+    return Written(name, HIDDEN if text else None, path)
 
 
 @contextmanager
