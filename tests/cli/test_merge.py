@@ -101,6 +101,7 @@ def test_a_secret_that_a_reviewer_quoted_is_masked():
         (opinions(a=[{"title": "x", "severity": "spicy"}]), "severity must be"),
         (sarif(None), "did not finish"),
         (sarif([], invocations=[{"executionSuccessful": False}]), "did not finish"),
+        (sarif([result("Leak", level="fatal")]), "level 'fatal'"),
         ('{"runs": 3}', "not SARIF"),
     ],
     ids=lambda value: value[:24],
@@ -108,6 +109,10 @@ def test_a_secret_that_a_reviewer_quoted_is_masked():
 def test_unreadable_input_is_refused_and_never_accepted(text, cause):
     done = merge(text)
     assert (done.code, done.stdout) == (2, "") and cause in done.stderr
+
+
+def test_a_sarif_level_counts_in_any_letter_case():
+    assert merge(sarif([result("Leak", level="Error")])).json["verdict"] == "REJECT"
 
 
 def test_the_report_can_go_to_a_file(tmp_path):

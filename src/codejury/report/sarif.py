@@ -23,7 +23,12 @@ _RULES: dict[Severity, tuple[str, str]] = {
     "WARNING": ("warning", "A fault of low impact"),
     "SUGGESTION": ("note", "An optional improvement"),
 }
-_SEVERITIES: dict[str, Severity] = {"error": "CRITICAL", "note": "SUGGESTION", "none": "SUGGESTION"}
+_SEVERITIES: dict[str, Severity] = {
+    "error": "CRITICAL",
+    "warning": "WARNING",
+    "note": "SUGGESTION",
+    "none": "SUGGESTION",
+}
 
 
 def sarif_log(report: Report) -> dict[str, Any]:
@@ -208,7 +213,7 @@ def _finding(result: _Result, run: _Run, rules: dict[str, _Rule], root: Path | N
     text = re.sub(r"\{\d+\}", lambda match: values.get(match[0], match[0]), text)
     title, _, body = (text.strip() or name or "Unnamed result").partition("\n")
     default = rule.default_configuration.get("level") if result.kind == "fail" else "none"
-    severity = _SEVERITIES.get(str(result.level or default), "WARNING")
+    severity = _severity(str(result.level or default or "warning"))
     place = result.locations[0].physical_location if result.locations else _Place()
     return Finding(
         path=_path(place.artifact_location, run, root),
@@ -221,6 +226,12 @@ def _finding(result: _Result, run: _Run, rules: dict[str, _Rule], root: Path | N
         reported_by=(run.tool.driver.name,),
         source="tool",
     )
+
+
+def _severity(level: str) -> Severity:
+    if severity := _SEVERITIES.get(level.strip().lower()):
+        return severity
+    raise UserError(f"The level {level[:40]!r} is not SARIF's. Use {', '.join(_SEVERITIES)}.")
 
 
 def _path(file: _File, run: _Run, root: Path | None) -> str | None:
