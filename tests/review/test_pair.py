@@ -138,6 +138,35 @@ def test_a_pure_rename_costs_no_call(provider, repo):
     assert (report["files"][0]["status"], report["files"][0]["old_path"]) == ("renamed", "cart.py")
 
 
+@pytest.mark.parametrize("origin", ["dist/tax.py", "vendor/tax.py"])
+@pytest.mark.parametrize("edit", ["", "RATE = 2\n"])
+def test_a_file_moved_out_of_an_excluded_path_is_read_whole(provider, repo, origin, edit):
+    tax = "".join(f"STEP_{n} = {n}\n" for n in range(20))
+    repo.commit({origin: tax, ".reviewignore": "vendor/\n"})
+    repo.write({origin: None, "tax.py": tax + edit})
+    provider.script(a=found(finding(path="tax.py", line=1, quote="STEP_0 = 0")))
+    report = review(provider)
+    assert (report["verdict"], report["files"][0]["old_path"]) == ("REJECT", origin)
+    assert "1+STEP_0 = 0" in provider.to("b")[0].text
+
+
+def test_a_file_moved_between_excluded_paths_stays_unsent(provider, repo):
+    repo.commit({"dist/a.js": "let a = 1\n"})
+    repo.write({"dist/a.js": None, "dist/b.js": "let a = 1\n"})
+    assert (review(provider)["verdict"], provider.requests) == ("ACCEPT", [])
+
+
+def test_a_patch_that_only_names_a_move_out_of_dist_needs_a_person(provider, tmp_path):
+    patch = tmp_path / "move.patch"
+    patch.write_text(
+        "diff --git a/dist/x.js b/x.js\nsimilarity index 100%\n"
+        "rename from dist/x.js\nrename to x.js\n"
+    )
+    report = review(provider, patch)
+    assert report["verdict"] == "NEEDS_HUMAN"
+    assert "lacks its content" in report["files"][0]["skipped"]
+
+
 def test_secrets_are_neither_sent_nor_stored(provider, repo, home):
     key, other = "ghp_" + "q7Rt2LmX9vB4nK8sW1zC6yH3dF5gJ0aPe2Tu", "AKIA" + "Q7RT2LMX5VB4NK3S"
     repo.write({"client.py": f'TOKEN = "{key}"\n', ".env": f"AWS_KEY={other}\nHOST=inner\n"})

@@ -8,7 +8,7 @@ from msgspec import Struct
 from codejury.domain.change import Change
 from codejury.review.checks.rules import load_rules
 from codejury.review.court import Court, Extras
-from codejury.review.exclusions import exclusions
+from codejury.review.exclusions import exclusions, uncover
 from codejury.review.grounding import Grounder
 from codejury.review.guidance import Guidance, load_guidance
 from codejury.review.learning import Lessons, load_lessons
@@ -24,6 +24,7 @@ class Case(Struct, frozen=True, kw_only=True):
     extras: Extras
     roster: Roster
     source: Source
+    unseen: dict[str, str]  # files to review whose content is not to be had, with the reason
     units: list[Unit]
     guidance: Guidance
     lessons: Lessons
@@ -35,6 +36,7 @@ class Case(Struct, frozen=True, kw_only=True):
 async def open_case(change: Change, court: Court, extras: Extras) -> AsyncIterator[Case]:
     """Every file that users write is read here, so a mistake in one costs no model call."""
     settings, trusted = court.settings, court.trusted
+    change, unseen = await uncover(change, trusted, settings)
     excluded = await exclusions(change, trusted, settings)
     source = Source(change, excluded, court.models.masker)
     await source.load()
@@ -51,6 +53,7 @@ async def open_case(change: Change, court: Court, extras: Extras) -> AsyncIterat
             extras=extras,
             roster=roster,
             source=source,
+            unseen=unseen,
             units=split_units(source, related) if roster.jurors else [],
             guidance=guidance,
             lessons=lessons,

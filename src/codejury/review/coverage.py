@@ -12,7 +12,7 @@ _NAMED_FILES = 5
 
 
 def unread_files(case: Case, records: Sequence[Record]) -> dict[str, str]:
-    """The files with a hunk that had no quorum, each with the reason."""
+    """The files that could not be shown, or with a hunk that had no quorum, each with the reason."""
     pool = [record for record in records if not record.juror.specialist]
     forfeits = Counter(unit for record in pool for unit in record.unread)
     threshold = case.court.settings.error_handling.forfeit_threshold
@@ -23,7 +23,8 @@ def unread_files(case: Case, records: Sequence[Record]) -> dict[str, str]:
         for unit in record.unread:
             if not dispensable or forfeits[unit] / len(pool) >= threshold:
                 absent.setdefault(unit.file.path, set()).add(record.juror.seat.id)
-    return {path: f"not read in full by {', '.join(sorted(ids))}" for path, ids in absent.items()}
+    unread = {path: f"not read in full by {', '.join(sorted(ids))}" for path, ids in absent.items()}
+    return unread | case.unseen
 
 
 def doubts(case: Case, unread: dict[str, str]) -> list[str]:

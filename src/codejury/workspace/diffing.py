@@ -95,11 +95,11 @@ async def _texts(tree: GitTree, paths: Sequence[str]) -> set[str]:
     texts: set[str] = set()
     if paths:
         async for batch in tree.batches(paths, largest=MAX_PATCH_BYTES):
-            texts.update(path for path, content in batch.items() if _is_text(content))
+            texts.update(path for path, content in batch.items() if is_text(content))
     return texts
 
 
-def _is_text(content: bytes) -> bool:
+def is_text(content: bytes) -> bool:
     """Whether nearly all of the file's start is characters that people type."""
     start = content[:_PROBE_BYTES].decode(errors="replace")
     return len(re.findall("[\x00-\x08\x0e-\x1a\ufffd]", start)) <= len(start) // 20
