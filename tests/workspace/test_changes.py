@@ -139,6 +139,13 @@ def test_before_the_first_commit_every_file_is_new(tmp_path):
     assert added(fresh.root, staged=True) == {"a.py": ["a"]}
 
 
+def test_a_nested_repository_with_no_commit_is_named_as_unread(repo):
+    Repo(repo.root / "tools/new one").write({"a.py": "a\n"})
+    change = opened()[0]
+    assert not change.files
+    assert change.notes[0].startswith("tools/new one/ is a repository of its own")
+
+
 def test_root_commits_merges_and_ranges(repo):
     assert added(commit="HEAD") == {"README.md": ["A project."]}
     repo.git("switch", "-qc", "side")

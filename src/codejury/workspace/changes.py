@@ -134,6 +134,12 @@ async def _branch(
     head = await stack.enter_async_context(working_tree(repository))
     label = f"changes since {ref}" if ref else "uncommitted changes"
     change = await _compare(repository, start, head, label, scope)
+    unread = (
+        f"{folder} is a repository of its own, and was not read. Review from inside it, or "
+        "remove its .git."
+        for folder in head.nested
+    )
+    change = replace(change, notes=(*change.notes, *unread))
     if ref is None and tip:
         missing = "There is no default branch (origin/HEAD, main or master)"
         if not change.files:

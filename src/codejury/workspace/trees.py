@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Iterable, Mapping
@@ -34,6 +35,7 @@ class GitTree:
         self._links: dict[str, str] = {}
         self._targets: dict[str, str] | None = None
         self.executables: set[str] = set()  # known once `blobs` has been called
+        self.nested: list[str] = []  # repositories inside a working tree that have no commit
         self._listing = asyncio.Lock()
         self._kept: dict[str, bytes] = {}  # a review reads its changed files in several stages
 
@@ -185,11 +187,13 @@ async def working_tree(repository: Repository) -> AsyncIterator[GitTree]:
         # A nested repository without a commit is no part of this one; any other failure is a
         # file that would go unread.
         errors = [line for line in added.stderr.splitlines() if line.startswith(b"error:")]
-        nested = sum(b"does not have a commit checked out" in line for line in errors)
+        nested = re.findall(rb"error: '(.*)' does not have a commit checked out", added.stderr)
         unindexed = sum(b"unable to index file" in line for line in errors)
-        if added.code and not (nested and unindexed <= nested):
+        if added.code and not (nested and unindexed <= len(nested)):
             raise GitError("add", added)
-        yield await _indexed_tree(repository.root, env)
+        tree = await _indexed_tree(repository.root, env)
+        tree.nested = [decode_path(path) for path in nested]
+        yield tree
 
 
 @contextlib.asynccontextmanager
