@@ -61,7 +61,7 @@ def test_in_a_script_questions_come_back_as_waiting_and_revise_answers_them(crew
 
 
 def test_in_a_terminal_scoping_is_a_conversation(crew, monkeypatch):
-    monkeypatch.setattr("codejury.cli.delivery.interactive", lambda: True)
+    monkeypatch.setattr("codejury.cli.delivery_console.interactive", lambda: True)
     crew.script(pm=[{"questions": ["Floats too?"]}, SCOPE])
     done = codejury("deliver", REQUEST, stdin="no floats\ny\n")
     assert "Floats too?" in done.stderr and "add(2, 3) is 5" in done.stderr

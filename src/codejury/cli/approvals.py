@@ -7,7 +7,7 @@ import click
 
 from codejury.app.approvals import Answer, decide
 from codejury.app.tickets import board, edit_ticket
-from codejury.cli.delivery import open_desk, user_name
+from codejury.cli.delivery_console import open_console, user_name
 from codejury.cli.output import new_page, print_page
 from codejury.cli.progress import live_progress
 from codejury.cli.shell import env_file_option, format_option, show
@@ -24,8 +24,8 @@ def approve(id: str | None, format: str, env_file: Path | None) -> None:
     if id:
         _answer(id, True, "", format, env_file)
         return
-    with open_desk(format, env_file) as desk:
-        waiting = Approvals(desk.context.db).list()
+    with open_console(format, env_file) as console:
+        waiting = Approvals(console.context.db).list()
     lines = "\n".join(f"{a.id}  {a.kind}  {a.subject}  {a.title}" for a in waiting)
     show({"approvals": waiting}, format, lines or "Nothing waits for approval.")
 
@@ -58,12 +58,14 @@ def tickets(
     """List this repository's tickets, or show or edit one. An edit withdraws its approval."""
     if not key and (title or description or criterion):
         raise click.UsageError("Name the ticket to edit, such as TASK-101.")
-    with open_desk(format, env_file) as desk:
+    with open_console(format, env_file) as console:
         if key:
             changes = {"title": title, "description": description}
-            desk.report([edit_ticket(desk.context, key, acceptance=criterion or None, **changes)])
+            console.report(
+                [edit_ticket(console.context, key, acceptance=criterion or None, **changes)]
+            )
             return
-        cards = board(desk.context, desk.context.repository_id)
+        cards = board(console.context, console.context.repository_id)
     if format == "json" or not cards:
         show({"tickets": cards}, format, "No tickets yet. `codejury scope REQUEST` writes some.")
         return
@@ -74,13 +76,13 @@ def tickets(
 
 
 def _answer(id: str, approve: bool, note: str, format: str, env_file: Path | None) -> None:
-    with open_desk(format, env_file) as desk:
+    with open_console(format, env_file) as console:
         with live_progress() as emit:
             answer = Answer(approve=approve, by=user_name(), note=note, emit=emit)
-            decided = asyncio.run(decide(desk.context, id, answer))
+            decided = asyncio.run(decide(console.context, id, answer))
         if isinstance(decided, Item):
             from codejury.cli import steward
 
             steward.see_through(decided, format, env_file)
         else:
-            desk.see_through(decided)
+            console.see_through(decided)

@@ -11,7 +11,7 @@ import msgspec
 from codejury.app.context import Context
 from codejury.app.delivery_outcome import outcome
 from codejury.app.repair import apply_repair, submit_repair
-from codejury.cli.delivery import Desk, user_name
+from codejury.cli.delivery_console import Console, user_name
 from codejury.cli.delivery_view import draw_diff
 from codejury.cli.output import new_page, print_page
 from codejury.cli.shell import show
@@ -29,7 +29,7 @@ def verified_fix(
 ) -> None:
     """Have Dev repair the proved findings. Only a patch that is verified is shown and offered."""
     due = asyncio.run(submit_repair(context, findings, by=user_name()))
-    (delivery,) = Desk(context, format, env_file).run([due])
+    (delivery,) = Console(context, format, env_file).run([due])
     result = outcome(context, delivery)
     if delivery.status != "dry_run":
         withheld = msgspec.structs.replace(result, diff="")
