@@ -42,7 +42,8 @@ def unknown_words(line):
             if not any(word in (*param.opts, *param.secondary_opts) for param in params):
                 unknown.append(word)
         elif isinstance(command, click.Group) and re.fullmatch(r"[a-z][\w-]*", word):
-            if (command := command.get_command(context, word)) is None:
+            command = command.get_command(context, word)
+            if command is None:
                 return [word]
     return unknown
 

@@ -12,7 +12,7 @@ _NAMED_FILES = 5
 
 
 def unread_files(case: Case, records: Sequence[Record]) -> dict[str, str]:
-    """The files that could not be shown, or with a hunk that had no quorum, each with the reason."""
+    """Each file that could not be shown or had a hunk with no quorum, with the reason."""
     pool = [record for record in records if not record.juror.specialist]
     forfeits = Counter(unit for record in pool for unit in record.unread)
     threshold = case.court.settings.error_handling.forfeit_threshold
