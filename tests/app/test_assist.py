@@ -131,3 +131,10 @@ def test_a_trial_stops_at_its_ceiling(history, model, home):
 def test_the_ceiling_holds_for_a_model_without_a_price_too(history, model):
     trial = codejury("trial", "--max-cost=0", "--format=json").json
     assert ([c["verdict"] for c in trial["changes"]], model.requests) == ([None] * 3, [])
+
+
+def test_ask_takes_plain_prose_and_says_that_no_code_backs_it(repo, model):
+    model.script("It adds the prices up.")
+    answer = codejury("ask", "What does it do?", "--format", "json").json
+    assert (answer["answer"], len(model.requests)) == ("It adds the prices up.", 1)
+    assert "No line of code backs this answer." in answer["notes"]

@@ -20,7 +20,7 @@ from codejury.knowledge.base import open_knowledge
 from codejury.knowledge.places import Hit
 from codejury.knowledge.tools import lookup_tools
 from codejury.models import prompts
-from codejury.models.types import Prompt, Tool
+from codejury.models.types import Prompt, Spoken, Tool
 from codejury.report.escaping import markdown_block, markdown_code, markdown_line, markdown_text
 from codejury.review.grounding import Grounder
 from codejury.review.listing import clipped, listing, one_line
@@ -41,8 +41,7 @@ class _Cited(Struct, kw_only=True):
     quote: str | None = None
 
 
-class _Reply(Struct):
-    answer: str
+class _Reply(Spoken):
     citations: list[_Cited] | None = None
 
     def __post_init__(self) -> None:

@@ -10,7 +10,7 @@ from codejury.models import lookups, prompts, replies
 from codejury.models.exchange import Completion, Errand, Fault, Request, ToolCall, Turn
 from codejury.models.line import CallState, Line
 from codejury.models.profile import digest
-from codejury.models.types import Answer
+from codejury.models.types import Answer, Spoken
 from codejury.store.journal import Journal
 
 T = TypeVar("T")
@@ -135,7 +135,8 @@ class Conversation(Generic[T]):
         calls = list(said.calls) or lookups.written_calls(said.text)
         wanted = any(call.name in offered for call in calls)
         # Text beside a native lookup is only a remark on the way to the answer.
-        texts = [] if wanted and said.calls else [said.text]
+        spoken = issubclass(self._question.reply, Spoken)
+        texts = [] if wanted and (said.calls or spoken) else [said.text]
         try:
             return replies.parse(
                 [*texts, *(call.arguments for call in calls)], self._question.reply

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from codejury.models.schemas import convert, leading_keys
+from codejury.models.types import Spoken
 
 T = TypeVar("T")
 
@@ -52,8 +53,10 @@ def parse(texts: Sequence[str], reply: type[T]) -> T:
     found = [pair for text in texts for pair in objects(without_reasoning(text))]
     candidates = [pair for pair in found if named.search(pair[1])]
     if not candidates:
-        empty = not any(without_reasoning(text).strip() for text in texts)
-        raise Invalid("it is empty" if empty else f"it holds no JSON object with `{keys[0]}`")
+        prose = "\n".join(map(without_reasoning, texts)).strip()
+        if prose and not found and issubclass(reply, Spoken):
+            return convert({"answer": prose}, reply)
+        raise Invalid(f"it holds no JSON object with `{keys[0]}`" if prose else "it is empty")
     value, _ = max(candidates, key=lambda pair: len(pair[1]))
     if value is None:
         raise Invalid("it is not valid JSON")

@@ -30,6 +30,12 @@ class Tool(Struct, frozen=True):
     call: Callable[[dict[str, Any]], Awaitable[str]]
 
 
+class Spoken(Struct):
+    """The base of a reply that a person reads, so that plain prose will do as its `answer`."""
+
+    answer: str
+
+
 class Answer(Struct, Generic[T], frozen=True):
     value: T
     route: Route  # the seat's own, or the fallback that answered

@@ -7,7 +7,7 @@ from msgspec import Struct
 from codejury.delivery.briefing import bullets, sections
 from codejury.domain.errors import UserError
 from codejury.domain.stewardship import BACKLOG
-from codejury.models.types import Forfeit
+from codejury.models.types import Forfeit, Spoken
 from codejury.review.listing import clipped
 from codejury.steward import intake
 from codejury.steward.budget import open_models
@@ -32,8 +32,7 @@ class _Task(Struct):
     worker: str | None = None
 
 
-class _Reply(Struct):
-    answer: str
+class _Reply(Spoken):
     tasks: list[_Task] | None = None
 
 
