@@ -1,6 +1,7 @@
 """Whether a call fits a function's parameters, in Python, JavaScript and TypeScript."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -64,9 +65,10 @@ def signatures(path: str, content: bytes, wanted: Sequence[Definition]) -> dict[
     bindings = captures(language, tree).get("binding", ())
     lists = [n for n in bindings if n.parent and n.parent.type != "lambda" and _is_parameters(n)]
     lists.sort(key=lambda node: node.start_byte)
+    rows = [node.start_point[0] + 1 for node in lists]
     lines, found = content.decode(errors="replace").split("\n"), {}
     for definition in wanted:
-        own = (n for n in lists if definition.line <= n.start_point[0] + 1 <= definition.end)
+        own = lists[bisect_left(rows, definition.line) : bisect_left(rows, definition.end + 1)]
         node = next((n for n in own if _opens(n, definition)), None)
         above = "\n".join(lines[definition.start - 1 : definition.line - 1])
         decorators = frozenset(re.findall(r"(?m)^\s*@(?:\w+\.)*(\w+)", above))
