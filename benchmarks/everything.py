@@ -78,6 +78,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=TOURS, metavar="TOUR", help=", ".join(TOURS))
     args = parser.parse_args()
     logging.disable(logging.INFO)  # which building an MCP server would turn on for every library
+    offered = surface()
     small: dict[str, Cost] = {}
     large: dict[str, Cost] = {}
     for project, costs in zip(PROJECTS, (small, large), strict=True):
@@ -91,7 +92,7 @@ def main() -> None:
                     costs |= world.costs
     print_table(small, large)
     timed = {name.partition(",")[0] for name in small}
-    if not args.only and (missing := surface() - timed):
+    if not args.only and (missing := offered - timed):
         sys.exit(f"No tour times these: {', '.join(sorted(missing))}")
 
 

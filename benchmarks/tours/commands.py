@@ -102,7 +102,7 @@ def stewarding(world: World) -> None:
     world.run("steward watch", str(world.root))
     item = world.json("steward add", REQUEST, "--rung=p3")["id"]
     world.run("steward tick")
-    world.pose_question(item)
+    world.alter_item(item, state="question")
     world.run("steward answer", item, "Yes.")
     world.run("steward decline", item)
     world.run("steward retry", item)
@@ -111,6 +111,8 @@ def stewarding(world: World) -> None:
         world.run(f"steward {verb}")
     with world.running("steward run", "--format=json", ready='"decision"'):
         pass
+    world.alter_item(item, state="question", culprit=git(world.root, "rev-parse", "main").strip())
+    world.run("steward revert", item)
     world.run("steward unwatch", str(world.root))
 
 

@@ -12,6 +12,7 @@ from harness import Cost, git, median, watching
 
 from tours.world import REQUEST, World
 
+from fakes.forge import Item
 from fakes.gitlab import GitLab
 from fakes.tool_servers import GuardedServer
 
@@ -50,19 +51,19 @@ class Visitor:
         is_json = replies[-1].headers.get("content-type") == "application/json"
         return replies[-1].json() if is_json else None
 
-    def wait(self, job: str) -> None:
-        """Time the queued work, and the longest that it keeps the server from answering."""
+    def wait(self, job: str | None = None) -> None:
+        """Time a named job, and the longest that it keeps the server from answering."""
         longest, deadline = 0.0, time.monotonic() + 120
         with watching(self._server) as cost, self.world.database() as db:
             while db.query("SELECT 1 FROM runs WHERE status IN ('queued', 'running') LIMIT 1"):
                 longest = max(longest, self.client.get("/healthz").elapsed.total_seconds())
-                assert time.monotonic() < deadline, f"{job} never ended"
+                assert time.monotonic() < deadline, "A job never ended."
                 time.sleep(0.05)
             if failed := db.query("SELECT kind, title FROM runs WHERE status = 'failed'"):
                 raise SystemExit(f"{failed} failed:\n{(self.world.home / 'log').read_text()}")
-        self.world.costs.setdefault(f"job: {job}", cost())
-        stall = Cost(0, longest, cost().mib)
-        self.world.costs.setdefault(f"GET /healthz, slowest during {job}", stall)
+        if job:
+            self.world.costs[f"job: {job}"] = cost()
+            self.world.costs[f"longest stall during {job}"] = Cost(0, longest, cost().mib)
 
 
 def everything(world: World) -> None:
@@ -80,8 +81,9 @@ def everything(world: World) -> None:
         ):
             site = Visitor(world, client, server)
             site.send("POST /api/login", json={"username": "admin", "password": PASSWORD})
-            _webhooks(site, gitlab)
+            pull = world.publish()
             repository = _knowledge(site)
+            _webhooks(site, pull, gitlab)
             _reviews(site, repository)
             _deliveries(site, repository)
             _steward(site)
@@ -92,7 +94,7 @@ def everything(world: World) -> None:
             _accounts(site)
 
 
-def _webhooks(site: Visitor, gitlab: GitLab) -> None:
+def _webhooks(site: Visitor, pull: Item, gitlab: GitLab) -> None:
     def signed(path: str, payload: object, **headers: str) -> None:
         body = json.dumps(payload).encode()
         headers["x-hub-signature-256"] = (
@@ -100,7 +102,7 @@ def _webhooks(site: Visitor, gitlab: GitLab) -> None:
         )
         site.send(f"POST /api/webhooks/{path}", content=body, headers=headers)
 
-    event, payload = site.world.host.push_event(site.world.publish())
+    event, payload = site.world.host.push_event(pull)
     signed("github", payload, **{"x-github-event": event})
     site.wait("a pull request's review")
     gitlab.git("fetch", "-q", str(site.world.root), "+refs/heads/*:refs/heads/*")
@@ -114,7 +116,7 @@ def _knowledge(site: Visitor) -> str:
     named = {"repository": site.send("POST /api/repositories", json=place)["id"]}
     site.wait("indexing")
     site.send("POST /api/knowledge/index", json=named)
-    site.wait("indexing")
+    site.wait()
     site.send("GET /api/knowledge/query", params=named | {"q": project.queries["search"]})
     site.send("GET /api/knowledge/notes", params=named)
     site.send("GET /knowledge", params=named | {"symbol": project.symbol})
@@ -125,7 +127,7 @@ def _reviews(site: Visitor, repository: str) -> None:
     patch = git(site.world.root, "diff", "main")
     run = site.send("POST /api/reviews", json={"patch": patch, "repository": repository})["run"]
     site.send("POST /api/runs/{id}/cancel", run)
-    site.wait("cancelling")
+    site.wait()
     site.send("POST /api/runs/{id}/resume", run)
     site.wait("a patch's review")
     finding = site.send("GET /api/reviews/{id}", run)["findings"][0]["id"]
@@ -144,12 +146,12 @@ def _deliveries(site: Visitor, repository: str) -> None:
     run = site.send("POST /api/deliveries", json={"repository": repository, "text": REQUEST})["run"]
     site.wait("scoping")
     site.send("POST /api/deliveries/{id}/messages", run, json={"text": "Keep it short."})
-    site.wait("scoping")
+    site.wait()
     key = site.send("GET /api/deliveries/{id}", run)["tickets"][0]["key"]
     site.send("PATCH /api/tickets/{key}", key, json={"title": "Add a short note"})
     site.send("POST /api/approvals/{id}", run, json={"decision": "approve"})
     site.send("POST /api/runs/{id}/cancel", run)
-    site.wait("cancelling")
+    site.wait()
     site.send("POST /api/deliveries/{id}/build", run)
     site.wait("building")
     site.send("GET /chat/{id}", run)
@@ -162,10 +164,12 @@ def _steward(site: Visitor) -> None:
     place = {"repository": str(site.world.root)}
     site.send("POST /api/steward/watch", json=place)
     item = site.send("POST /api/steward/items", json={"text": REQUEST})["id"]
-    site.world.pose_question(item)
+    site.world.alter_item(item, state="question")
     site.send("POST /api/steward/items/{id}/answer", item, json={"text": "Yes."})
     site.send("POST /api/steward/items/{id}/decline", item)
     site.send("POST /api/steward/items/{id}/retry", item)
+    site.world.alter_item(item, culprit=git(site.world.root, "rev-parse", "main").strip())
+    site.send("POST /api/steward/items/{id}/revert", item)
     site.send("PUT /api/steward/pause", json={"paused": True})
     site.send("POST /api/steward/chat", json={"text": "How is it going?"})
     site.send("POST /api/steward/unwatch", json=place)

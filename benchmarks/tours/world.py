@@ -20,6 +20,7 @@ from codejury.store.agenda import Agenda
 from codejury.store.database import Database
 
 from fakes.crew import ROLES, edits
+from fakes.forge import Item
 from fakes.github import GitHub
 from fakes.provider import Provider, Request
 from juries import rulings
@@ -92,7 +93,7 @@ class World:
     def configure(self, **sections: object) -> None:
         (self.home / ".codejury/config.yaml").write_text(json.dumps(SETTINGS | sections))
 
-    def publish(self) -> Any:
+    def publish(self) -> Item:
         """Put the project on the host, and open a pull request for the change."""
         self.host.git("fetch", "-q", str(self.root), "+refs/heads/*:refs/heads/*")
         git(self.root, "remote", "add", "origin", self.host.clone_url)
@@ -103,10 +104,10 @@ class World:
         with Database(f"sqlite:///{self.home}/.codejury/codejury.db") as db:
             yield db
 
-    def pose_question(self, item: str) -> None:
-        """Leave an item of the steward's waiting for its owner's answer."""
+    def alter_item(self, item: str, **fields: str) -> None:
+        """Put an item of the steward's in a state that would take it several ticks to reach."""
         with self.database() as db:
-            Agenda(db).put(replace(Agenda(db).get(item), state="question"))
+            Agenda(db).put(replace(Agenda(db).get(item), **fields))
 
     def run(self, name: str, *args: str, exits: int = 0, stdin: str = "", **env: str) -> str:
         """Time a command. What follows a comma in `name` only labels the row."""
