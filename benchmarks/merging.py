@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from codejury.app.merge import merge_opinions
+from codejury.app.reviews.merge import merge_opinions
 from codejury.domain.findings import Finding, Opinion
 from codejury.settings.schema import Settings
 

@@ -19,7 +19,7 @@ from unittest import mock
 from harness import cleared, git
 
 from codejury.app.context import open_context
-from codejury.app.steward import add, full_tick, open_post
+from codejury.app.steward.service import add, full_tick, open_post
 
 from fakes.provider import Provider, http_error
 

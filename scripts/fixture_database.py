@@ -16,8 +16,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from codejury.app import accounts, jobs, repositories
+from codejury.app import accounts, repositories
 from codejury.app.context import Context, open_context
+from codejury.app.workers import jobs
 from codejury.store.agenda import Facts, Outbox
 from codejury.store.backup import tables
 from codejury.store.base_results import BaseResults

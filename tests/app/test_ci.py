@@ -10,7 +10,7 @@ import jsonschema
 import pytest
 import yaml
 
-from codejury.app.workflow import write_workflow
+from codejury.app.configuring.ci_workflow import write_workflow
 
 from fakes.credentials import TOKENS
 from fakes.desk import module

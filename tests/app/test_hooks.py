@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from codejury.app.hooks import review_push
+from codejury.app.reviews.hooks import review_push
 from codejury.domain.events import ignore
 
 from fakes.credentials import TOKENS

@@ -9,7 +9,7 @@ import signal
 import sys
 from pathlib import Path
 
-from codejury.app import delivery_jobs  # noqa: F401  imported once, for all the forks
+from codejury.app.deliveries import jobs  # noqa: F401  imported once, for all the forks
 from codejury.cli import main
 from codejury.delivery import steps
 

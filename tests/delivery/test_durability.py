@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from codejury.app import delivery_jobs
 from codejury.app.context import open_context
-from codejury.app.delivery import Request, submit
+from codejury.app.deliveries import jobs as delivery_jobs
+from codejury.app.deliveries.actions import Request, submit
 from codejury.store import workflows
 from codejury.store.deliveries import Deliveries
 from codejury.store.dispatch import dispatching

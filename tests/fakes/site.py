@@ -40,7 +40,7 @@ class Site:
         while not (serving.done() or self._wanted.is_set()):
             await asyncio.wait([serving], timeout=0.05)
         if self._wanted.is_set():
-            from codejury.app.worker import run_worker
+            from codejury.app.workers.worker import run_worker
 
             async with run_worker(self.context):
                 await serving

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from codejury.app import jobs
 from codejury.app.context import open_context
+from codejury.app.workers import jobs
 from codejury.domain.report import Report
 from codejury.store.jobs import Jobs
 from codejury.store.runs import Runs
@@ -65,7 +65,7 @@ class Office:
 
     def work(self, *steps):
         """Run a worker in this process while the steps are taken, and then until all is done."""
-        from codejury.app.worker import run_worker
+        from codejury.app.workers.worker import run_worker
 
         def follow():
             for step in steps:

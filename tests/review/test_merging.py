@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codejury.domain.findings import SEVERITIES, Finding, Opinion, Proof
-from codejury.review.merging import inherit_ids, merge
+from codejury.review.findings.merging import inherit_ids, merge
 
 QUERY = 'row = db.execute(f"SELECT * FROM users WHERE name = {name}").fetchone()[0]'
 LOOP = "for i in range(len(items) + 1):"

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from codejury.domain.findings import SEVERITIES, Finding, Opinion
-from codejury.review.merging import merge
+from codejury.review.findings.merging import merge
 from codejury.review.verdict import decide, in_order, screen, sentence
 
 from fakes.provider import cut, http_error

@@ -35,7 +35,9 @@ def test_the_env_example_changes_nothing_even_when_uncommented():
     assert load(variable_layers(".env", variables)).settings == Settings()
 
 
-@pytest.mark.parametrize("name", ["config.example.yaml", "src/codejury/app/templates/starter.yaml"])
+@pytest.mark.parametrize(
+    "name", ["config.example.yaml", "src/codejury/app/configuring/templates/starter.yaml"]
+)
 def test_an_example_file_is_inert_and_valid_once_uncommented(name):
     assert load([Layer(name, read_document(text(name).encode(), name))]).settings == Settings()
     document = read_document(re.sub(r"(?m)^#(?=\w|  )", "", text(name)).encode(), name)

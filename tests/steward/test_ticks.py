@@ -5,8 +5,8 @@ import signal
 import pytest
 
 from codejury.app.context import open_context
-from codejury.app.steward import full_tick, open_post
-from codejury.app.steward_schedule import seconds_until_next
+from codejury.app.steward.schedule import seconds_until_next
+from codejury.app.steward.service import full_tick, open_post
 from codejury.steward.acting import FIRST_BACKOFF
 from codejury.steward.ladder import PATIENCE
 

@@ -5,8 +5,9 @@ import threading
 
 import pytest
 
-from codejury.app import jobs, repositories, worker
-from codejury.app.metrics import metrics_text
+from codejury.app import repositories
+from codejury.app.workers import jobs, worker
+from codejury.app.workers.metrics import metrics_text
 from codejury.connectors.host_events import parse_event
 from codejury.domain.errors import UserError
 from codejury.store.jobs import Jobs

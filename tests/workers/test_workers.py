@@ -8,8 +8,8 @@ import urllib.request
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from codejury.app import jobs
-from codejury.app.delivery import Request, submit
+from codejury.app.deliveries.actions import Request, submit
+from codejury.app.workers import jobs
 from codejury.store import workflows
 from codejury.store.driver import StoreUnavailable
 from codejury.store.journal import Journal

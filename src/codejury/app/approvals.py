@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from codejury.app.accounts import Forbidden
 from codejury.app.context import Context
-from codejury.app.delivery import build, next_job
-from codejury.app.tickets import find_ticket
+from codejury.app.deliveries.actions import build, next_job
+from codejury.app.deliveries.tickets import find_ticket
 from codejury.delivery.scoping import TICKETS
 from codejury.delivery.testing import INSTALL
 from codejury.delivery.tracker import file_tickets
@@ -91,7 +91,7 @@ async def _install(context: Context, approval: Approval, answer: Answer) -> Deli
 
 
 async def _steward(context: Context, approval: Approval, answer: Answer) -> Item:
-    from codejury.app.steward import open_post
+    from codejury.app.steward.service import open_post
 
     if not answer.owner and approval.payload["worker"] in ("command", "tool"):
         raise Forbidden("Only an admin can answer for a command or a tool call.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from codejury.app.accounts import Forbidden
 from codejury.app.context import Context, open_context
-from codejury.app.delivery_source import clone_of, locate
+from codejury.app.deliveries.source import clone_of, locate
 from codejury.connectors.hosting import locate_origin, locate_url
 from codejury.delivery.origin import is_remote
 from codejury.domain.change import Repository

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from codejury.app.context import Context
-from codejury.app.delivery_source import clone_of, repos_dir
+from codejury.app.deliveries.source import clone_of, repos_dir
 from codejury.domain.errors import UserError
 from codejury.store import retention, workflows
 from codejury.store.deliveries import Deliveries

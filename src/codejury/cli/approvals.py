@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from codejury.app.approvals import Answer, decide
-from codejury.app.tickets import board, edit_ticket
+from codejury.app.deliveries.tickets import board, edit_ticket
 from codejury.cli.delivery_console import open_console, user_name
 from codejury.cli.output import new_page, print_page
 from codejury.cli.progress import live_progress

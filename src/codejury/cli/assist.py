@@ -7,9 +7,9 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from codejury.app import describing, questions
-from codejury.app.pull_requests import open_desk
-from codejury.app.review import open_session
+from codejury.app.assist import describing, questions
+from codejury.app.pulls.pull_requests import open_desk
+from codejury.app.reviews.session import open_session
 from codejury.cli.progress import live_progress
 from codejury.cli.selection import selection_options
 from codejury.cli.shell import env_file_option, format_option, read_text_argument, show

@@ -8,8 +8,8 @@ from pathlib import Path
 import click
 from msgspec import structs
 
-from codejury.app.ci import Job, leave_results, run_job
-from codejury.app.review import tool_opinions
+from codejury.app.pulls.ci import Job, leave_results, run_job
+from codejury.app.reviews.session import tool_opinions
 from codejury.cli.progress import live_progress
 from codejury.cli.review_options import fail_on_option, max_cost_option, mode_option, sarif_option
 from codejury.cli.selection import read_input

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from codejury.app import configuration
-from codejury.app.configuration import Entry, Scope
+from codejury.app.configuring import configuration
+from codejury.app.configuring.configuration import Entry, Scope
 from codejury.app.context import open_context
 from codejury.cli.output import new_page, print_page
 from codejury.cli.shell import (

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from codejury.app import delivery as use
 from codejury.app.context import Context
+from codejury.app.deliveries import actions
 from codejury.cli.delivery_console import open_console, user_name
 from codejury.cli.output import Command
 from codejury.cli.shell import (
@@ -56,9 +56,9 @@ def scope(**options: Any) -> None:
 
 
 def _submit(request: str, format: str, env_file: Path | None, **choices: Any) -> None:
-    asked = use.Request(text=_request_text(request), by=user_name(), **choices)
+    asked = actions.Request(text=_request_text(request), by=user_name(), **choices)
     with open_console(format, env_file) as console:
-        console.see_through(asyncio.run(use.submit(console.context, asked)), converse=True)
+        console.see_through(asyncio.run(actions.submit(console.context, asked)), converse=True)
 
 
 @click.command()
@@ -69,7 +69,7 @@ def _submit(request: str, format: str, env_file: Path | None, **choices: Any) ->
 def build(id: str, max_cost: float | None, format: str, env_file: Path | None) -> None:
     """Build a delivery's approved tickets, or try again after it gave up."""
     with open_console(format, env_file) as console:
-        console.see_through(asyncio.run(use.build(console.context, id, max_cost=max_cost)))
+        console.see_through(asyncio.run(actions.build(console.context, id, max_cost=max_cost)))
 
 
 @click.command()
@@ -81,7 +81,7 @@ def build(id: str, max_cost: float | None, format: str, env_file: Path | None) -
 def revise(id: str, text: str, max_cost: float | None, format: str, env_file: Path | None) -> None:
     """Answer the PM, or continue a built delivery's branch with further instructions."""
     with open_console(format, env_file) as console:
-        revised = use.revise(console.context, id, read_text_argument(text), max_cost=max_cost)
+        revised = actions.revise(console.context, id, read_text_argument(text), max_cost=max_cost)
         console.see_through(revised, converse=True)
 
 
@@ -92,7 +92,7 @@ def revise(id: str, text: str, max_cost: float | None, format: str, env_file: Pa
 def ship(id: str, format: str, env_file: Path | None) -> None:
     """Push a dry run's branch and open its pull request. No model is called."""
     with open_console(format, env_file) as console:
-        console.see_through(asyncio.run(use.ship(console.context, id)))
+        console.see_through(asyncio.run(actions.ship(console.context, id)))
 
 
 @click.command()
@@ -103,13 +103,13 @@ def resume(id: str | None, format: str, env_file: Path | None) -> None:
     """Finish every interrupted delivery, or the one named. Nothing is paid for twice."""
     with open_console(format, env_file) as console:
         if id and (run := _queued_run(console.context, id)):
-            from codejury.app import jobs
+            from codejury.app.workers import jobs
 
             asyncio.run(jobs.resume(console.context, run))
             show({"run": run, "status": "queued"}, format, f"Queued {run} for a worker.")
         elif id:
             console.see_through(Deliveries(console.context.db).get(id))
-        elif due := use.interrupted(console.context):
+        elif due := actions.interrupted(console.context):
             console.report(console.run(due))
         else:
             show({"runs": []}, format, "Nothing was interrupted.")
@@ -123,12 +123,12 @@ def cancel(id: str, format: str, env_file: Path | None) -> None:
     """Stop a delivery or a queued job, wherever it runs. Commits are kept."""
     with open_console(format, env_file) as console:
         if run := _queued_run(console.context, id):
-            from codejury.app import jobs
+            from codejury.app.workers import jobs
 
             asyncio.run(jobs.cancel(console.context, run))
             show({"run": run, "status": "cancelled"}, format, f"Cancelled {run}.")
         else:
-            console.report([use.cancel(console.context, id)])
+            console.report([actions.cancel(console.context, id)])
 
 
 def _queued_run(context: Context, name: str) -> str | None:

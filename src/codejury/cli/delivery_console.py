@@ -9,10 +9,10 @@ from pathlib import Path
 
 import click
 
-from codejury.app import delivery as use
 from codejury.app.approvals import Answer, decide
 from codejury.app.context import Context, open_context
-from codejury.app.delivery_outcome import outcome
+from codejury.app.deliveries import actions
+from codejury.app.deliveries.outcome import outcome
 from codejury.cli.delivery_view import draw_scope, print_outcome
 from codejury.cli.progress import live_progress
 from codejury.cli.shell import (
@@ -33,7 +33,7 @@ class Console:
         self._announced: set[str] = set()
 
     def run(self, due: Sequence[Delivery]) -> list[Delivery]:
-        from codejury.app.delivery_jobs import run_here
+        from codejury.app.deliveries.jobs import run_here
 
         if new := [delivery.id for delivery in due if delivery.id not in self._announced]:
             warn(f"Delivery {', '.join(new)}. If this is interrupted: `codejury resume`.")
@@ -77,7 +77,7 @@ class Console:
                 answer = Answer(approve=word[0] == "y", by=user_name(), emit=emit)
                 asyncio.run(decide(self.context, delivery.id, answer))
                 return Deliveries(self.context.db).get(delivery.id)
-        return use.revise(self.context, delivery.id, said)
+        return actions.revise(self.context, delivery.id, said)
 
 
 @contextmanager

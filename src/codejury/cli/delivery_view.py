@@ -1,6 +1,6 @@
 """A delivery's outcome on a page."""
 
-from codejury.app.delivery_outcome import Outcome
+from codejury.app.deliveries.outcome import Outcome
 from codejury.cli.output import new_page, print_page
 from codejury.cli.shell import show
 from codejury.report.outline import cost

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from codejury.app.context import open_context
-from codejury.app.feedback import Judgement, give_feedback, list_feedback, undo_feedback
+from codejury.app.reviews.feedback import Judgement, give_feedback, list_feedback, undo_feedback
 from codejury.cli.shell import env_file_option, format_option, show
 from codejury.domain.lessons import LESSONS_FILE
 from codejury.report.page import Page

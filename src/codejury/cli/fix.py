@@ -8,7 +8,14 @@ from pathlib import Path
 import click
 
 from codejury.app.context import open_context
-from codejury.app.fix import Fix, FixPlan, apply_fixes, last_review, named_findings, plan_fixes
+from codejury.app.reviews.fix import (
+    Fix,
+    FixPlan,
+    apply_fixes,
+    last_review,
+    named_findings,
+    plan_fixes,
+)
 from codejury.cli.output import new_page, print_page
 from codejury.cli.shell import env_file_option, format_option, show
 from codejury.domain.errors import UserError

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from codejury.app import hooks
+from codejury.app.reviews import hooks
 from codejury.cli.shell import format_option, show, warn
 from codejury.domain.report import EXIT_CODES
 

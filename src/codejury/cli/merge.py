@@ -7,7 +7,7 @@ from typing import BinaryIO
 import click
 
 from codejury.app.context import open_context
-from codejury.app.merge import MAX_BYTES, merge_opinions, read_opinions
+from codejury.app.reviews.merge import MAX_BYTES, merge_opinions, read_opinions
 from codejury.cli.output import finish, output_options
 from codejury.cli.shell import env_file_option
 from codejury.domain.findings import SEVERITIES

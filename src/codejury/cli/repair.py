@@ -9,8 +9,8 @@ import click
 import msgspec
 
 from codejury.app.context import Context
-from codejury.app.delivery_outcome import outcome
-from codejury.app.repair import apply_repair, submit_repair
+from codejury.app.deliveries.outcome import outcome
+from codejury.app.deliveries.repair import apply_repair, submit_repair
 from codejury.cli.delivery_console import Console, user_name
 from codejury.cli.delivery_view import draw_diff
 from codejury.cli.output import new_page, print_page

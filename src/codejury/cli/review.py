@@ -6,7 +6,12 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from codejury.app.review import forecast_session, open_session, review_session, tool_opinions
+from codejury.app.reviews.session import (
+    forecast_session,
+    open_session,
+    review_session,
+    tool_opinions,
+)
 from codejury.cli.output import finish, output_options
 from codejury.cli.progress import live_progress
 from codejury.cli.review_options import (
@@ -114,7 +119,7 @@ async def _pull_request(
     paths: tuple[str, ...],
     options: dict[str, Any],
 ) -> Report | Forecast:
-    from codejury.app import pull_requests
+    from codejury.app.pulls import pull_requests
 
     options = {**options, "extras": extras, "paths": paths}
     if dry_run:

@@ -12,8 +12,8 @@ import uvicorn
 from codejury.app import accounts
 from codejury.app.context import open_context
 from codejury.app.logs import set_up_logging
-from codejury.app.steward_schedule import run_steward
-from codejury.app.worker import run_worker
+from codejury.app.steward.schedule import run_steward
+from codejury.app.workers.worker import run_worker
 from codejury.cli.shell import env_file_option, warn
 from codejury.domain.errors import UserError
 from codejury.web.server import create_app

@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from codejury.app import setup
+from codejury.app.configuring import setup
+from codejury.app.configuring.ci_workflow import WORKFLOW
+from codejury.app.configuring.seating import how_to_seat
+from codejury.app.configuring.setup import Seating
+from codejury.app.configuring.starters import Roster, write_starter
 from codejury.app.context import Context, open_context
-from codejury.app.seating import how_to_seat
-from codejury.app.setup import Seating
-from codejury.app.starters import Roster, write_starter
-from codejury.app.workflow import WORKFLOW
 from codejury.cli.failures import BAD_INPUT
 from codejury.cli.output import new_page, print_page
 from codejury.cli.shell import (
@@ -100,7 +100,7 @@ def init(
 @format_option
 def doctor(live: bool, env_file: Path | None, format: str) -> None:
     """Check the settings, the jury and the tools. Exits 2 if a check failed."""
-    from codejury.app.doctor import examine
+    from codejury.app.configuring.doctor import examine
 
     checks = asyncio.run(examine(Path.cwd(), env_file=env_file, live=live))
     healthy = all(check.status != "failed" for check in checks)

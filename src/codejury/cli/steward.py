@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import click
 import msgspec
 
-from codejury.app import steward as use
 from codejury.app.context import Context, open_context
+from codejury.app.steward import service
 from codejury.cli.progress import live_progress
 from codejury.cli.shell import env_file_option, format_option, read_text_argument, show
 from codejury.domain.stewardship import BACKLOG, Item
@@ -46,7 +46,7 @@ def _opened(env_file: Path | None) -> Iterator[tuple[Context, Post]]:
     with (
         asyncio.run(open_context(Path.cwd(), env_file=env_file)) as context,
         live_progress() as emit,
-        use.open_post(context, emit, env_file) as post,
+        service.open_post(context, emit, env_file) as post,
     ):
         yield context, post
 
@@ -55,7 +55,7 @@ def _opened(env_file: Path | None) -> Iterator[tuple[Context, Post]]:
 def tick(format: str, env_file: Path | None) -> None:
     """Read the signals, and take up the one most pressing thing."""
     with _opened(env_file) as (_, post):
-        result = asyncio.run(use.full_tick(post))
+        result = asyncio.run(service.full_tick(post))
     show(result, format, _tick_text(result))
 
 
@@ -63,7 +63,7 @@ def tick(format: str, env_file: Path | None) -> None:
 def run(format: str, env_file: Path | None) -> None:
     """Tick on a schedule, and at once on new work, until stopped. JSON is one tick a line."""
     from codejury.app.logs import set_up_logging
-    from codejury.app.steward_schedule import run_steward
+    from codejury.app.steward.schedule import run_steward
 
     def report(result: Tick) -> None:
         if format == "json":
@@ -95,7 +95,7 @@ def add(
 ) -> None:
     """Queue TEXT (or - for stdin) as work on a rung."""
     with _opened(env_file) as (context, post):
-        item = asyncio.run(use.add(context, post, read_text_argument(text), rung, repo, worker))
+        item = asyncio.run(service.add(context, post, read_text_argument(text), rung, repo, worker))
         if item.state == "declined":
             post.warn(f"You declined this. `codejury steward retry {item.id}` takes it up again.")
         if item.rung not in post.settings.priorities:
@@ -108,7 +108,7 @@ def add(
 def watch(repo: str, format: str, env_file: Path | None) -> None:
     """Look after REPO, a folder or a clone URL."""
     with _opened(env_file) as (context, post):
-        id, place = asyncio.run(use.watch(context, post, repo))
+        id, place = asyncio.run(service.watch(context, post, repo))
     show({"repository": id, "place": place}, format, f"Watching {place}.")
 
 
@@ -117,7 +117,7 @@ def watch(repo: str, format: str, env_file: Path | None) -> None:
 def unwatch(repo: str, format: str, env_file: Path | None) -> None:
     """Stop looking after REPO."""
     with _opened(env_file) as (context, post):
-        id, place = use.unwatch(context, post, repo)
+        id, place = service.unwatch(context, post, repo)
     show({"repository": id, "place": place}, format, f"No longer watching {place}.")
 
 
@@ -220,7 +220,7 @@ def see_through(item: Item, format: str, env_file: Path | None) -> None:
         _show_item(item, format)
         return
     with _opened(env_file) as (_, post):
-        result = asyncio.run(use.full_tick(post, only=item.id))
+        result = asyncio.run(service.full_tick(post, only=item.id))
     later = "" if result.picked else "Approved. It runs on a later tick.\n"
     show(result, format, later + _tick_text(result))
 

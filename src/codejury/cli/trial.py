@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from codejury.app.trial import Trial, run_trial
+from codejury.app.reviews.trial import Trial, run_trial
 from codejury.cli.progress import live_progress
 from codejury.cli.review_options import mode_option, prove_option
 from codejury.cli.shell import env_file_option, format_option, show

@@ -25,8 +25,8 @@ def worker(metrics_port: int | None, metrics_host: str, env_file: Path | None) -
 async def _work(host: str, port: int | None, env_file: Path | None) -> None:
     from codejury.app.context import open_context
     from codejury.app.logs import set_up_logging
-    from codejury.app.metrics import serving_metrics
-    from codejury.app.worker import run_worker
+    from codejury.app.workers.metrics import serving_metrics
+    from codejury.app.workers.worker import run_worker
 
     stopping, loop, task = asyncio.Event(), asyncio.get_running_loop(), asyncio.current_task()
     assert task

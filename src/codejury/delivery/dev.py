@@ -16,10 +16,10 @@ from codejury.knowledge.shim import write_shim
 from codejury.knowledge.tools import lookup_tools
 from codejury.models import prompts
 from codejury.models.types import Forfeit, Prompt
+from codejury.review.casefile.guidance import load_guidance
+from codejury.review.casefile.listing import clipped
 from codejury.review.checks.buried import buried_secrets
 from codejury.review.checks.rules import load_rules
-from codejury.review.guidance import load_guidance
-from codejury.review.listing import clipped
 from codejury.workspace.diffing import commit_diffs
 
 _SUMMARY_BYTES = 2000

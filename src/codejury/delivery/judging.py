@@ -26,12 +26,12 @@ from codejury.knowledge.tools import lookup_tools
 from codejury.models import prompts
 from codejury.models.asking import Models
 from codejury.models.types import Forfeit, Prompt
+from codejury.review.casefile.exclusions import exclusions
+from codejury.review.casefile.listing import render_change
+from codejury.review.casefile.source import Source
 from codejury.review.court import Court, Extras
 from codejury.review.engine import review
-from codejury.review.exclusions import exclusions
-from codejury.review.listing import render_change
-from codejury.review.replies import JurorFinding, require_grades
-from codejury.review.source import Source
+from codejury.review.jury.replies import JurorFinding, require_grades
 from codejury.store.runs import Runs
 from codejury.workspace.gate.layout import supports_tests
 

@@ -12,7 +12,7 @@ from codejury.knowledge.notes import Note, Notebook
 from codejury.knowledge.outline import definitions
 from codejury.models import prompts
 from codejury.models.types import Forfeit, Prompt
-from codejury.review.listing import clipped
+from codejury.review.casefile.listing import clipped
 from codejury.store.deliveries import Deliveries
 from codejury.store.notes import Notes
 

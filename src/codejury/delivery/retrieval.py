@@ -9,7 +9,7 @@ from codejury.domain.change import Tree
 from codejury.domain.masking import Masker
 from codejury.knowledge.base import Knowledge
 from codejury.knowledge.paths import role_of
-from codejury.review.listing import clipped
+from codejury.review.casefile.listing import clipped
 
 _HITS = 10
 _HITS_BESIDE_NAMED = 4

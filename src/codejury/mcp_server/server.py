@@ -12,11 +12,12 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from codejury import __version__
-from codejury.app import delivery, knowledge
-from codejury.app.delivery_outcome import outcome
-from codejury.app.feedback import give_feedback
-from codejury.app.pull_requests import review_pull_request
-from codejury.app.review import review_change
+from codejury.app import knowledge
+from codejury.app.deliveries import actions as delivery
+from codejury.app.deliveries.outcome import outcome
+from codejury.app.pulls.pull_requests import review_pull_request
+from codejury.app.reviews.feedback import give_feedback
+from codejury.app.reviews.session import review_change
 from codejury.domain.errors import UserError
 from codejury.domain.report import Mode
 from codejury.mcp_server import results
@@ -140,7 +141,7 @@ def _add_scope(server: MCPServer, calls: Calls) -> None:
     ) -> results.Scope:
         """Turn a request into tickets with acceptance criteria, or into questions. Nothing is
         built: only a person can approve tickets, with `codejury approve RUN`."""
-        from codejury.app.delivery_jobs import run_here  # loads the workflow engine
+        from codejury.app.deliveries.jobs import run_here  # loads the workflow engine
 
         async with one_at_a_time, calls.open(request) as (context, emit):
             if not run:

@@ -6,16 +6,16 @@ from contextlib import asynccontextmanager
 from msgspec import Struct
 
 from codejury.domain.change import Change
+from codejury.review.casefile.exclusions import exclusions, uncover
+from codejury.review.casefile.guidance import Guidance, load_guidance
+from codejury.review.casefile.related import Related, open_related
+from codejury.review.casefile.source import Source
+from codejury.review.casefile.units import Unit, split_units
 from codejury.review.checks.rules import load_rules
 from codejury.review.court import Court, Extras
-from codejury.review.exclusions import exclusions, uncover
-from codejury.review.grounding import Grounder
-from codejury.review.guidance import Guidance, load_guidance
-from codejury.review.learning import Lessons, load_lessons
-from codejury.review.related import Related, open_related
-from codejury.review.roster import Roster, seat_jury
-from codejury.review.source import Source
-from codejury.review.units import Unit, split_units
+from codejury.review.findings.grounding import Grounder
+from codejury.review.findings.learning import Lessons, load_lessons
+from codejury.review.jury.roster import Roster, seat_jury
 
 
 class Case(Struct, frozen=True, kw_only=True):

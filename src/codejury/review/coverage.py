@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from codejury.domain.plurals import counted
 from codejury.domain.report import FileReport, SeatReport
 from codejury.review.case import Case
-from codejury.review.recall import Record
+from codejury.review.jury.recall import Record
 
 _NAMED_FILES = 5
 

@@ -11,15 +11,15 @@ from codejury.review import coverage
 from codejury.review.case import Case, open_case
 from codejury.review.checks.builtin import run_checks
 from codejury.review.court import Court, Extras
-from codejury.review.deliberation import deliberate
-from codejury.review.evidence import GateResult, ProofResult
-from codejury.review.hearing import Hearing
-from codejury.review.history import compare_with_earlier
-from codejury.review.jurors import Poll, plan_poll, poll_jurors
-from codejury.review.merging import inherit_ids, merge
+from codejury.review.findings.history import compare_with_earlier
+from codejury.review.findings.merging import inherit_ids, merge
+from codejury.review.findings.suggestions import verify_suggestions
+from codejury.review.findings.tools import on_changed_lines
+from codejury.review.jury.deliberation import deliberate
+from codejury.review.jury.hearing import Hearing
+from codejury.review.jury.jurors import Poll, plan_poll, poll_jurors
+from codejury.review.proving.evidence import GateResult, ProofResult
 from codejury.review.record import keep
-from codejury.review.suggestions import verify_suggestions
-from codejury.review.tools import on_changed_lines
 from codejury.review.verdict import decide, in_order, screen, sentence
 
 NO_EXTRAS = Extras()
@@ -103,7 +103,7 @@ async def _checks(case: Case) -> list[Finding]:
 async def _gate(case: Case) -> GateResult:
     if not (case.extras.run_gate and case.court.settings.review.prove):
         return GateResult()
-    from codejury.review.gate import run_gate
+    from codejury.review.proving.gate import run_gate
 
     return await run_gate(case.change, case.court, case.related.covering_tests())
 
@@ -111,7 +111,7 @@ async def _gate(case: Case) -> GateResult:
 async def _proof(case: Case, findings: Sequence[Finding]) -> ProofResult:
     if not case.court.settings.review.prove:
         return ProofResult(tuple(findings))
-    from codejury.review.proof import prove
+    from codejury.review.proving.proof import prove
 
     return await prove(findings, case.change, case.court, case.roster.first)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from codejury.domain.change import FileChange
 from codejury.domain.report import Report
 from codejury.review.case import Case
-from codejury.review.learning import remember
+from codejury.review.findings.learning import remember
 from codejury.store.runs import Runs
 
 _DIFF = "diff"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from codejury.domain.errors import UserError
 from codejury.domain.stewardship import Action, Item
-from codejury.review.listing import clipped
+from codejury.review.casefile.listing import clipped
 from codejury.steward.permissions import class_of
 from codejury.steward.post import Post
 from codejury.steward.roles import describe

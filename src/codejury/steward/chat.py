@@ -8,7 +8,7 @@ from codejury.delivery.briefing import bullets, sections
 from codejury.domain.errors import UserError
 from codejury.domain.stewardship import BACKLOG
 from codejury.models.types import Forfeit, Spoken
-from codejury.review.listing import clipped
+from codejury.review.casefile.listing import clipped
 from codejury.steward import intake
 from codejury.steward.budget import open_models
 from codejury.steward.post import Post

@@ -17,7 +17,7 @@ from codejury.domain.stewardship import (
     headline,
     item_id,
 )
-from codejury.review.listing import clipped
+from codejury.review.casefile.listing import clipped
 from codejury.steward.asking import withdraw
 from codejury.steward.post import Post
 

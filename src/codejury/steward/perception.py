@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from codejury.domain import stewardship as rungs
 from codejury.domain.errors import UserError
 from codejury.domain.stewardship import SETTLED, Action, Item, Rung
-from codejury.review.listing import clipped
+from codejury.review.casefile.listing import clipped
 from codejury.steward import asking
 from codejury.steward.intake import UNPOLLED
 from codejury.steward.post import Post, Ward

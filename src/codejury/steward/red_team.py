@@ -10,7 +10,7 @@ from codejury.domain.masking import is_secret_file
 from codejury.domain.stewardship import Check, Item
 from codejury.models.asking import Models
 from codejury.models.types import Forfeit
-from codejury.review.listing import clipped, render_change
+from codejury.review.casefile.listing import clipped, render_change
 from codejury.steward.post import Post, Ward
 from codejury.steward.roles import consult, task_text
 from codejury.workspace.changes import between

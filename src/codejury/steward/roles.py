@@ -14,7 +14,7 @@ from codejury.domain.stewardship import Action, Episode, Item
 from codejury.models import prompts
 from codejury.models.asking import Models
 from codejury.models.types import Forfeit, Prompt
-from codejury.review.listing import clipped
+from codejury.review.casefile.listing import clipped
 from codejury.steward.post import Post
 
 T = TypeVar("T")

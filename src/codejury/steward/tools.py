@@ -13,7 +13,7 @@ from codejury.domain.stewardship import UNFINISHED, Action, Item, item_id
 from codejury.knowledge.base import open_knowledge
 from codejury.knowledge.tools import lookup_tools
 from codejury.models.types import Tool
-from codejury.review.listing import clipped
+from codejury.review.casefile.listing import clipped
 from codejury.settings.schema.steward import McpServer
 from codejury.steward.asking import ask_leave
 from codejury.steward.intake import FOLLOW_UPS

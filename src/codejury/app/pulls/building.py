@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from codejury.app import delivery as deliveries
-from codejury.app.delivery import Request
-from codejury.app.delivery_outcome import outcome
+from codejury.app.deliveries import actions as deliveries
+from codejury.app.deliveries.actions import Request
+from codejury.app.deliveries.outcome import outcome
+from codejury.app.deliveries.repair import ticket_for
 from codejury.app.pulls.orders import Order, Reply
-from codejury.app.repair import ticket_for
 from codejury.connectors.host import Issue
 from codejury.domain.deliveries import Delivery, Turn
 from codejury.report.escaping import markdown_block, markdown_line, markdown_text
 from codejury.report.outline import standing
-from codejury.review.units import digest
+from codejury.review.casefile.units import digest
 
 _MOST_FINDINGS = 10
 _DIFF_CHARS = 50_000
@@ -93,7 +93,7 @@ async def _carry_out(order: Order, request: Request) -> Delivery:
     delivery = await deliveries.submit(desk.context, request)
     if order.runner:
         return await order.runner(desk.context, delivery)
-    from codejury.app.delivery_jobs import run_here  # loads the workflow engine
+    from codejury.app.deliveries.jobs import run_here  # loads the workflow engine
 
     return (await run_here(desk.context, [delivery], desk.emit, desk.env_file))[0]
 

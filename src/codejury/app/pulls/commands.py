@@ -5,13 +5,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from codejury.app.describing import describe_pull
+from codejury.app.assist.describing import describe_pull
+from codejury.app.assist.questions import answer_markdown, ask_about
 from codejury.app.faults import masked
-from codejury.app.pull_requests import Desk, open_desk, review_pull, why_skipped
 from codejury.app.pulls import building
 from codejury.app.pulls.orders import Order, Runner
+from codejury.app.pulls.pull_requests import Desk, open_desk, review_pull, why_skipped
 from codejury.app.pulls.record import read_record
-from codejury.app.questions import answer_markdown, ask_about
 from codejury.connectors.host_events import HostEvent, parse_command
 from codejury.domain.errors import UserError
 from codejury.domain.report import Report

@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.app.context import Context
-from codejury.app.pull_requests import Desk
 from codejury.app.pulls.markers import is_marked, marker, unmark
+from codejury.app.pulls.pull_requests import Desk
 from codejury.app.pulls.record import Record
 from codejury.connectors.host import Comment
 from codejury.connectors.host_events import Command

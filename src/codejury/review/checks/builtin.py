@@ -8,6 +8,7 @@ from codejury.domain.change import Change, FileChange, split_lines
 from codejury.domain.findings import Finding, finding_id
 from codejury.domain.masking import Masker, is_secret_file
 from codejury.domain.secrets import MASK_PREFIX
+from codejury.review.casefile.exclusions import IGNORED
 from codejury.review.checks.markers import (
     check_conflicts,
     check_direction,
@@ -20,7 +21,6 @@ from codejury.review.checks.subject import Hit, Subject
 from codejury.review.checks.syntax import can_parse, check_syntax
 from codejury.review.checks.waivers import Waivers, judge_waiver
 from codejury.review.checks.weakened_tests import check_tests
-from codejury.review.exclusions import IGNORED
 from codejury.workspace.trees import SUBMODULE, SYMLINK
 
 CHECKS_SEAT, RULES_SEAT = "checks", "rules"

@@ -3,7 +3,7 @@
 from codejury.connectors.host import Comment, Host, Topic
 from codejury.domain.deliveries import Delivery
 from codejury.domain.stewardship import UNFINISHED, Item, item_id
-from codejury.review.listing import clipped
+from codejury.review.casefile.listing import clipped
 from codejury.steward import pulls
 from codejury.steward.asking import decline
 from codejury.steward.post import Post, Ward

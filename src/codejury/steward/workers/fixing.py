@@ -4,7 +4,7 @@ from codejury.delivery.briefing import bullets, sections
 from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.domain.stewardship import UNFINISHED, Item, item_id
-from codejury.review.listing import clipped
+from codejury.review.casefile.listing import clipped
 from codejury.steward import seatbelt
 from codejury.steward.budget import open_models, run_delivery
 from codejury.steward.intake import FOLLOW_UPS

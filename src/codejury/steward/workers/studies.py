@@ -9,8 +9,8 @@ from codejury.domain.findings import Finding
 from codejury.domain.stewardship import Item, item_id
 from codejury.models.types import Forfeit, Tool
 from codejury.review import engine
+from codejury.review.casefile.listing import clipped
 from codejury.review.court import Court, Extras
-from codejury.review.listing import clipped
 from codejury.steward.budget import open_models
 from codejury.steward.intake import FOLLOW_UPS
 from codejury.steward.post import Post, Ward

@@ -2,10 +2,13 @@
 
 from typing import Literal
 
-from codejury.app import approvals, delivery, jobs, repositories, tickets
+from codejury.app import approvals, repositories
 from codejury.app.accounts import Forbidden, may_ship
 from codejury.app.context import Context
-from codejury.app.delivery_outcome import Outcome, outcome
+from codejury.app.deliveries import actions as delivery
+from codejury.app.deliveries import tickets
+from codejury.app.deliveries.outcome import Outcome, outcome
+from codejury.app.workers import jobs
 from codejury.domain.deliveries import Delivery
 from codejury.store.approvals import Approval, Approvals
 from codejury.store.deliveries import Deliveries

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from fastapi import Query
 from msgspec import Struct
 
-from codejury.app import jobs, knowledge, repositories
+from codejury.app import knowledge, repositories
+from codejury.app.workers import jobs
 from codejury.domain.deliveries import Source
 from codejury.web.access import Here
 from codejury.web.api.runs import Started

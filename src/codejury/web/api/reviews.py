@@ -4,8 +4,10 @@ from typing import Any, Literal
 
 from fastapi import Response
 
-from codejury.app import jobs, past_reviews, repositories
-from codejury.app.feedback import Judgement
+from codejury.app import repositories
+from codejury.app.reviews import past_reviews
+from codejury.app.reviews.feedback import Judgement
+from codejury.app.workers import jobs
 from codejury.domain.change import FileChange
 from codejury.domain.report import Mode
 from codejury.report.formats import render, report_document

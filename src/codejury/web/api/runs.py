@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from fastapi import Query, Response
 from msgspec import Struct
 
-from codejury.app import history, jobs
+from codejury.app import history
+from codejury.app.workers import jobs
 from codejury.store.runs import Run, Runs, StoredEvent
 from codejury.web.access import Db, Here
 from codejury.web.routes import Api, Cursor

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import Request, Response
 
-from codejury.app import metrics
+from codejury.app.workers import metrics
 from codejury.web.access import Db, Here
 from codejury.web.routes import Api, Pages, json_response
 

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import Request
 from msgspec import Struct
 
-from codejury.app import jury, overrides, routing
+from codejury.app.configuring import jury, overrides, routing
 from codejury.domain.report import Mode
 from codejury.models.health import Health
 from codejury.models.params import Value

@@ -6,9 +6,10 @@ from typing import Annotated, Literal
 from fastapi import Depends, Query, Request
 from msgspec import Struct
 
-from codejury.app import steward as use
-from codejury.app import steward_mcp, webhooks
 from codejury.app.accounts import Forbidden
+from codejury.app.steward import mcp_servers as steward_mcp
+from codejury.app.steward import service
+from codejury.app.workers import webhooks
 from codejury.domain.stewardship import BACKLOG, Episode, Item, Rung, rung_named
 from codejury.steward import asking, chat, intake, owner
 from codejury.steward.post import Post
@@ -22,7 +23,7 @@ MCP_CALLBACK = "/settings/mcp/{issuer_hash}/callback"
 
 
 def _post(request: Request, context: Here) -> Iterator[Post]:
-    with use.open_post(context, env_file=request.app.state.env_file, queued=True) as post:
+    with service.open_post(context, env_file=request.app.state.env_file, queued=True) as post:
         yield post
 
 
@@ -113,12 +114,12 @@ def revert_for_steward_item(id: str, post: AtPost) -> Item:
 @api.route("POST", "/steward/watch", "admin")
 async def watch_repository(context: Here, post: AtPost, body: Place) -> None:
     """A folder on the server, or a clone URL."""
-    await use.watch(context, post, body.repository)
+    await service.watch(context, post, body.repository)
 
 
 @api.route("POST", "/steward/unwatch", "admin")
 def unwatch_repository(context: Here, post: AtPost, body: Place) -> None:
-    use.unwatch(context, post, body.repository)
+    service.unwatch(context, post, body.repository)
 
 
 @api.route("POST", "/steward/chat", "admin")
@@ -137,7 +138,7 @@ async def alert_webhook(request: Request, context: Here) -> AlertReceipt:
         raise Forbidden("This webhook is off. Set STEWARD_ALERT_SECRET to turn it on.")
     body = await read_body(request, ALERT_BYTES)
     webhooks.check_signature(secret, body, request.headers.get("x-hub-signature-256", ""))
-    with use.open_post(context) as post:
+    with service.open_post(context) as post:
         item = intake.receive(post, decode(body, intake.Alert))
     return AlertReceipt(item.id if item else None)
 

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs
 
 from fastapi import Request
 
-from codejury.app import webhooks
+from codejury.app.workers import webhooks
 from codejury.web.access import Here
 from codejury.web.routes import Api, decode, read_body
 

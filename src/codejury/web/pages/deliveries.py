@@ -4,8 +4,9 @@ from typing import get_args
 
 from fastapi import Request, Response
 
-from codejury.app import accounts, tickets
-from codejury.app.delivery_outcome import outcome
+from codejury.app import accounts
+from codejury.app.deliveries import tickets
+from codejury.app.deliveries.outcome import outcome
 from codejury.domain.change import FileChange
 from codejury.domain.tickets import Lane
 from codejury.store.approvals import Approvals

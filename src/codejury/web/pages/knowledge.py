@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from codejury.app import jobs, knowledge, repositories
+from codejury.app import knowledge, repositories
 from codejury.app.context import Context
+from codejury.app.workers import jobs
 from codejury.domain.errors import UserError
 from codejury.store.runs import Runs
 from codejury.web.access import Here

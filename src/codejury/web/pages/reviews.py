@@ -5,7 +5,7 @@ from typing import Literal, get_args
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
-from codejury.app import past_reviews
+from codejury.app.reviews import past_reviews
 from codejury.domain.change import FileChange
 from codejury.domain.report import Mode
 from codejury.report.outline import standing

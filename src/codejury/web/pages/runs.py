@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from fastapi import Request, Response
 from msgspec import Struct
 
-from codejury.app import delivery, history, past_reviews
+from codejury.app import history
+from codejury.app.deliveries import actions as delivery
+from codejury.app.reviews import past_reviews
 from codejury.domain.events import Call, Notice, Progress, Stage
 from codejury.report.events import event_line
 from codejury.store.deliveries import RUN_KIND, Deliveries

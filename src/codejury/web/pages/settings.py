@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from fastapi import Request, Response
 
-from codejury.app import jury, overrides, routing
+from codejury.app.configuring import jury, overrides, routing
 from codejury.settings.schema.review import SeatSpec
 from codejury.store.accounts import ROLES, Accounts
 from codejury.web.access import Here

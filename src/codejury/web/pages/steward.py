@@ -3,7 +3,8 @@
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
-from codejury.app import overrides, steward_mcp
+from codejury.app.configuring import overrides
+from codejury.app.steward import mcp_servers as steward_mcp
 from codejury.steward import chat
 from codejury.steward.status import status
 from codejury.web.access import Caller, Here

@@ -1,0 +1,1 @@
+"""`describe` and `ask`: one model, and no verdict."""

@@ -1,0 +1,1 @@
+"""Setting CodeJury up, changing its settings, and checking that they work."""

@@ -1,0 +1,1 @@
+"""Asking for a delivery, running its jobs, and showing how it went."""

@@ -1,0 +1,1 @@
+"""Asking for a review, and acting on what it found."""

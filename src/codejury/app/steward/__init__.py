@@ -1,0 +1,1 @@
+"""The steward, wired to the rest and kept ticking."""

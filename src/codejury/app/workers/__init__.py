@@ -1,0 +1,1 @@
+"""Work that is queued, and the processes that take it."""

@@ -1,0 +1,1 @@
+"""What jurors are shown: the change, the code around it, and the project's rules."""

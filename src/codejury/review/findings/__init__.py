@@ -1,0 +1,1 @@
+"""What becomes of a finding: it is grounded, merged, dated and learned from."""

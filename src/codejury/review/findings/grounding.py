@@ -1,0 +1,168 @@
+"""Grounding: a finding stands only where its quote is really in the code."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from codejury.domain.change import FileChange
+from codejury.domain.findings import Finding, finding_id
+from codejury.review.casefile.listing import placed
+from codejury.review.casefile.source import Source
+
+ELIDED_LINES = 80  # the most that a quote's "..." may stand for
+_GUTTER = r"(?m)^(?:\s*\d+[+ :|]|[+-])"
+_ELISION = r"(?m)^\s*(?:\.\.\.|…)\s*$|(?<=\s)(?:\.\.\.|…)(?=\s|$)"
+_FENCE = r"(?s)^\s*```[\w+-]*\n(.*?)\n?```\s*$"
+
+
+class _Match(Struct, frozen=True):
+    line: int
+    end_line: int
+    occurrence: int
+    code: tuple[str, ...]
+    lead: int  # characters other than white space before the quote on its first line
+    trail: int  # and after it on its last
+    removed: bool
+
+
+class _Text:
+    """Lines with all white space taken out, so that a quote matches however it is wrapped."""
+
+    def __init__(self, numbered: Sequence[tuple[int, str]], *, removed: bool) -> None:
+        self.numbered, self.removed = numbered, removed
+        squeezed = [_squeeze(text) for _, text in numbered]
+        self.text = "".join(squeezed)
+        self.starts = [0, *accumulate(map(len, squeezed))]
+
+    def matches(self, fragments: Sequence[str]) -> Iterator[_Match]:
+        occurrence, start = 0, self.text.find(fragments[0])
+        while start >= 0:
+            first, end = self._row(start), start + len(fragments[0])
+            horizon = self.starts[min(self._row(end - 1) + ELIDED_LINES, len(self.numbered))]
+            for fragment in fragments[1:]:
+                if (at := self.text.find(fragment, end, horizon)) < 0:
+                    break
+                end = at + len(fragment)
+            else:
+                last = self._row(end - 1)
+                rows = self.numbered[first : last + 1]
+                margins = start - self.starts[first], self.starts[last + 1] - end
+                code = tuple(text for _, text in rows)
+                yield _Match(rows[0][0], rows[-1][0], occurrence, code, *margins, self.removed)
+                occurrence += 1
+            start = self.text.find(fragments[0], start + len(fragments[0]))
+
+    def _row(self, offset: int) -> int:
+        return bisect_right(self.starts, offset) - 1
+
+
+class Grounder:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._texts: dict[str, tuple[_Text, _Text]] = {}
+
+    async def ground(self, findings: Sequence[Finding]) -> list[Finding]:
+        """Move each finding to its quote, or mark it as not grounded."""
+        await self._source.include(finding.path for finding in findings)
+        return [self._ground(finding) for finding in findings]
+
+    def _ground(self, finding: Finding) -> Finding:
+        path = self._resolve(finding.path or "")
+        for fragments in _spellings(finding.quote):
+            if matches := [m for text in self._texts_of(path) for m in text.matches(fragments)]:
+                match = min(matches, key=lambda m: self._misfit(path, m, finding))
+                break
+        else:
+            id = finding_id(finding.path, finding.quote, 0, finding.title)
+            return replace(finding, id=id, grounded=False, replacement=None)
+        line = min(match.line, self._source.last_line(path))
+        fixable = finding.suggestion and not match.removed and len(fragments) == 1
+        return replace(
+            finding,
+            id=finding.id or finding_id(path, finding.quote, match.occurrence, finding.title),
+            path=path,
+            line=line,
+            end_line=line if match.removed else match.end_line,
+            removed=match.removed,
+            code=match.code,
+            replacement=_replacement(finding.suggestion or "", match) if fixable else None,
+        )
+
+    def _misfit(self, path: str, match: _Match, finding: Finding) -> tuple[int, ...]:
+        if finding.line:
+            away = max(match.line - finding.line, finding.line - match.end_line, 0)
+            return (away, match.removed != finding.removed)
+        file = self._source.files.get(path)
+        added = file is not None and any(line.new == match.line for line in file.added())
+        return (not added, match.removed)
+
+    def _resolve(self, named: str) -> str:
+        """Models add a diff's prefix, drop folders, or use a renamed file's old name."""
+        if self._source.lines(named) or named in self._source.files:
+            return named
+        bare = re.sub(r"^(?:[ab]/|\./|/)", "", named.strip("`\"' ").replace("\\", "/"))
+        if bare in self._source.files:
+            return bare
+        files = self._source.files.values()
+        near = [f.path for f in files if bare == f.old_path or f.path.endswith(f"/{bare}")]
+        return near[0] if len(near) == 1 else named
+
+    def _texts_of(self, path: str) -> tuple[_Text, _Text]:
+        if path not in self._texts:
+            self._texts[path] = (
+                _Text(list(self._source.lines(path).items()), removed=False),
+                _Text(list(_old_side(self._source.files.get(path))), removed=True),
+            )
+        return self._texts[path]
+
+
+def _old_side(file: FileChange | None) -> Iterator[tuple[int, str]]:
+    """Each hunk as it was, every line at the place in the new file where it would stand."""
+    for hunk in file.hunks if file else ():
+        yield from ((position, line.text) for position, line in placed(hunk) if line.kind != "+")
+
+
+def _spellings(quote: str) -> Iterator[list[str]]:
+    """The quote as given, then without a fence or line numbers, then around its elisions."""
+    bare = re.sub(_FENCE, r"\1", quote).strip("`")
+    plain = re.sub(_GUTTER, "", bare)
+    new_side = re.sub(_GUTTER, "", re.sub(r"(?m)^-.*$", "", bare))
+    for pieces in ([quote], [bare], [plain], [new_side], re.split(_ELISION, plain)):
+        if fragments := [squeezed for piece in pieces if (squeezed := _squeeze(piece))]:
+            yield fragments
+
+
+def _squeeze(text: str) -> str:
+    return "".join(text.split())
+
+
+def _replacement(suggestion: str, match: _Match) -> str:
+    """Whole lines to stand in for the quoted ones: models drop indentation and quote part-lines."""
+    code = re.sub(_FENCE, r"\1", suggestion.replace("\r\n", "\n")).strip("\n")
+    first, last = match.code[0], match.code[-1]
+    before = first[: _column(first, match.lead)]
+    after = last[len(last) - _column(last[::-1], match.trail) :]
+    if match.trail and not _squeeze(code).endswith(_squeeze(after)):
+        code += after
+    if match.lead and not _squeeze(code).startswith(_squeeze(before)):
+        return before + code.lstrip()
+    indent = first[: _column(first, 0)]
+    if code[:1].isspace():
+        return code
+    head, *rest = code.split("\n")
+    depths = [_column(line, 0) for line in rest if line.strip()]
+    # The lines after the first may already stand at the file's own depth.
+    opens_block = head.rstrip().endswith((":", "{", "(", "["))
+    if depths and min(depths) >= len(indent) and depths[0] >= len(indent) + opens_block:
+        return indent + code
+    return "\n".join(indent + line if line.strip() else line for line in (head, *rest))
+
+
+def _column(line: str, skipped: int) -> int:
+    """Where the next character stands after `skipped` ones that are not white space."""
+    columns = [index for index, character in enumerate(line) if not character.isspace()]
+    return columns[skipped] if skipped < len(columns) else len(line)
