@@ -10,6 +10,7 @@ import argparse
 import json
 import shutil
 import tempfile
+import time
 from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
@@ -112,6 +113,9 @@ class Bench:
             shutil.rmtree(self.scratch / ".codejury", ignore_errors=True)
             return timed(REVIEW, root, self.env)
 
+        # Until its index is refreshed, git hashes again every file of a checkout just made.
+        time.sleep(1)
+        git(root, "status")
         self.model.script(PR_AGENT_REPLY)
         theirs = self.row(root, "PR-Agent", peer)
         self.model.script(findings(root, 3))

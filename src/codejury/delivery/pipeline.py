@@ -19,6 +19,7 @@ from codejury.delivery.tracker import file_tickets
 from codejury.delivery.workshop import GiveUp, Workshop
 from codejury.delivery.workspaces import clear_workspaces
 from codejury.domain.deliveries import Delivery
+from codejury.domain.plurals import counted
 
 
 async def carry_out(steps: Steps) -> None:
@@ -89,6 +90,6 @@ async def _another_round(delivery: Delivery, shop: Workshop) -> Delivery:
     judged = judgement and judgement.commit == delivery.head
     why = judgement.reason if judgement and judged else "its tests do not pass"
     raise GiveUp(
-        f"Gave up after {delivery.revisions} revision(s): {why.rstrip('.')}. No pull request is "
-        f'opened. The branch is kept: `codejury revise {delivery.id} "TEXT"` goes on.'
+        f"Gave up after {counted(delivery.revisions, 'revision')}: {why.rstrip('.')}. No pull "
+        f'request is opened. The branch is kept: `codejury revise {delivery.id} "TEXT"` goes on.'
     )

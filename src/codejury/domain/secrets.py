@@ -102,7 +102,11 @@ def is_env_file(path: str) -> bool:
 def is_secret_file(path: str) -> bool:
     """Whether a file is of a kind that is checked locally and never sent anywhere."""
     name = path.rpartition("/")[2].lower()
-    return is_env_file(path) or name in _CREDENTIAL_FILES or name.endswith(_KEY_FILES)
+    return (
+        name in _CREDENTIAL_FILES
+        or name.endswith(_KEY_FILES)
+        or ("env" in name and is_env_file(name))
+    )
 
 
 def find_secrets(text: str) -> list[Secret]:
