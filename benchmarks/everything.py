@@ -66,7 +66,8 @@ def print_table(small: dict[str, Cost], large: dict[str, Cost]) -> None:
         both = small[name], large[name]
         cells = (f"{1000 * c.cpu:.0f} | {1000 * c.wall:.0f} | {c.mib:.0f}" for c in both)
         growth = f"{large[name].cpu / small[name].cpu:.1f}x" if small[name].cpu else ""
-        print(f"| `{name}` | {' | '.join(cells)} | {growth} |")
+        what, comma, remark = name.partition(", ")
+        print(f"| `{what}`{comma}{remark} | {' | '.join(cells)} | {growth} |")
 
 
 def main() -> None:
