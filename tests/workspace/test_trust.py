@@ -60,9 +60,9 @@ def test_outside_a_repository_the_rules_are_those_of_the_current_folder(tmp_path
 
 
 def test_a_link_is_followed_to_the_version_from_before_the_change(repo):
-    repo.write({"shared/rules.yml": "old", "shared/cursor/a.mdc": "x", ".cursor/mcp.json": "{}"})
+    repo.write({"shared/rules.yml": "old", "common/cursor/a.mdc": "x", ".cursor/mcp.json": "{}"})
     (repo.root / ".reviewrules").symlink_to("shared/rules.yml")
-    (repo.root / ".cursor/rules").symlink_to("../shared/cursor")
+    (repo.root / ".cursor/rules").symlink_to("../common/cursor")
     repo.commit()
     (repo.root / "CLAUDE.md").symlink_to(repo.root / ".reviewrules")
     repo.write({"shared/rules.yml": "new"})

@@ -48,3 +48,12 @@ class Facts(Struct, array_like=True):
 def enclosing(definitions: Sequence[Definition], line: int) -> list[Definition]:
     """The definitions that hold a line, innermost first."""
     return [d for d in definitions if d.start <= line <= d.end][::-1]
+
+
+def nests(definitions: Sequence[Definition]) -> dict[int, tuple[Definition, ...]]:
+    """`enclosing` for every line at once."""
+    found: dict[int, tuple[Definition, ...]] = {}
+    for inner in sorted(definitions, key=lambda d: d.start - d.end):
+        nest = (inner, *found.get(inner.start, ()))
+        found |= dict.fromkeys(range(inner.start, inner.end + 1), nest)
+    return found

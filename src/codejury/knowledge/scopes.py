@@ -1,5 +1,6 @@
 """Which definition each line of a file belongs to, and what each one binds."""
 
+import functools
 from collections import defaultdict
 
 from codejury.knowledge.facts import Definition, Facts, Import
@@ -19,6 +20,8 @@ class Scopes:
         self._imports: dict[str, list[Import]] = defaultdict(list)
         for item in facts.imports:
             self._imports[item.local.partition(".")[0]].append(item)
+        self._variables: dict[str, dict[str, list[tuple[int, str]]]] = {}  # by name, then scope
+        self.attributes = functools.cache(self._attributes)
         self.names = {*self._imports, *facts.bindings, *(d.short_name for d in facts.definitions)}
 
     def owner(self, line: int) -> str:
@@ -41,9 +44,13 @@ class Scopes:
         return [item for item in self._imports.get(name, ()) if self.owner(item.line) == scope]
 
     def variables(self, scope: str, name: str) -> list[tuple[int, str]]:
-        return [b for b in self.facts.bindings.get(name, ()) if self.owner(b[0]) == scope]
+        if name not in self._variables:
+            by_scope = self._variables[name] = defaultdict(list)
+            for binding in self.facts.bindings.get(name, ()):
+                by_scope[self.owner(binding[0])].append(binding)
+        return self._variables[name].get(scope, [])
 
-    def attributes(self, owner: str, name: str) -> list[tuple[int, str]]:
+    def _attributes(self, owner: str, name: str) -> list[tuple[int, str]]:
         """Where a class's body or its methods give a name a value."""
         spellings = (f"{receiver}.{name}" for receiver in ("self", "this", "cls"))
         assigned = (b for spelling in spellings for b in self.facts.bindings.get(spelling, ()))

@@ -13,7 +13,7 @@ from msgspec import Struct
 from codejury.domain.change import Change, FileChange, Hunk
 from codejury.domain.findings import Finding
 from codejury.knowledge.base import Knowledge, open_knowledge
-from codejury.knowledge.facts import CALLABLE, CLASSES, Definition, enclosing
+from codejury.knowledge.facts import CALLABLE, CLASSES, Definition, nests
 from codejury.knowledge.graph import CONSTRUCTORS, Edge, Graph, is_test
 from codejury.knowledge.languages import language_of
 from codejury.knowledge.paths import role_of
@@ -180,15 +180,11 @@ def _edited(hunk: Hunk) -> Iterator[int]:
 def _changed(graph: Graph, files: list[FileChange]) -> Iterator[tuple[tuple[str, int], Symbol]]:
     """The outermost function that holds each edited line, or else its class."""
     for file in files:
-        definitions = graph.library.facts(file.path).definitions
-        for hunk in (hunk for hunk in file.hunks if hunk.lines):
-            last = hunk.new_start + len(hunk.lines)
-            near = [d for d in definitions if d.start <= last and d.end >= hunk.new_start - 1]
-            for line in _edited(hunk):
-                holders = enclosing(near, line)
-                chosen = [d for d in holders if d.kind in CALLABLE][-1:] or holders[:1]
-                if chosen:
-                    yield (file.path, line), Symbol(file.path, chosen[0])
+        around = nests(graph.library.facts(file.path).definitions)
+        for line in (line for hunk in file.hunks for line in _edited(hunk)):
+            holders = around.get(line, ())
+            if chosen := [d for d in holders if d.kind in CALLABLE][-1:] or holders[:1]:
+                yield (file.path, line), Symbol(file.path, chosen[0])
 
 
 def _used(graph: Graph, files: list[FileChange]) -> Iterator[tuple[tuple[str, int], list[Symbol]]]:
@@ -227,7 +223,8 @@ def _best(graph: Graph, symbol: Symbol, edges: list[Edge]) -> list[Edge]:
     """A few callers and a few tests, one call from each. A guess needs a telling name."""
     first: dict[Symbol, Edge] = {}
     name = symbol.definition.short_name
-    namesakes = (d for e in edges for d in graph.library.facts(e.symbol.path).definitions)
+    paths = {edge.symbol.path for edge in edges}
+    namesakes = (d for path in paths for d in graph.library.facts(path).definitions)
     alone = all(d.short_name != name or d == symbol.definition for d in namesakes)
     telling = alone and not any(hasattr(kind, name) for kind in (str, list, dict, set))
     for edge in edges:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.domain.change import FileChange, Hunk, Line
+from codejury.knowledge.facts import nests
 from codejury.knowledge.outline import Definition, definitions
 from codejury.review.casefile.listing import placed
 from codejury.review.casefile.related import Related
@@ -58,7 +59,7 @@ def split_units(source: Source, related: Related) -> list[Unit]:
         lines = source.lines(path)
         content = source.contents.get(path)
         found = (related.definitions(path) or definitions(path, content)) if content else ()
-        owners = _owners(found)
+        owners = nests(found)
         seen: Counter[str] = Counter()
         for hunk in file.hunks:
             added = {line.new for line in hunk.lines if line.kind == "+"}
@@ -128,15 +129,6 @@ def _ranks(lines: Sequence[Line]) -> Iterator[tuple[int, ...]]:
         opens_block = bool(code) and not before.text.strip()
         lot = zlib.crc32(f"{pair}{repeats[pair]}".encode(errors="replace"))
         yield (0, len(line.text) - len(code), lot) if opens_block else (1, 0, lot)
-
-
-def _owners(found: Sequence[Definition]) -> dict[int, tuple[Definition, ...]]:
-    """The definitions around each line, the innermost first."""
-    owners: dict[int, tuple[Definition, ...]] = {}
-    for inner in sorted(found, key=lambda d: d.start - d.end):
-        nest = (inner, *owners.get(inner.start, ()))
-        owners |= dict.fromkeys(range(inner.start, inner.end + 1), nest)
-    return owners
 
 
 def _enclosing(hunk: Hunk, owners: dict[int, tuple[Definition, ...]]) -> list[int]:
