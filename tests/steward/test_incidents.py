@@ -107,6 +107,7 @@ def test_tests_that_never_passed_here_are_no_incident(steward, repo):
 
 
 def test_red_ci_names_the_first_failing_commit_and_goes_when_it_is_green(steward, repo, forge):
+    require("bwrap")
     states = ("success", "failure", "failure", "pending")
     commits = [repo.commit({"calc.py": f"{CALC}# {n}\n"}) for n in range(len(states))]
     forge.adopt(repo)

@@ -1,6 +1,6 @@
 import redis
 
-from support import codejury
+from support import codejury, require
 
 
 def titles(steward):
@@ -57,6 +57,7 @@ def test_while_postgres_is_down_the_ledger_shows_what_recurs_and_nothing_known_i
 
 
 def test_episodes_can_be_kept_in_the_ledger_alone(steward):
+    require("bwrap")
     steward.configure(memory={"episodic": {"kind": "jsonl"}})
     steward.add("Fix the sum")
     assert not steward.tick()["warnings"] and titles(steward) == ["Fix the sum"]

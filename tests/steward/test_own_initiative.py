@@ -12,6 +12,7 @@ OWN_SOURCE = {"src/codejury/steward/seatbelt.py": "BELT = 1\n"}
 
 
 def test_files_in_the_task_folder_are_the_backlog(steward):
+    require("bwrap")
     (steward.home / "tasks").mkdir()
     (steward.home / "tasks/sum.md").write_bytes(b"\xef\xbb\xbf\r\n# Fix the sum\r\nIt is off.\r\n")
     assert steward.tick()["picked"]["title"] == "Fix the sum"

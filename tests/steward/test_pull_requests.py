@@ -3,7 +3,7 @@ import pytest
 from fakes.crew import CALC, FIX, SCOPE, command, edits
 from fakes.provider import hang
 from fakes.workers import until
-from support import spawn
+from support import require, spawn
 
 CAST = {"path": "calc.py", "old": "return a + b", "new": "return int(a) + int(b)"}
 
@@ -70,6 +70,7 @@ def test_opening_the_pull_request_needs_leave_of_its_own(steward, live):
 
 
 def test_a_source_that_is_down_is_not_an_empty_one(steward, live):
+    require("bwrap")
     steward.allow(fix_pr="ask")
     issue = live.open_issue("add is wrong", labels=("codejury",))
     approval = steward.tick()["approval"]
