@@ -238,3 +238,9 @@ def test_a_setting_names_the_project_of_a_checkout_whose_origin_does_not():
     on_github, on_gitlab = GitHub(repository="acme/shop"), GitLab(repository="acme/sub/shop")
     assert locate_origin(None, Hosts(github=on_github)) == Address("github", "acme/shop")
     assert locate_origin("/srv/shop", Hosts(gitlab=on_gitlab)) == Address("gitlab", "acme/sub/shop")
+
+
+def test_a_reply_that_lacks_a_field_is_named_as_the_hosts_fault(forge):
+    forge.fail("GET", "/(pulls|merge_requests)/1$", 200, {"message": "Hello"})
+    with pytest.raises(ServiceError, match=r"has no '(number|iid)'"):
+        call(forge, lambda host: host.pull(1))

@@ -62,7 +62,7 @@ class GitHub:
             if error.status not in (401, 403, 404):
                 raise
         # REST won't describe the token of an app or of Actions; GraphQL does.
-        with contextlib.suppress(ServiceError, KeyError):
+        with contextlib.suppress(ServiceError):
             return str((await self._graphql("query { viewer { login } }"))["viewer"]["login"])
         return self._assumed_login
 
@@ -210,7 +210,7 @@ class GitHub:
             )
             try:
                 page = data["repository"]["pullRequest"]["reviewThreads"]
-            except (KeyError, TypeError):
+            except TypeError:
                 raise ServiceError("GitHub's GraphQL API listed no threads.", 200) from None
             for node in page["nodes"]:
                 opened_by = {str(c["databaseId"]) for c in node["comments"]["nodes"]}

@@ -1,9 +1,10 @@
 """A JSON client for outside services: it waits out rate limits and never creates a thing twice."""
 
 import asyncio
+import functools
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import httpx2
 
@@ -32,6 +33,21 @@ class ServiceError(UserError):
     def uncertain(self) -> bool:
         """Whether the request may have taken effect all the same."""
         return self.status == 0 or self.status >= 500
+
+
+class _Fields(dict[str, Any]):
+    """An object in a reply. A field that it lacks is the service's fault, not ours."""
+
+    def __init__(self, response: httpx2.Response, fields: dict[str, Any]) -> None:
+        super().__init__(fields)
+        self._response = response
+
+    def __missing__(self, name: str) -> NoReturn:
+        url, status = self._response.url, self._response.status_code
+        raise ServiceError(
+            f"The reply of {url.host} to {url.path} has no {name!r}. Check the API's address.",
+            status,
+        )
 
 
 class Api:
@@ -170,7 +186,8 @@ class Api:
 
     def _json(self, response: httpx2.Response) -> Any:
         try:
-            return response.json() if response.content else None
+            as_fields = functools.partial(_Fields, response)
+            return response.json(object_hook=as_fields) if response.content else None
         except ValueError:
             message = f"{self._base} did not answer with JSON. Is it {self._name}'s API address?"
             raise ServiceError(message, response.status_code) from None
