@@ -81,6 +81,24 @@ def test_either_kind_of_bitbucket_token_learns_its_name_and_leaves_nothing(bitbu
     assert bitbucket.admits_git(dict([git_env["GIT_CONFIG_VALUE_0"].split(": ")]))
 
 
+@pytest.mark.parametrize("login", ["jury+ci@example.com", "access-token-user/2/117"])
+def test_data_center_names_a_tokens_user_only_in_an_encoded_header(bitbucket_dc, login):
+    bitbucket_dc.login = login
+    assert call(bitbucket_dc, lambda host: host.me()) == login
+
+
+def test_an_azure_build_that_never_started_gives_its_reason_for_a_log(azure_devops, topic):
+    azure_devops.adopt(topic)
+    azure_devops.fail_ci(azure_devops.open_pull("topic"), "")
+    azure_devops.yaml_error = "/azure-pipelines.yml (Line: 3): Unexpected value 'stepz'"
+
+    async def read_log(host):
+        [job] = (await host.ci_status("topic")).failed
+        return await host.job_log(job)
+
+    assert call(azure_devops, read_log) == azure_devops.yaml_error
+
+
 @pytest.mark.parametrize("kind", ["bitbucket", "azure_devops"])
 def test_a_token_that_may_not_ask_who_writes_trusts_only_the_listed_ids(request, topic, kind):
     forge = request.getfixturevalue(kind)

@@ -32,6 +32,11 @@ def test_a_token_is_renewed_before_its_hour_is_over(github):
     assert as_app(github, key, outlast_a_token).default_branch == "main"
 
 
+def test_a_repository_is_reached_by_its_former_name(github):
+    key, github.project_name = github.install_app(), "acme/former-name"
+    assert as_app(github, key).default_branch == "main"
+
+
 def test_a_key_is_taken_however_its_line_ends_were_pasted(github):
     key = github.install_app()
     for line_end in ("\r\n", "\\n", " ", ""):

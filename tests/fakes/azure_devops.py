@@ -33,6 +33,7 @@ class AzureDevOps(Forge):
     def __init__(self, folder):
         super().__init__(folder)
         self.reads_security = True
+        self.yaml_error = None  # which stops every build from starting
         self._pushes = {}  # a pull request's number -> the base and head of each iteration
         self.env = {"AZURE_DEVOPS_API_URL": self.url, "AZURE_DEVOPS_TOKEN": TOKEN}
 
@@ -133,6 +134,9 @@ class AzureDevOps(Forge):
             "project": HOME["project"],
             "repository": {"id": HOME["id"], "name": "shop", "type": "TfsGit"},
             "status": "completed" if state in results else "inProgress",
+            "validationResults": [
+                {"result": "error", "message": m} for m in [self.yaml_error] if m
+            ],
             "sourceVersion": "f" * 40,  # the merge commit
             "parameters": json.dumps({"system.pullRequest.sourceCommitId": sha}),
             "_links": {"web": {"href": f"{self.url}{PROJECT}/_build/results?buildId=1"}},
@@ -316,6 +320,8 @@ class AzureDevOps(Forge):
 
     @route("GET", rf"{PROJECT}/_apis/build/builds/\d+/timeline")
     def timeline(self, request):
+        if self.yaml_error:
+            raise Refusal(204, b"")
         steps = [("Job", "failed"), ("Task", "succeeded"), ("Task", "failed")]
         return {
             "records": [

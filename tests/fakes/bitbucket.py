@@ -69,6 +69,8 @@ class Bitbucket(Forge):
             basic if self.personal else request.headers.get("Authorization") == f"Bearer {TOKEN}"
         ):
             raise error(401, "Token is invalid, expired, or not supported for this endpoint.")
+        if request.method == "POST" and request.body is None:
+            raise Refusal(400, b"Bad Request")
         body = request.body or {}
         text = body.get("description") or body.get("content", {}).get("raw", "")
         if utf16_length(text) > self.max_body:

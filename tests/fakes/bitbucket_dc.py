@@ -3,6 +3,7 @@
 import collections
 import json
 import uuid
+from urllib.parse import quote
 
 import pytest
 
@@ -55,6 +56,7 @@ class BitbucketDataCenter(Forge):
     def admit(self, request):
         if not self.admits_git(request.headers):
             raise error(401, "You are not permitted to access this resource")
+        request.reply_headers["X-AUSERNAME"] = quote(self.login, safe="")
         text = (request.body or {}).get("text") or (request.body or {}).get("description", "")
         if utf16_length(text) > self.max_body:
             raise error(400, "Please enter a non-empty value less than 32768 characters")
@@ -105,9 +107,9 @@ class BitbucketDataCenter(Forge):
             "comments": [self._note(reply) for reply in replies],
         }
 
-    @route("GET", "/plugins/servlet/applinks/whoami")
-    def whoami(self, request):
-        return self.login.encode()
+    @route("GET", "/rest/api/latest/application-properties")
+    def properties(self, request):
+        return {"version": "9.4.0", "displayName": "Bitbucket"}
 
     @route("GET", "/rest/api/latest/users")
     def users(self, request):

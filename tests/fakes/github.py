@@ -175,13 +175,19 @@ class GitHub(Forge):
             raise Refusal(403, "Resource not accessible by integration")
         return self._user(self.login)
 
+    @route("GET", "/api/v3/repos/acme/former-name(.*)")
+    def renamed(self, request, rest):
+        moved = f"{self.url}/api/v3/repositories/99{rest}"
+        raise Refusal(301, {"message": "Moved Permanently", "url": moved}, {"Location": moved})
+
     @route("GET", rf"{REPO}/installation")
+    @route("GET", "/api/v3/repositories/99/installation")
     def installation(self, request):
         return {"id": 7, "app_slug": "our-jury"}
 
     @route("POST", "/api/v3/app/installations/7/access_tokens")
     def create_token(self, request):
-        if request.body["repositories"] != ["shop"]:
+        if request.body not in ({"repositories": ["shop"]}, {"repository_ids": [99]}):
             raise invalid("There is at least one repository that does not exist")
         token, expires = f"ghs_{uuid.uuid4().hex}", time.time() + self.token_seconds
         self.app_tokens[token] = expires
@@ -191,6 +197,7 @@ class GitHub(Forge):
         }
 
     @route("GET", REPO)
+    @route("GET", "/api/v3/repositories/99")
     def repository(self, request):
         person = not self.login.endswith("[bot]")
         rights = {"pull": person, "push": person and self.login in self.writers}

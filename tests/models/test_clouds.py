@@ -183,6 +183,25 @@ def test_bedrocks_other_endpoint_is_signed_for_under_its_own_name(desk, sign_in)
     assert "/eu-west-1/bedrock-mantle/aws4_request" in unsent.headers["Authorization"]
 
 
+def test_bedrock_is_where_botocore_has_it_in_every_partition(desk, sign_in, home, monkeypatch):
+    from botocore.session import Session
+
+    sign_in("bedrock", credentials=False)
+    del desk.env["BEDROCK_BASE_URL"]
+    config, aws = home.parent / "aws-config", Session()
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(config))
+    for partition in aws.get_data("partitions")["partitions"]:
+        region = next(name for name in partition["regions"] if not name.endswith("global"))
+        keys = "aws_access_key_id=DUMMY\naws_secret_access_key=dummy"
+        config.write_text(f"[default]\nregion={region}\n{keys}\n")
+        for named in (region, ""):
+            desk.env["AWS_REGION"] = named
+            endpoint = desk.open().router.backend(Route("bedrock", "m"))
+            unsent = SIGNERS["bedrock"](endpoint).post("anthropic", {})
+            domain = partition["outputs"]["dnsSuffix"]
+            assert urlsplit(unsent.url).hostname == f"bedrock-runtime.{region}.{domain}"
+
+
 AZURE = "https://shop.openai.azure.com"
 
 

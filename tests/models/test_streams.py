@@ -106,6 +106,12 @@ def test_geminis_parallel_calls_stay_apart_and_keep_their_signature(desk, provid
     assert provider.requests[1].body["messages"][2]["tool_calls"] == calls
 
 
+@pytest.mark.parametrize("reason", ["malformed_function_call", "length"])
+def test_a_reply_of_gemini_with_no_message_is_asked_for_again(desk, provider, reason):
+    provider.script([raw({"choices": [{"index": 0, "finish_reason": reason}]}), BUG])
+    assert desk.titles() == ["Bug"]
+
+
 def test_openrouters_reasoning_is_replayed_in_whole_blocks(desk, provider):
     block = {"type": "reasoning.text", "index": 0}
     pieces = [block | {"text": "So "}, block | {"text": "then."}, block | {"signature": "s"}]

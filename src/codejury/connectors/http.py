@@ -90,6 +90,11 @@ class Api:
         """One object."""
         return self._object(await self._request("GET", path, params=params))
 
+    async def get_response(self, path: str) -> tuple[Any, httpx2.Response]:
+        """One object, with the response: for its headers, or the address that it came from."""
+        response = await self._request("GET", path)
+        return self._object(response), response
+
     async def pages(self, path: str, params: Params | None = None, key: str = "") -> list[Any]:
         """Every object of a list, which is under `key` if this list alone is wrapped."""
         items: list[Any] = []

@@ -23,6 +23,14 @@ PATHS: dict[Format, str] = {
     "ollama": "/api/chat",
 }
 UNKNOWN_REGION = "{region}"  # stands in an address until the AWS profile has been read
+_AWS_DOMAINS = {  # by how a region's name starts
+    "cn": "amazonaws.com.cn",
+    "eusc-de": "amazonaws.eu",
+    "us-iso": "c2s.ic.gov",
+    "us-isob": "sc2s.sgov.gov",
+    "eu-isoe": "cloud.adc-e.uk",
+    "us-isof": "csp.hci.ic.gov",
+}
 
 
 class Endpoint(Struct, frozen=True, kw_only=True):
@@ -126,7 +134,7 @@ def _cloud(name: str, url: str, llm: Llm, env: Mapping[str, str]) -> Endpoint:
         hosts = {"global": "aiplatform"} | {r: f"aiplatform.{r}.rep" for r in ("us", "eu")}
         url = f"https://{hosts.get(region, f'{region}-aiplatform')}.googleapis.com/v1"
     elif name == "bedrock":
-        url = url or f"https://bedrock-runtime.{region or UNKNOWN_REGION}.amazonaws.com"
+        url = url or f"https://bedrock-runtime.{aws_domain(region) if region else UNKNOWN_REGION}"
         url = re.sub(r"/(anthropic|openai)(/v1.*)?/?$", "", url)
     elif name == "azure" and url:
         # The portal shows an address with a deployment and a version, which v1 does without.
@@ -139,6 +147,10 @@ def _cloud(name: str, url: str, llm: Llm, env: Mapping[str, str]) -> Endpoint:
         missing = "AWS_REGION is not set"
     project = llm.clouds.google_project or ""
     return structs.replace(found, region=region, project=project, missing=missing)
+
+
+def aws_domain(region: str) -> str:
+    return f"{region}.{_AWS_DOMAINS.get(region.rsplit('-', 2)[0], 'amazonaws.com')}"
 
 
 def _lacks(backend: HttpBackend) -> frozenset[str]:

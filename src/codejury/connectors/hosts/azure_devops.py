@@ -342,10 +342,10 @@ class AzureDevOps:
         raise ServiceError(f"{self.address.project} has no branch {branch!r}.", 404)
 
     async def job_log(self, job: CiJob) -> str:
-        """That of the build's first failed task."""
+        """That of the build's first failed task. One that never started has no timeline."""
         build = f"{self._project}/_apis/build/builds/{job.log}"
         timeline = job.log and await unless_refused(
-            self._api.get(f"{build}/timeline{_VERSION}"), 404
+            self._api.get(f"{build}/timeline{_VERSION}"), 204, 404
         )
         for record in timeline["records"] if timeline else ():
             if (record["type"], record.get("result")) == ("Task", "failed") and record.get("log"):

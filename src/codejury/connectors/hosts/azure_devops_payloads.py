@@ -82,6 +82,7 @@ def build(data: Any) -> CiJob:
         name=data["definition"]["name"],
         state=_JOB_STATES.get(data["result"], "abandoned") if finished else "pending",
         url=data["_links"]["web"]["href"],
+        summary="\n".join(found.get("message", "") for found in data.get("validationResults", ())),
         log=str(data["id"]),
     )
 

@@ -236,8 +236,10 @@ class Bitbucket:
     async def resolve(self, pull: PullRequest, threads: Collection[str], resolved: bool) -> None:
         for thread in threads:
             path = f"{self._path(pull.number)}/comments/{thread}/resolve"
-            method, already = ("POST", 409) if resolved else ("DELETE", 404)
-            await unless_refused(self._api.send(method, path), already)
+            if resolved:  # a POST with no body is refused
+                await unless_refused(self._api.send("POST", path, {}), 409)
+            else:
+                await unless_refused(self._api.send("DELETE", path), 404)
 
     async def set_status(
         self, pull: PullRequest, verdict: Verdict | None, text: str, url: str

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from typing import Any
+from urllib.parse import unquote
 
 import httpx2
 from msgspec.structs import replace
@@ -58,9 +59,10 @@ class BitbucketDataCenter:
         return self._git_env
 
     async def me(self) -> str:
-        """The REST API has no call for this."""
-        whoami = f"{self._server}/plugins/servlet/applinks/whoami"
-        self._login = self._login or (await self._api.tail(whoami)).strip()
+        """No call answers this, but every reply has it in a header."""
+        if not self._login:
+            _, response = await self._api.get_response("/application-properties")
+            self._login = unquote(response.headers.get("x-ausername", ""))
         if not self._login:
             raise ServiceError("Bitbucket knows no such token. Check BITBUCKET_DC_TOKEN.", 401)
         return self._login

@@ -1,5 +1,6 @@
 """Where a token for GitHub comes from when none is set: a GitHub App, or the `gh` CLI."""
 
+import re
 import shutil
 import time
 from collections.abc import Mapping
@@ -47,9 +48,13 @@ class GitHubApp:
             access_hint=f"Check that the GitHub App is installed on {self._project}, that "
             "GITHUB_APP_ID and GITHUB_APP_PRIVATE_KEY are its own, and this machine's clock.",
         ) as api:
-            installation = await api.get(f"/repos/{self._project}/installation")
+            installation, response = await api.get_response(f"/repos/{self._project}/installation")
+            # A former name is redirected to the repository's id, and is good for no token.
+            moved = re.search(r"/repositories/(\d+)/installation$", response.url.path)
+            name = self._project.split("/")[1]
+            only = {"repository_ids": [int(moved[1])]} if moved else {"repositories": [name]}
             path = f"/app/installations/{installation['id']}/access_tokens"
-            made = await api.send("POST", path, {"repositories": [self._project.split("/")[1]]})
+            made = await api.send("POST", path, only)
         login = f"{installation['app_slug']}[bot]"
         return AppToken(made["token"], login, seconds(made["expires_at"]))
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from codejury.domain.providers import Format
-from codejury.models.backends import PATHS, UNKNOWN_REGION
+from codejury.models.backends import PATHS, UNKNOWN_REGION, aws_domain
 from codejury.models.clouds.base import Cloud
 from codejury.models.exchange import Json, Post, Unusable
 
@@ -33,7 +33,7 @@ class Bedrock(Cloud):
         from botocore.awsrequest import AWSRequest
 
         keys, region = credentials
-        post = Post.of(url.replace(UNKNOWN_REGION, region), headers, body)
+        post = Post.of(url.replace(UNKNOWN_REGION, aws_domain(region)), headers, body)
         signed = AWSRequest("POST", post.url, post.headers, post.content)
         service = "bedrock-mantle" if "bedrock-mantle." in self.endpoint.host else "bedrock"
         SigV4Auth(keys.get_frozen_credentials(), service, region).add_auth(signed)

@@ -110,7 +110,8 @@ def _response_format(request: ModelRequest) -> Json | None:
 
 def decode(body: Json) -> Completion:
     choice = body["choices"][0]
-    message = choice["message"]
+    # Gemini leaves the message out when it has written nothing.
+    message = choice.get("message", {}) if choice.get("finish_reason") else choice["message"]
     calls = read_calls(message)
     reason = str(choice.get("finish_reason")).lower()
     why = message.get("refusal") or (reason if reason.startswith(_DECLINED) else "")
