@@ -1,6 +1,7 @@
 """The prover, through the command line: its experiments, its rulings and their limits."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -212,6 +213,125 @@ def test_nor_a_secret_file_that_the_change_renames(tried, project, provider):
     )
     told = provider.prover_requests[2].text
     assert "[a line of an ignored file]" in told and "sesame" not in told
+
+
+DSN = "postgres://app:Xk29fj3Lq0z@db.internal/shop"
+WITH_DUMMY = script(
+    f"import calc\nurl = '{DSN}'\nassert len(url) == {len(DSN)}\n"
+    "assert calc.double(2) == 4, f'got 6 from {url}'\n"
+)
+
+
+@pytest.mark.parametrize(
+    "answers",
+    [
+        [ruling("uphold", experiment=WITH_DUMMY)],
+        [tool_call("experiment", **WITH_DUMMY), ruling("uphold", experiment=1)],
+    ],
+)
+def test_a_made_up_password_is_run_shown_and_stored_as_written(tried, provider, answers):
+    _, finding = tried(*answers)
+    assert finding["proof"]["experiment"] == WITH_DUMMY
+    assert (finding["proof"]["result"], DSN in finding["proof"]["summary"]) == ("proved", True)
+    assert "MASKED" not in provider.prover_requests[-1].text
+    assert codejury("reproduce", finding["id"]).code == 1
+
+
+def test_a_real_one_is_masked_even_where_the_prover_writes_it(tried, project, provider):
+    project.commit({"calc.py": CALC, "conf.py": f"URL = '{DSN}'\nPASSWORD = 'hunter2'\n"})
+    project.write({"calc.py": BROKEN})
+    report, _ = tried(
+        tool_call("experiment", command="echo hunter2 | wc -c"),
+        tool_call("kb", verb="read", query="conf.py"),
+        ruling("uphold", experiment=WITH_DUMMY),
+    )
+    read = provider.prover_requests[2].body["messages"][-1]["content"]
+    assert read.count("MASKED_SECRET_") == 2
+    assert "Xk29fj3Lq0z" not in json.dumps(report)
+
+
+def test_a_retry_sends_only_what_differs(tried, provider):
+    wrong = script(DOUBLES["files"]["check.py"].replace("double", "twice"))
+    edit = {"path": "check.py", "old": "twice", "content": "double"}
+    _, finding = tried(
+        tool_call("experiment", **wrong, fix=FIX),
+        tool_call("experiment", extends=1, files=[edit | {"old": "thrice"}]),
+        ruling("uphold", experiment={"extends": 7}),
+        ruling("uphold", experiment={"extends": 1, "files": [edit]}),
+    )
+    assert "stands 0 times in check.py" in provider.prover_requests[2].text
+    assert "there is no experiment 7" in provider.prover_requests[3].text
+    assert (finding["proof"]["experiment"], finding["proof"]["fix_verified"]) == (DOUBLES, True)
+
+
+@pytest.mark.parametrize(("named", "calls"), [(0, 1), (1, 2)])
+def test_a_duplicate_shares_the_proof_of_the_finding_that_it_names(tried, provider, named, calls):
+    def answer(request):
+        ids = asked_about(request)
+        return {
+            "rulings": [
+                {"id": ids[0], "decision": "uphold", "experiment": DOUBLES},
+                {"id": ids[1], "decision": "duplicate", "same_as": ids[named]},
+            ]
+        }
+
+    other = {"line": 5, "quote": "def double(n):", "title": "Misnamed"}
+    report, _ = tried(answer, ruling("uphold", experiment=DOUBLES), claims=[{}, other])
+    assert [f["proof"]["result"] for f in report["findings"]] == ["proved"] * 2
+    assert len(provider.prover_requests) == calls
+
+
+def test_it_is_given_what_the_juror_looked_up_about_the_finding(project, provider):
+    project.commit({"calc.py": CALC, "price.c": "int rate = 7;\n", "other.h": "int rate = 8;\n"})
+    project.write({"calc.py": BROKEN})
+    provider.script(
+        [
+            tool_call("kb", verb="read", query="other.h"),
+            tool_call("kb", verb="grep", query="rate = 7", path="{price,none}.{c,h}"),
+            {"findings": [CLAIM | {"body": "The rate is wrong."}]},
+        ]
+    )
+    codejury("review", "--mode", "single", "--no-prove", env=provider.env())
+    told = provider.prover_requests[0].text
+    assert ("int rate = 7;" in told, "int rate = 8;" in told) == (True, False)
+
+
+def test_a_fix_that_breaks_a_covering_test_is_sent_back_and_is_not_verified(
+    tried, project, provider
+):
+    test = (
+        "import unittest, calc\nclass T(unittest.TestCase):\n"
+        "    def test_zero(self): self.assertEqual(calc.double(0), 0)\n"
+    )
+    project.commit({"calc.py": CALC, "test_calc.py": test})
+    project.write({"calc.py": BROKEN})
+    _, finding = tried(ruling("uphold", experiment=DOUBLES, fix=[FIX[0] | {"new": "4"}]))
+    assert (finding["proof"]["result"], finding["proof"]["fix_verified"]) == ("proved", False)
+    first, again = (request.text for request in provider.prover_requests)
+    assert "The project runs its tests by: python -m " in first
+    assert "test_zero" in again.partition("The fix breaks these tests")[2]
+
+
+def test_experiments_share_the_bases_build_and_cannot_write_to_it(
+    tried, project, provider, tmp_path
+):
+    require("cmake")
+    recipe = (
+        "cmake_minimum_required(VERSION 3.10)\nproject(calc NONE)\nenable_testing()\n"
+        "add_custom_target(all_ ALL touch built)\nadd_test(NAME t COMMAND true)\n"
+    )
+    project.commit({"calc.py": CALC, "CMakeLists.txt": recipe, "calc.c": "int n = 2 * 1;\n"})
+    project.write({"calc.c": "int n = 3 * 1;\n"})
+    (results := tmp_path / "ci.xml").write_text('<testsuite><testcase name="t"/></testsuite>')
+
+    def look(request):
+        folder = re.search(r"cmake --build (\S+)", request.text)[1]
+        command = f"cmake --version; cd {folder}; echo has $(ls built poison); touch poison"
+        return tool_call("experiment", command=f"{command} {len(provider.prover_requests)}")
+
+    claim = {"path": "calc.c", "line": 1, "quote": "3 * 1"}
+    tried(look, look, ruling("uphold"), claims=[claim], flags=("--junit", str(results)))
+    assert provider.prover_requests[2].text.count("has built\n") == 2
 
 
 def test_the_same_review_again_asks_nothing(tried):

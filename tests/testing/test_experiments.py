@@ -2,6 +2,9 @@ import pytest
 
 from codejury.domain.experiments import Experiment
 from codejury.testing.experiments import run_experiment
+from codejury.testing.experiments_tools import experiment_tools, find_means
+
+from support import require
 
 
 @pytest.fixture
@@ -51,6 +54,28 @@ def test_a_file_that_has_no_place_in_the_tree_is_refused(both_sides, path):
     assert run.not_run and not run.passed
 
 
-def test_a_run_that_hangs_is_stopped(both_sides):
-    _, run = both_sides(None, {"a.txt": "a"}, {}, ["sleep", "60"], timeout=0.3)
-    assert (run.summary, run.failed) == ("timed out", True)
+def test_a_run_that_hangs_is_stopped_and_keeps_its_output(judge):
+    hangs = ["python", "-S", "-c", "import time; print('so far'); time.sleep(60)"]
+
+    async def using(opened, test_env):
+        return await run_experiment(test_env, opened.head, Experiment({}, tuple(hangs)))
+
+    run = judge(None, {"a.txt": "a"}, using=using, timeout=2)
+    assert (run.summary, run.failed, run.output) == ("timed out", True, "so far")
+
+
+def test_what_is_listed_can_be_called_from_a_script(judge, monkeypatch):
+    require("redis-server")
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")  # which may have `python3` and no `python`
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+
+    async def using(opened, test_env):
+        tools = await experiment_tools(test_env, opened.head, [])
+        script = "python -S -c 'print(1)' && redis-cli -u $REDIS_URL ping"
+        experiment = Experiment({}, ("sh", "-c", script), ("redis",))
+        means = await find_means(test_env, opened.head, tools)
+        return means, await run_experiment(test_env, opened.head, experiment)
+
+    means, run = judge(None, {"a.txt": "a"}, using=using)
+    assert ("python" in means.programs, "redis" in means.services) == (True, True)
+    assert run.output == "1\nPONG"

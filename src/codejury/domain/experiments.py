@@ -1,18 +1,22 @@
 """An experiment: some files and a command, and what came of running them."""
 
 import shlex
+from typing import Literal
 
 from msgspec import Struct
 
+Server = Literal["postgres", "redis"]
 
-class Experiment(Struct, frozen=True):
+
+class Experiment(Struct, frozen=True, omit_defaults=True):
     """The command runs at the repository's root, and fails while the fault stands."""
 
     files: dict[str, str]  # by path from the root
     command: tuple[str, ...]
+    services: tuple[Server, ...] = ()  # started for it, beside those of `tests.services`
 
     def __hash__(self) -> int:
-        return hash((frozenset(self.files.items()), self.command))
+        return hash((frozenset(self.files.items()), self.command, self.services))
 
     @property
     def command_line(self) -> str:

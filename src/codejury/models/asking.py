@@ -118,15 +118,16 @@ class Models:
         ticket: str | None = None,
         verbatim: bool = False,
         repair: bool = True,
+        masker: Masker | None = None,
     ) -> Answer[T] | Forfeit:
         """Ask the seat's model, then its fallbacks. `tree` is what a CLI may read.
 
         Secrets in the answer are masked, unless it is code to be written `verbatim`.
-        Without `repair`, an unusable reply is not worth a second call.
+        Without `repair`, an unusable reply is not worth a second call. `masker` stands in for ours.
         """
         self._give_notes()
         request = ModelRequest(
-            prompt=self._masked(prompt), tools=tuple(tools), schema=strict_schema(reply)
+            prompt=self._masked(prompt, masker), tools=tuple(tools), schema=strict_schema(reply)
         )
         task = CliTask(Payer(self._run, stage, seat.id, ticket or self._ticket), seat.timeout, tree)
         question = Question(request, reply, task, max_lookups, max_turns, verbatim, repair)
@@ -139,7 +140,7 @@ class Models:
             scope = digest(self._identity(route), seat.id, read, self._scope)
             memory = AnswerCache(self._journal, self._reuse, scope)
             try:
-                talk = Conversation(question, client, memory, self.masker, self._emit)
+                talk = Conversation(question, client, memory, masker or self.masker, self._emit)
                 answer = await talk.hold()
                 self.stand_ins |= {seat.id: route} if route != seat.route else {}
                 return answer
@@ -254,9 +255,10 @@ class Models:
             return HttpTransport(backend, self._cleanup), lane
         return ProcessTransport(backend, self._env, self._snapshots), lane
 
-    def _masked(self, prompt: Prompt) -> Prompt:
+    def _masked(self, prompt: Prompt, masker: Masker | None = None) -> Prompt:
+        mask = masker.mask if masker else self._mask
         parts = (prompt.system, prompt.shared, prompt.brief)
-        return Prompt(*(self._mask(part.encode(errors="replace").decode()) for part in parts))
+        return Prompt(*(mask(part.encode(errors="replace").decode()) for part in parts))
 
     def _excerpt(self, text: str) -> str:
         """Masked before it is shortened, so that no half of a key is left."""

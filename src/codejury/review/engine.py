@@ -208,7 +208,7 @@ async def _proof(
     from codejury.review.proving.proof import prove
 
     try:
-        return await prove(prepared, findings, [request.batch for request in poll.requests])
+        return await prove(prepared, findings, poll)
     except Exception as error:
         if not (cause := full_disk(error)):
             raise

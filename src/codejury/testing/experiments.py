@@ -4,6 +4,8 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from codejury.domain.change import Tree
 from codejury.domain.experiments import Execution, Experiment
 from codejury.domain.paths import upwards
@@ -46,6 +48,11 @@ async def run_experiment(
         return Execution(2, not_run=problem)
     if tools is None:
         tools = await experiment_tools(test_env, tree, [*near, *experiment.files])
+    # What it printed before a time-out must not be lost in a buffer.
+    tools |= Toolchain(env={"PYTHONUNBUFFERED": "1"})
+    more = (name for name in experiment.services if name not in test_env.tests.services)
+    services = (*test_env.tests.services, *dict.fromkeys(more))
+    test_env = replace(test_env, tests=replace(test_env.tests, services=services))
     files = {
         posixpath.normpath(path): File(text.encode(errors="replace"), EXECUTABLE)
         for path, text in experiment.files.items()
@@ -89,6 +96,10 @@ def malformed(experiment: Experiment, existing: Collection[str] = ()) -> str | N
 
 
 def _missing_program(done: Finished, output: str) -> str | None:
+    if done.code == 126 and (
+        failed := re.search(r"error: (the service .* did not start)$", output)
+    ):
+        return failed[1]
     found = _NOT_FOUND.findall(output) if done.code == 127 else []
     name = "".join(found[-1]) if found else ""
     # A program with a path is one that the experiment should have built.

@@ -72,14 +72,16 @@ class ReadySuite(Struct, frozen=True):
         )
         return structs.replace(selection, files=left) if left and self.runner.by_file else None
 
-    async def build(self, selection: TestSelection, timeout: float) -> None:
-        """Compile what the selection needs, for the sake of the cache."""
+    async def build(self, selection: TestSelection, timeout: float) -> bool:
+        """Compile what the selection needs, for the sake of the cache. False if time ran out."""
         if not (self.runner.build and (self.copy.folder / self.suite.path).is_dir()):
-            return
+            return True
         with self.copy.scratch() as (scratch, view):
             request = RunRequest(self.suite, selection, view, self.copy.folder, timeout)
             argv = self._argv(self.runner.build(request))
-            await self.copy.run(argv, self.tools, scratch, cwd=self.suite.path, timeout=timeout)
+            folder = self.suite.path
+            done = await self.copy.run(argv, self.tools, scratch, cwd=folder, timeout=timeout)
+        return not done.timed_out
 
     def _argv(self, argv: list[str]) -> list[str]:
         if not (steps := self.suite.command.before):

@@ -16,6 +16,7 @@ from codejury.testing.results import TestSelection
 from codejury.testing.running import ReadySuite
 from codejury.testing.scheduling import STAGE
 from codejury.testing.suites import affected_suites
+from codejury.testing.targeted import suite_of
 from codejury.testing.toolchains.base import Toolchain
 from codejury.workspace.git import default_branch, try_git
 
@@ -51,12 +52,23 @@ async def warm(
     test_env = structs.replace(test_env, generated={}) if change.foreign else test_env
     all_tools = equipped.tools | Toolchain(caches=tuple(cache.index.folders))
     async with open_copy(test_env, change.base, all_tools) as copy:
-        for suite, tools, selection, _ in due:
+        built = []  # a build that ran out of time is kept, and goes on next time
+        for suite, tools, selection, keys in due:
             emit(Stage(STAGE, "started", f"{suite.name}: building the base, to keep"))
-            await ReadySuite(suite, tools, copy).build(selection, test_env.tests.timeout)
-        built = [key for *_, keys in due for key in keys]
+            if await ReadySuite(suite, tools, copy).build(selection, test_env.tests.timeout):
+                built += keys
         blobs = await change.base.blobs()
         await asyncio.to_thread(cache.replace, copy.folder, all_tools.caches, blobs, built)
+
+
+async def warm_around(
+    test_env: TestEnvironment, change: Change, path: str, seconds: float, emit: Emit
+) -> None:
+    """For experiments on one file, whether or not the project's tests have run."""
+    if change.head and (ready := await suite_of(test_env, change.head, path)):
+        tests = structs.replace(test_env.tests, timeout=seconds)
+        equipped, coverage = SuitesWithTools([ready], ready[1]), {ready[0].name: Coverage((path,))}
+        await warm(structs.replace(test_env, tests=tests), change, equipped, coverage, emit)
 
 
 async def _is_trusted(change: Change) -> bool:

@@ -163,7 +163,7 @@ async def _grep(knowledge: Knowledge, pattern: str, within: str) -> str:
     expression, library = compiled(pattern), knowledge.library
     paths = list(library.blobs)
     if (within := posixpath.normpath(within)) != ".":
-        paths = list(filter(matcher(within, source="path"), paths))
+        paths = list(filter(matcher(*_alternatives(within), source="path"), paths))
         if not paths:
             raise NotFound(f"No file matches {within}. Give one file, folder or glob.")
     places = list(dict.fromkeys((m.path, m.line) for m in await library.grep(pattern, paths)))
@@ -184,6 +184,21 @@ async def _grep(knowledge: Knowledge, pattern: str, within: str) -> str:
     if more := places[_MATCHES:]:
         out.append(f"[{len(more)} more matches; narrow the pattern or give a path]")
     return "\n".join(out) or "Nothing found."
+
+
+def _alternatives(glob: str) -> list[str]:
+    """`*.{c,h}` stands for two globs, as in a shell."""
+    done: list[str] = []
+    waiting = [glob]
+    while waiting:
+        if len(done) + len(waiting) > _ENTRIES or len(glob) > _LINE_CHARS * 5:
+            raise UserError(f"The path is too long, or has over {_ENTRIES} alternatives.")
+        if braces := re.search(r"\{([^{},]*,[^{}]*)\}", text := waiting.pop()):
+            start, end = text[: braces.start()], text[braces.end() :]
+            waiting += (start + choice + end for choice in braces[1].split(","))
+        else:
+            done.append(text)
+    return done
 
 
 def _folder(paths: Sequence[str], folder: str) -> str:

@@ -35,11 +35,13 @@ def shared_tools(
     if tools and prepared.context.settings.review.prove:
         words = {"type": "array", "items": {"type": "string"}}
         fields = {
-            "files": _list_of("path", "content"),
+            "files": _list_of("path", "content", "old"),
             "command": words,
             "fix": _list_of("path", "old", "new"),
+            "extends": {"type": "integer"},
+            "services": words,
         }
-        parameters = {"type": "object", "properties": fields, "required": ["command"]}
+        parameters = {"type": "object", "properties": fields}
         tools.append(Tool("experiment", load(__package__, "experiment"), parameters, experiment))
     return tools
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from codejury.domain.experiments import Execution
 from codejury.domain.findings import Finding, ProverRuling
 from codejury.domain.seats import Seat
+from codejury.models.exchange import ToolCall
 from codejury.models.prompts import load
 from codejury.models.types import Forfeit, Prompt
 from codejury.review.context.listing import clipped, one_line
@@ -21,14 +22,18 @@ from codejury.review.jury.instructions import shared_instructions, shared_tools
 from codejury.review.prepared import PreparedReview
 from codejury.review.proving import rulings
 from codejury.review.proving.experimenter import Experimenter
+from codejury.review.proving.leads import looked_up
 from codejury.review.proving.replies import ProverReply, WrittenExperiment, WrittenRuling
 from codejury.review.proving.stored import StoredAnswer, StoredAnswers
 from codejury.review.proving.verification import clears, verify
 
 ROUNDS = 3  # of rulings; one that our check does not bear out is sent back
 CALLS_PER_TURN = 4
+_NO_TWIN = "You called it a duplicate, but of no finding that has a ruling. Give it its own."
 _PASSING_LINES = 12
 _ENTRY_BYTES = 3000
+_LEADS_BYTES = 6000
+_SLOW_SECONDS = 10  # an experiment that takes longer is told how long
 _SPARE_BYTES = 60_000  # kept free for what the tools return
 
 
@@ -42,6 +47,7 @@ class Prover(Struct, frozen=True, kw_only=True):
     stored: StoredAnswers
     task: str = "suspicions"  # its prompt; `earlier` asks whether findings are fixed
     extras: Mapping[str, str] = {}  # more to show with a finding, by id
+    leads: Mapping[str, Sequence[ToolCall]] = {}  # what its jurors looked up
 
 
 class Investigation:
@@ -55,6 +61,8 @@ class Investigation:
         self._turns = self._prepared.context.settings.prover.turns
         self._tried: list[WrittenExperiment] = []
         self._latest: dict[str, WrittenExperiment] = {}  # by finding
+        self._twins: dict[str, str] = {}  # each duplicate, with the finding that it follows
+        self._faults: dict[str, str] = {}  # why a ruling's experiment could not be made out
         self._answers: dict[str, StoredAnswer] = {}
         self.results: dict[str, Finding] = {}
         self.error: str | None = None
@@ -63,8 +71,8 @@ class Investigation:
         recalled = await asyncio.gather(*map(self._recall, self._given.values()))
         waiting = {id: "" for id, known in zip(self._given, recalled, strict=True) if not known}
         earlier: dict[str, WrittenRuling] = {}
-        for _ in range(ROUNDS):
-            if not waiting or self._turns < 1 or self.error or (earlier and self._prover.spent()):
+        for attempt in range(ROUNDS):
+            if not waiting or self._turns < 1 or self.error or (attempt and self._prover.spent()):
                 break
             said = await self._ask(waiting)
             fresh = [ruling for id, ruling in said.items() if ruling != earlier.get(id)]
@@ -72,6 +80,8 @@ class Investigation:
             earlier |= said
             waiting = {r.id: text for r, text in zip(fresh, feedback, strict=True) if text}
             self._answers |= {r.id: StoredAnswer(r, r.id not in waiting) for r in fresh}
+            waiting = {id: t for id, t in waiting.items() if self._twins.get(id) not in waiting}
+            waiting |= {id: _NO_TWIN for id in self._twins if id not in earlier}
         for id, answer in self._answers.items() if not self.error else ():
             self._prover.stored.put(self._given[id], answer)
 
@@ -94,6 +104,7 @@ class Investigation:
             max_lookups=calls,
             max_turns=self._turns,
             tree=prepared.change.head,
+            masker=experimenter.masker if (experimenter := self._prover.experimenter) else None,
         )
         if isinstance(outcome, Forfeit):
             if outcome.fits and self._context is not None:  # once more, with less around it
@@ -103,19 +114,30 @@ class Investigation:
         else:
             self._turns -= outcome.turns
             reply = outcome.value
-        given = (r for r in (reply.rulings if reply else ()) if r.id in waiting)
-        return {ruling.id: self._in_full(ruling) for ruling in given}
+        given = {r.id: r for r in (reply.rulings if reply else ()) if r.id in waiting}
+        said = {id: self._in_full(r) for id, r in given.items() if r.decision != "duplicate"}
+        known = {id: answer.ruling for id, answer in self._answers.items()} | said
+        self._twins |= {id: r.same_as or "" for id, r in given.items() if id not in said}
+        self._twins = {id: other for id, other in self._twins.items() if id not in said}
+        for id, other in self._twins.items():
+            if other in known and other not in self._twins and (id in given or other in said):
+                reason = f"The same fault as {other}. {known[other].reason or ''}".strip()
+                said[id] = replace(known[other], id=id, reason=reason)
+        return said
 
     async def _prompt(self, waiting: Mapping[str, str], calls: int) -> Prompt:
         prover, prepared = self._prover, self._prepared
         means = load(__package__, "reading")
         if experimenter := prover.experimenter:
-            programs = ", ".join(await experimenter.programs(self._near)) or "not known"
             means = load(
-                __package__, "experiments", programs=programs, seconds=f"{experimenter.timeout:g}"
+                __package__,
+                "experiments",
+                means=await experimenter.means(self._near),
+                seconds=f"{experimenter.timeout:g}",
+                budget=f"{experimenter.budget:g}",
             )
         share = min(_ENTRY_BYTES, self._room // 8 // len(waiting))
-        parts = [load(__package__, "prover"), means]
+        parts = [load(__package__, "prover"), means, await self._leads()]
         parts += [load(__package__, prover.task, turns=self._turns, calls=calls)]
         for id, feedback in waiting.items():
             parts += [_entry(self._given[id], share), clipped(prover.extras.get(id, ""), 2 * share)]
@@ -127,6 +149,11 @@ class Investigation:
         if shared is None or len(shared.encode(errors="replace")) > room:
             shared = self._focused(room)
         return Prompt(system, shared, brief)
+
+    async def _leads(self) -> str:
+        calls = [call for id in self._given for call in self._prover.leads.get(id, ())]
+        room = min(_LEADS_BYTES, self._room // 16)
+        return await looked_up(calls, self._prepared.related.tools, room)
 
     def _focused(self, room: int) -> str:
         """The hunks nearest to the findings, as many as fit."""
@@ -152,8 +179,9 @@ class Investigation:
             return f"Not run: {budget} is used up. Give your rulings now."
         try:
             # Masked as a reply is, so that what runs is what would be stored.
-            written = msgspec.convert(experimenter.masker.mask_within(arguments), WrittenExperiment)
-        except msgspec.ValidationError as error:
+            masked = experimenter.masker.mask_experiment(arguments)
+            written = msgspec.convert(masked, WrittenExperiment, strict=False).in_full(self._tried)
+        except ValueError as error:
             return f"Not run: {error}."
         experiment, edits = written.experiment(), written.fix or []
         if problem := await experimenter.problem(experiment):
@@ -170,13 +198,17 @@ class Investigation:
             for side, tree in trees.items()
             if tree
         }
-        results = await asyncio.gather(*runs.values())
-        return "\n".join([*parts, shown(dict(zip(runs, results, strict=True)))])
+        before = experimenter.seconds
+        parts.append(shown(dict(zip(runs, await asyncio.gather(*runs.values()), strict=True))))
+        if (took := experimenter.seconds - before) >= _SLOW_SECONDS:
+            left = max(experimenter.budget - experimenter.seconds, 0)
+            parts.append(f"That took {took:.0f} s, and {left:.0f} s are left.")
+        return "\n".join(parts)
 
     async def _settle(self, said: WrittenRuling) -> str:
         """Record the ruling as far as the evidence bears it out. Returns what to send back."""
         prepared, experimenter = self._prepared, self._prover.experimenter
-        finding, retry, cleared = self._given[said.id], "", False
+        finding, retry, cleared = self._given[said.id], self._faults.pop(said.id, ""), False
         if (best := self.results.get(said.id)) and best.proved:
             finding = replace(finding, proof=best.proof)
         if experimenter and isinstance(written := said.experiment, WrittenExperiment):
@@ -206,14 +238,23 @@ class Investigation:
             finding, said, supported=supported, cleared=cleared, path=path
         )
         if gap := rulings.lacking(finding, said, supported=supported):
-            return _sent_back(finding, said, f"Your ruling cannot stand: {gap}.")
-        return _sent_back(finding, said, retry) if retry and said.decision == "uphold" else ""
+            retry = f"Your ruling cannot stand: {gap}."
+        elif not (retry and said.decision == "uphold"):
+            return ""
+        if isinstance(written := said.experiment, WrittenExperiment):
+            self._tried += [] if written in self._tried else [written]
+            retry = f"{retry}\nIts experiment is number {self._tried.index(written) + 1}."
+        return _sent_back(finding, said, retry)
 
     def _in_full(self, said: WrittenRuling) -> WrittenRuling:
         """With the experiment that it names by number, or that it gave in an earlier round."""
         written = said.experiment or self._latest.get(said.id)
         if isinstance(written, int):
-            written = self._tried[written - 1] if 0 < written <= len(self._tried) else None
+            written = WrittenExperiment(extends=written)
+        try:
+            written = written and written.in_full(self._tried)
+        except ValueError as error:
+            written, self._faults[said.id] = None, f"The experiment was not run: {error}."
         if written:
             written = self._latest[said.id] = replace(written, fix=said.fix or written.fix)
         return replace(said, experiment=written, fix=None)
@@ -226,6 +267,8 @@ def shown(results: Mapping[str, Execution | None]) -> str:
     for side, result in results.items():
         if result:
             output = "(the same output)" if result.output == before else result.output
+            if result.timed_out and not result.output:
+                output = "It had printed nothing."
             if parts and result.passed:  # its end shows that something ran
                 output = "\n".join(output.split("\n")[-_PASSING_LINES:])
             parts.append(f"{side} it {result.summary}.\n{output}".strip())

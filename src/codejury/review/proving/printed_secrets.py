@@ -16,6 +16,10 @@ _WORDS = r"[A-Za-z _./-]+"  # such as `token = "identifier"`, which any output m
 
 async def output_masker(masker: Masker, *trees: Tree | None) -> Masker:
     """One that also masks, wherever they stand, the values that are masked in these trees."""
+    return masker.knowing(await secrets_in(*trees))
+
+
+async def secrets_in(*trees: Tree | None) -> set[str]:
     values: set[str] = set()
     seen: set[str] = set()
     for tree in filter(None, trees):
@@ -25,7 +29,7 @@ async def output_masker(masker: Masker, *trees: Tree | None) -> Masker:
         seen.update(paths)
         while some := list(islice(fresh, _FILES_AT_ONCE)):
             values |= await asyncio.to_thread(_values, (await tree.read(some)).values())
-    return masker.knowing(values)
+    return values
 
 
 def _values(contents: Iterable[bytes]) -> set[str]:

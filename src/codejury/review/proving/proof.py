@@ -1,8 +1,10 @@
 """The prover settles each serious suspicion: by experiment, or by reading where nothing may run."""
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -12,15 +14,21 @@ from codejury.domain.experiments import Execution
 from codejury.domain.findings import Finding, severity_rank
 from codejury.domain.plurals import counted
 from codejury.domain.report import SeatReport
+from codejury.domain.seats import Seat
+from codejury.models.exchange import ToolCall
 from codejury.models.prompts import load
 from codejury.review.findings.decisions import is_suspicion, is_worth_an_experiment, uphold
 from codejury.review.findings.edits import with_verified_fix
 from codejury.review.jury.batches import Batch
+from codejury.review.jury.jurors import JuryRound
 from codejury.review.prepared import PreparedReview, prepare_review
 from codejury.review.proving.evidence import ProvingResult
 from codejury.review.proving.experimenter import Experimenter
 from codejury.review.proving.gate import test_environment_for
 from codejury.review.proving.investigation import Investigation, Prover
+from codejury.review.proving.leads import leads_of
+from codejury.review.proving.own_words import ProverMasker
+from codejury.review.proving.printed_secrets import secrets_in
 from codejury.review.proving.stored import StoredAnswers
 from codejury.review.request import ReviewRequest
 from codejury.review.run import RunContext
@@ -31,12 +39,12 @@ AT_ONCE = 6  # conversations
 
 
 async def prove(
-    prepared: PreparedReview, findings: Sequence[Finding], batches: Sequence[Batch] = ()
+    prepared: PreparedReview, findings: Sequence[Finding], poll: JuryRound | None = None
 ) -> ProvingResult:
-    """`batches` are what the jurors were sent. Findings that have a ruling are left alone."""
+    """`poll` is what the jurors were sent and looked up. Findings with a ruling are left alone."""
     fail_on = prepared.context.settings.review.fail_on
     open_ = [f for f in findings if is_worth_an_experiment(f, fail_on)]
-    experimenter = await _experimenter(prepared.change, prepared.context) if open_ else None
+    experimenter = await _experimenter_for(prepared) if open_ else None
     open_ = [f for f in open_ if experimenter or is_suspicion(f, fail_on)]
     notes: tuple[str, ...] = ()
     if open_ and not experimenter and prepared.context.settings.review.prove:
@@ -44,7 +52,9 @@ async def prove(
         notes = (f"No experiment was run: {lacking}.",)
     if not experimenter and prepared.roster.mode not in ("single", "pair"):
         open_ = []  # they go on to deliberate, which is reading too
-    result = await _investigate(prepared, open_, experimenter, batches=batches)
+    batches = [request.batch for request in poll.requests] if poll else []
+    leads = {finding.id: leads_of(poll.records, finding) for finding in open_} if poll else {}
+    result = await _investigate(prepared, open_, experimenter, batches=batches, leads=leads)
     settled = {finding.id: finding for finding in result.findings}
     findings = tuple(settled.get(finding.id, finding) for finding in findings)
     return ProvingResult(findings, result.seats, notes + result.notes)
@@ -58,7 +68,7 @@ async def rule_on_earlier(
         f.id: "The code as it was then:\n" + (old_code.get(f.id) or "\n".join(f.code) or f.quote)
         for f in findings
     }
-    experimenter = await _experimenter(prepared.change, prepared.context) if findings else None
+    experimenter = await _experimenter_for(prepared) if findings else None
     # What was proved of the old code says nothing about the new.
     asked = [replace(finding, ruling=None, proof=None) for finding in findings]
     result = await _investigate(prepared, asked, experimenter, task="earlier", extras=extras)
@@ -74,7 +84,7 @@ async def answer_objection(
     quoted = "\n".join(f"> {line}" for line in objection.splitlines())
     extras = {finding.id: load(__package__, "objection", objection=quoted)}
     async with prepare_review(ReviewRequest(change), context) as prepared:
-        experimenter = await _experimenter(change, context)
+        experimenter = await _experimenter_for(prepared)
         asked = [replace(finding, ruling=None)]
         return await _investigate(prepared, asked, experimenter, extras=extras)
 
@@ -89,7 +99,20 @@ async def rerun(
     return await experimenter.run(experiment, tree or experimenter.head, finding.path or "")
 
 
-async def _experimenter(change: Change, context: RunContext) -> Experimenter | None:
+async def _experimenter_for(prepared: PreparedReview) -> Experimenter | None:
+    seat, router = _seat(prepared), prepared.context.models.router
+    agent = bool(seat and any(map(router.is_agent, (seat.route, *seat.fallbacks))))
+    covering = prepared.related.covering_tests()
+    return await _experimenter(prepared.change, prepared.context, covering, agent=agent)
+
+
+def _seat(prepared: PreparedReview) -> Seat | None:
+    return prepared.context.models.router.role("prover") or prepared.roster.first
+
+
+async def _experimenter(
+    change: Change, context: RunContext, covering: Sequence[str] = (), *, agent: bool = False
+) -> Experimenter | None:
     if not (change.head and context.settings.review.prove):
         return None
     test_env = await test_environment_for(change, context)
@@ -97,7 +120,9 @@ async def _experimenter(change: Change, context: RunContext) -> Experimenter | N
     if not (test_env and test_env.sandbox.confines):
         return None
     hidden = await private_files(change, context.trusted)
-    return Experimenter(test_env, change, change.head, context.models.masker, hidden)
+    secrets = await secrets_in(change.head, change.base)
+    masker = ProverMasker(context.models.masker, secrets, agent=agent)
+    return Experimenter(test_env, change, change.head, context, masker, hidden, covering)
 
 
 async def _investigate(
@@ -106,13 +131,14 @@ async def _investigate(
     experimenter: Experimenter | None,
     *,
     batches: Sequence[Batch] = (),
+    leads: Mapping[str, Sequence[ToolCall]] = {},
     task: str = "suspicions",
     extras: Mapping[str, str] = {},
 ) -> ProvingResult:
     context, budget = prepared.context, prepared.context.settings.prover
     if not findings:
         return ProvingResult(())
-    if not (seat := context.models.router.role("prover") or prepared.roster.first):
+    if not (seat := _seat(prepared)):
         note = "No finding was checked: there is no prover model. Set PROVER_PROVIDER."
         return ProvingResult(tuple(findings), notes=(note,))
     cost_before = context.models.usage.cost_usd or 0
@@ -124,8 +150,9 @@ async def _investigate(
         return "prover.maxCost" if cost >= budget.max_cost else None
 
     prompts = (load(__package__, name) for name in ("prover", "experiments", task))
-    programs = await experimenter.programs("") if experimenter else None
-    asked = (*prompts, str(programs), str(extras), context.settings.language, str(budget.turns))
+    ordered = sorted(findings, key=lambda f: (-severity_rank(f.severity), -f.confidence, f.id))
+    means = await experimenter.means(ordered[0].path or "") if experimenter else None
+    asked = (*prompts, str(means), str(extras), context.settings.language, str(budget.turns))
     prover = Prover(
         prepared=prepared,
         seat=replace(seat, id="prover", brief=""),
@@ -134,8 +161,8 @@ async def _investigate(
         stored=StoredAnswers(prepared, context.models.identity(seat), *asked),
         task=task,
         extras=extras,
+        leads=leads,
     )
-    ordered = sorted(findings, key=lambda f: (-severity_rank(f.severity), -f.confidence, f.id))
     unreached = {finding.id: "prover.maxFindings" for finding in ordered[budget.max_findings :]}
     results: dict[str, Finding] = {}
     errors: list[str] = []
@@ -180,20 +207,29 @@ async def _investigate(
 def _groups(
     ordered: Sequence[Finding], batches: Sequence[Batch]
 ) -> Iterator[tuple[list[Finding], str | None]]:
-    """Gravest first: a few findings from one batch, with that batch's text."""
+    """Gravest first: a few findings from one batch, with that batch's text.
+
+    Those of one file go together, as they are the likeliest to be one fault.
+    """
     holders = defaultdict(list)
     for batch in batches:
         for unit in batch.units:
             holders[unit.file.path].append((unit, batch.text))
     texts = {batch.text for batch in batches}
     only = texts.pop() if len(texts) == 1 else None
-    filling: dict[str | None, list[Finding]] = {}
-    groups = []
-    for finding in ordered:
+
+    def text_of(finding: Finding) -> str | None:
         held = holders.get(finding.path or "", [])
-        text = min(held, key=lambda h: h[0].distance(finding.line or 0))[1] if held else only
-        if text not in filling or len(filling[text]) == TOGETHER:
-            filling[text] = []
-            groups.append((filling[text], text))
-        filling[text].append(finding)
-    yield from groups
+        return min(held, key=lambda h: h[0].distance(finding.line or 0))[1] if held else only
+
+    left = [(finding, text_of(finding)) for finding in ordered]
+    while left:
+        first, text = left[0]
+        alike = [finding for finding, own in left if own == text]
+        group = sorted(alike, key=partial(_distance, first))[:TOGETHER]
+        left = [each for each in left if each[0] not in group]
+        yield group, text
+
+
+def _distance(one: Finding, other: Finding) -> float:
+    return abs((one.line or 0) - (other.line or 0)) if one.path == other.path else math.inf

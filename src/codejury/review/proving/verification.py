@@ -18,6 +18,7 @@ from codejury.review.proving.experimenter import Experimenter
 from codejury.workspace.trees import rewritten
 
 _TEXTUAL = "It tells the two sides apart by their source text or files, not by what they do."
+_BREAKS = "The fix breaks these tests. Mend it, or edit in it a test that expects the fault."
 _VARIES = "Its result varies from run to run."
 # Likeliest first: the line of an output that says what went wrong.
 _TELLING = (
@@ -99,6 +100,9 @@ async def verify(
     if doubts[0] or not steady:
         return unsettled(next(filter(None, doubts)))
     works = "with the fix" in steady
+    edited = [edit.path for edit in tried] or [near]
+    if works and fixed and (broken := await experimenter.broken_by(fixed, edited)):
+        works, trouble = False, f"{_BREAKS}\n{broken}"
     proved = replace(
         proof,
         result="proved",
@@ -123,8 +127,9 @@ async def clears(experimenter: Experimenter, finding: Finding, proof: Proof) -> 
         return False
     if not (stopped := await stopped_at(experimenter.head, finding.path, finding.line)):
         return False
+    trees = (experimenter.head, stopped)
     again, result = await asyncio.gather(
-        *(experimenter.run_again(experiment, t, finding.path) for t in (experimenter.head, stopped))
+        *(experimenter.run(experiment, tree, finding.path, again=True) for tree in trees)
     )
     return _outcome(again) == _outcome(on_change) != _outcome(result)
 
@@ -181,7 +186,7 @@ async def _doubt(
     """Why the tree's first result cannot be trusted, if a second run does not bear it out."""
 
     async def agrees(variant: Tree) -> bool:
-        result = await experimenter.run_again(experiment, variant, near)
+        result = await experimenter.run(experiment, variant, near, again=True)
         return result.passed if passes else result.failed
 
     control = tree

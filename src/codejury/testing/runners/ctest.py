@@ -11,6 +11,7 @@ from codejury.testing.runners.base import (
     Runner,
     RunRequest,
     SplitCommand,
+    Suite,
 )
 from codejury.testing.sandbox.base import FIXED_VIEW
 from codejury.testing.toolchains.compiled import CMAKE_BUILDS
@@ -28,11 +29,17 @@ def _detect(clues: Clues) -> list[str] | None:
     return ["ctest"] if re.search(_HAS_TESTS, text) else None
 
 
+def kept_folder(suite: Suite) -> str:
+    """Where its build lies in a copy."""
+    return f"{CMAKE_BUILDS}/{hashlib.sha256(suite.path.encode()).hexdigest()[:8]}"
+
+
 def _folder(request: RunRequest) -> str:
     """CMake refuses a build folder that has been moved, so only a fixed path is cached."""
-    name = hashlib.sha256(request.suite.path.encode()).hexdigest()[:8]
-    kept = CMAKE_BUILDS if request.view.copy == FIXED_VIEW.copy else f"{CMAKE_BUILDS}-own"
-    return (request.view.copy / kept / name).as_posix()
+    folder = kept_folder(request.suite)
+    if request.view.copy != FIXED_VIEW.copy:
+        folder = folder.replace(CMAKE_BUILDS, f"{CMAKE_BUILDS}-own")
+    return (request.view.copy / folder).as_posix()
 
 
 def _build(request: RunRequest) -> list[str]:
