@@ -78,6 +78,16 @@ def test_covering_tests_outlast_the_wait_and_the_others_do_not(project):
     assert review()["verdict"] == "REJECT"
 
 
+def test_the_verdict_says_when_tests_that_may_reach_the_change_were_left(project):
+    user = {"tests/test_shop.py": case("time.sleep(600); shop.pair_price(2)", "import shop")}
+    user |= {f"tests/test_{name}.py": case("pass", "") for name in "abcde"}
+    user["shop.py"] = "import calc\ndef pair_price(n):\n    return calc.double(n)\n"
+    project(user, wait=0).write(HARMLESS)
+    report = review()
+    assert "Some that were left may reach the change" in report["reason"]
+    assert report["tests"][0]["detail"].endswith("may reach the change: tests/test_shop.py")
+
+
 def test_the_files_that_were_quickest_go_first_next_time(project, home):
     others = {f"tests/test_{name}.py": case("pass", "") for name in "abcdefgh"}
     repo = project(others | {"tests/test_a.py": case("time.sleep(1)", "")})

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from codejury.review.proving.blame import edits_of
+from codejury.review.proving.callers import find_callers
 from codejury.testing.commands import commands_of
 from codejury.testing.compare import find_suites
 from codejury.testing.covering import find_coverage
@@ -17,6 +19,14 @@ NODE = {"index.js": "", "test/a.test.js": "", "test/b/b.js": ""}
 
 async def found(change, bench):
     return (await find_suites(change, change.head, bench.tests))[1]
+
+
+async def coverage_of(change, bench):
+    suites, edits = (await found(change, bench)).suites, await edits_of(change)
+    callers = await find_callers(edits, suites, change.head)
+    hints = [edit.names[0] for edit in edits if edit.names]
+    [coverage] = (await find_coverage(suites, change, change.head, (), hints, callers)).values()
+    return coverage
 
 
 @pytest.fixture
@@ -155,8 +165,7 @@ def test_prose_runs_nothing_unless_it_is_input(judge, path, settings, runs):
 
 def test_covering_tests_are_found_by_name_by_import_and_through_other_modules(judge):
     async def covering(change, bench):
-        [suite] = (await found(change, bench)).suites
-        return (await find_coverage(suite, change, change.head, (), ())).files
+        return (await coverage_of(change, bench)).files
 
     project = {"rates.py": "", "prices.py": "import rates\n", "tax.py": "", "test_tax.py": UNIT}
     project |= {"test_cart.py": "from prices import total\n", "test_else.py": UNIT}
@@ -167,12 +176,46 @@ def test_covering_tests_are_found_by_name_by_import_and_through_other_modules(ju
 
 def test_a_common_name_is_told_apart_by_its_folder(judge):
     async def covering(change, bench):
-        [suite] = (await found(change, bench)).suites
-        return (await find_coverage(suite, change, change.head, (), ["check"])).files
+        return (await coverage_of(change, bench)).files
 
     project = scripts(test="node --test") | {"lib/core/util.js": "", "lib/cookies/util.js": ""}
     project |= {"test/cookie/a.js": "", "test/other.js": 'require("../lib/core/util")'}
     assert judge(project, {"lib/cookies/util.js": "//"}, using=covering) == ("test/cookie/a.js",)
+
+
+HELPER = "export function restOf(a, b) {\n  return a %s b;\n}\n"
+BARRELS = scripts(test="vitest") | {
+    "src/core/util.ts": HELPER % "%",
+    "src/core/rules.ts": (
+        'import * as util from "./util.js";\nexport const StepRule = make((rule) => {\n'
+        "  rule.check = (n) => util.restOf(n, rule.step) === 0;\n});\n"
+    ),
+    "src/core/api.ts": "export function _inSteps(step) {\n  return new StepRule(step);\n}\n",
+    "src/index.ts": 'export { _inSteps as inSteps } from "./core/api.js";\n',
+    "test/z.test.ts": 'import * as v from "@scope/valid";\nv.number().check(v.inSteps(2));\n',
+    **{f"test/{n}.test.ts": 'import * as v from "@scope/valid";\nv.check();\n' for n in range(30)},
+}
+
+
+def test_a_helper_is_traced_to_its_tests_through_callers_index_files_and_aliases(judge):
+    coverage = judge(BARRELS, {"src/core/util.ts": HELPER % "/"}, using=coverage_of)
+    assert coverage.files == ("test/z.test.ts",)
+
+
+def test_the_tests_of_callers_go_first_where_a_file_has_tests_of_its_own(judge):
+    project = BARRELS | {"test/util.test.ts": 'import { restOf } from "../src/core/util.js";'}
+    coverage = judge(project, {"src/core/util.ts": HELPER % "/"}, using=coverage_of)
+    assert (coverage.files, next(iter(coverage.likely))) == (
+        ("test/util.test.ts",),
+        "test/z.test.ts",
+    )
+
+
+def test_a_go_package_is_never_split_between_two_runs(judge):
+    project = {"go.mod": "module m\n", "a/a.go": "package a\n", "b/y_test.go": "package b\n"}
+    project |= {"b/x_test.go": 'package b\nimport (\n\t"m/a"\n)\n', "c/c_test.go": "package c\n"}
+    coverage = judge(project, {"a/a.go": "package a\n//"}, using=coverage_of)
+    assert coverage.files == ("b/x_test.go", "b/y_test.go")
 
 
 def test_a_stray_script_is_no_untested_package_when_data_changes(judge):

@@ -11,9 +11,13 @@ from hypothesis import strategies as st
 
 from codejury.testing import reruns
 from codejury.testing.commands import recognise
+from codejury.testing.compare import find_suites
+from codejury.testing.environment import open_copy
+from codejury.testing.plan import with_toolchains
 from codejury.testing.results import TestSelection
 from codejury.testing.runners import cargo, go
 from codejury.testing.runners.base import RunRequest, Suite
+from codejury.testing.running import ReadySuite
 from codejury.testing.sandbox.base import FIXED_VIEW
 from codejury.workspace.process import Finished
 
@@ -103,6 +107,28 @@ def test_a_javascript_runner_is_found_in_the_test_script(judge, script, request)
     result = judge(project, {"calc.js": "exports.double = (n) => 3 * n;\n"})
     assert broken(result) == [f"calc.test.js::calc{separator}doubles"]
     assert "1 passed; failing on the base too: old.test.js" in result.suites[0].detail
+
+
+def test_vitest_keeps_our_order_and_can_leave_types_unchecked(judge, node_modules):
+    async def names(change, bench):
+        packages, affected = await find_suites(change, change.head, bench.tests)
+        [(suite, tools)] = (await with_toolchains(bench, affected.suites, packages)).suites
+        async with open_copy(bench, change.head, tools) as copy:
+            selection = TestSelection(first=("small.test.js", "large.test.js"), types=False)
+            return list(
+                map(str, (await ReadySuite(suite, tools, copy).run(selection, 170)).passes())
+            )
+
+    test = 'import { it } from "vitest"; it("runs", () => {});\n'
+    own = {"typecheck": {"enabled": True, "include": ["*.test.js"], "checker": "absent"}}
+    settings = {"test": {"fileParallelism": False, "projects": [{"test": own}]}}
+    project = {
+        "package.json": json.dumps({"scripts": {"test": "vitest"}}),
+        "vitest.config.mjs": f"export default {json.dumps(settings)}",
+        "large.test.js": test + "//" * 99,
+    }
+    ran = judge(project, {"small.test.js": test}, using=names)
+    assert ran == ["small.test.js::runs", "large.test.js::runs"]
 
 
 def test_go_reports_a_failing_test_and_a_package_that_no_longer_builds(judge):

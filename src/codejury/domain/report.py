@@ -36,6 +36,7 @@ class SeatReport(Struct, frozen=True, kw_only=True):
 
 BY_EXIT_CODE = "passed, by its exit code"
 NOT_WAITED_FOR = "within tests.wait"
+MAY_REACH = "of those, these may reach the change"
 
 
 class SuiteReport(Struct, frozen=True, kw_only=True):

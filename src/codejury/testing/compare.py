@@ -17,7 +17,7 @@ from codejury.settings.schema.gate import Tests
 from codejury.store.base_results import BaseResults, BaseVerdict
 from codejury.store.database import Database
 from codejury.testing.commands import is_known
-from codejury.testing.covering import find_coverage
+from codejury.testing.covering import Callers, find_coverage
 from codejury.testing.environment import CORES, ScratchCopy, TestEnvironment, open_copy
 from codejury.testing.packages import Packages, find_packages, provided_names
 from codejury.testing.plan import changed_paths, new_options, with_toolchains
@@ -68,6 +68,7 @@ async def compare(
     db: Database | None = None,
     first: Sequence[str] = (),
     hints: Sequence[str] = (),
+    callers: Callers | None = None,
     only_covering: bool = False,
     wait: float | None = None,
     found: tuple[Packages, Affected] | None = None,
@@ -86,10 +87,8 @@ async def compare(
     suites = [structs.replace(s, new_options=new_options(change)) for s in affected.suites]
     suites = [await with_rebuilds(s, change, packages, test_env.generated) for s in suites]
     equipped = await with_toolchains(test_env, suites, packages)
-    coverage = {
-        suite.name: await find_coverage(suite, change, change.head, first, hints)
-        for suite, _ in equipped.suites
-    }
+    suites = [suite for suite, _ in equipped.suites]
+    coverage = await find_coverage(suites, change, change.head, first, hints, callers)
     await warm(test_env, change, equipped, coverage, emit)
     async with contextlib.AsyncExitStack() as stack:
         head = await stack.enter_async_context(open_copy(test_env, change.head, equipped.tools))
@@ -126,13 +125,16 @@ async def _run_and_judge(
 ) -> list[Comparison]:
     began = time.monotonic()
     await _all([run.run_covering(began + timeout) for run in runs])
-    left = timeout - (time.monotonic() - began)
-    if wait is not None and wait < left and any(run.run.having("failed") for run in runs):
+    deadline, covered = began + timeout, time.monotonic()
+    if wait is not None and covered + wait < deadline and any(run.has_others for run in runs):
         # Somebody is waiting, and one regression is enough to reject.
-        parts = await _all([gate.judge(run, early=True) for run in runs])
-        if any(part.regressions for part in parts):
-            return parts
-    deadline = time.monotonic() + (left if wait is None else min(left, wait))
+        if all(run.covered for run in runs):
+            parts = await _all([gate.judge(run, early=True) for run in runs])
+            if any(part.regressions for part in parts):
+                return parts
+        # That, and tests which are only thought to cover the change, use up to half of the wait.
+        used = time.monotonic() - covered + max(run.indirect_seconds for run in runs)
+        deadline = time.monotonic() + max(wait - used, wait / 2)
     await _all([r.run_others(deadline) for r in runs if not (only_covering and r.coverage.files)])
     return await _all([gate.judge(run) for run in runs])
 
@@ -190,7 +192,7 @@ class _Gate:
 
     async def judge(self, first: FirstRun, *, early: bool = False) -> Comparison:
         suite, run, test_env = first.head.suite, first.run, first.head.copy.test_env
-        idle = [] if early else suspects(run, first.asked, first.coverage.files, self._change)
+        idle = suspects(run, first.asked, first.coverage.files, self._change)
         settled = await self._settle(first, idle) if run.troubles() or idle else RerunResults()
         regressions = tuple(
             Regression(
@@ -198,10 +200,12 @@ class _Gate:
             )
             for test, result in settled.regressions.items()
         )
+        unreached = first.unreached
         limits = RunScope(
             covering=first.coverage.files,
             timeout=test_env.tests.timeout,
-            unreached=first.unreached if first.cut else None,
+            unreached=len(unreached) if first.cut else None,
+            near=[file for file in first.coverage.near if file in unreached],
             outdated=outdated_extension(suite, self._change, test_env),
         )
         signal, detail = summarise(run, settled, limits)

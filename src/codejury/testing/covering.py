@@ -1,11 +1,12 @@
 """Which test files bear on a change, going by names and imports."""
 
+import math
 import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from codejury.domain.change import Change, Tree
 from codejury.languages.paths import ecosystem_of, language_of, supports_tests
@@ -13,6 +14,8 @@ from codejury.testing.runners.base import Suite
 
 FEW = 5  # files that all count as covering, with no further sign
 MAX_FILES_READ = 10_000
+_HINT = 0.5  # the weight of an import or a folder's name, beside 1 for a changed name
+_NEAR = 0.1  # of the best score, to count as covering
 _MAX_HOPS = 4
 _MAX_COMMON = 20
 _NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib", "main")
@@ -24,15 +27,57 @@ _IMPORT = (
 _NEEDS_NO_IMPORT = ("java", "c_sharp", "php", "ruby")  # a class is used by its name alone
 
 
+class Callers(Struct, frozen=True):
+    """The code that leads to a change. Weights fall from 1 with its distance."""
+
+    names: Mapping[str, float] = {}
+    files: Mapping[str, float] = {}
+
+
 class Coverage(Struct, frozen=True):
     files: tuple[str, ...] = ()  # they cover the change, and so must finish
-    likely: tuple[str, ...] = ()  # of the others, those that should go first
+    indirect: tuple[str, ...] = ()  # of those, the ones that reach it only through other code
+    likely: Mapping[str, float] = {}  # of the others, those that may reach it, and how strongly
+    near: tuple[str, ...] = ()  # the likeliest of those, which are named if they don't finish
+
+    def among(self, tests: Collection[str]) -> "Coverage":
+        def kept(files: Iterable[str]) -> tuple[str, ...]:
+            return tuple(file for file in files if file in tests)
+
+        likely = {file: self.likely[file] for file in kept(self.likely)}
+        return Coverage(kept(self.files), kept(self.indirect), likely, kept(self.near))
 
 
 async def find_coverage(
-    suite: Suite, change: Change, head: Tree, first: Sequence[str], hints: Sequence[str]
+    suites: Sequence[Suite],
+    change: Change,
+    head: Tree,
+    first: Sequence[str] = (),
+    hints: Sequence[str] = (),
+    callers: Callers | None = None,
+) -> dict[str, Coverage]:
+    """By suite name. `first` are files known to reach the change, `hints` the names it changes."""
+    # The suites of one package are weighed together, as most have nothing to do with a change.
+    groups = defaultdict(list)
+    for suite in suites:
+        groups[suite.path, suite.language].append(suite)
+    found = {}
+    for group in groups.values():
+        tests = tuple(dict.fromkeys(file for suite in group for file in suite.tests))
+        whole = structs.replace(group[0], tests=tests)
+        coverage = await _coverage(whole, change, head, first, hints, callers or Callers())
+        found |= {suite.name: coverage.among(set(suite.tests)) for suite in group}
+    return found
+
+
+async def _coverage(
+    suite: Suite,
+    change: Change,
+    head: Tree,
+    first: Sequence[str],
+    hints: Sequence[str],
+    callers: Callers,
 ) -> Coverage:
-    """`first` are files known to reach the change, and `hints` the names that it changes."""
     own, changed = set(suite.tests), [file.path for file in change.files]
     subjects = [path for path in changed if path not in own]
     files_by_name = Counter(_module(f) for p in suite.packages for f in p.files if f not in own)
@@ -41,25 +86,72 @@ async def find_coverage(
     named = _named_after(suite.tests, subjects, common)
     tests = await head.read(suite.tests[:MAX_FILES_READ])
     code = [path for path in subjects if ecosystem_of(path)]
-    users = _users(tests, [path for path in code if path not in common])
+    users = users_of(tests, [path for path in code if path not in common])
     for path in sorted(common)[:_MAX_COMMON]:
-        both = {file: tests[file] for file in _users(tests, [path])}
-        users += _users(both, [posixpath.join(posixpath.dirname(path), "index")])
-    names = [name for name in hints if len(name) > 2 and not name.startswith(("__", "test"))]
-    mentions = _mentioning(tests, names)
+        both = {file: tests[file] for file in users_of(tests, [path])}
+        users += users_of(both, [posixpath.join(posixpath.dirname(path), "index")])
+    mentions = _mentioning(tests, filter(is_telling, hints))
     data = _mentioning(tests, (posixpath.basename(p) for p in subjects if not language_of(p)))
     sure = [*changed, *named, *first, *(file for file in users if file in mentions)]
     sure += (file for group in (users, mentions, data) if len(group) <= FEW for file in group)
-    files = [file for file in dict.fromkeys(sure) if file in own]
-    # Where no test names what changed, those of its callers are the ones that reach it.
-    of_callers = await _tests_of_callers(suite, head, names, code) if not mentions else []
+    direct = [file for file in dict.fromkeys(sure) if file in own]
     of_folder = _named_after_folder(suite.tests, code)
-    for group in (of_callers, of_folder) if not mentions else ():
-        files += group if len(group) <= 2 * FEW else ()
-    if code and not set(files).difference(changed):
-        files += users or await _indirect_users(suite, head, tests, code)
-    likely = dict.fromkeys([*of_callers, *mentions, *of_folder, *users, *data])
-    return Coverage(tuple(dict.fromkeys(files)), tuple(f for f in likely if f not in files))
+    scores = _scores(tests, callers)
+    for group in (mentions, users, of_folder, data):
+        for file in group:
+            scores[file] += _HINT / len(group)
+    ranked = sorted(scores, key=lambda file: -scores[file])
+    near = [file for file in ranked[: 2 * FEW] if scores[file] >= scores[ranked[0]] * _NEAR]
+    indirect = []
+    # A changed file with no test of its own is covered by the tests of its callers.
+    has_own = all(_named_after(suite.tests, [path], common) for path in code[:_MAX_COMMON])
+    # A test that only shares a common name, such as `util`, may be another module's.
+    has_own &= not common or not set(named).isdisjoint(users)
+    if not has_own and set(mentions).isdisjoint(direct):
+        indirect = near + (of_folder if len(of_folder) <= 2 * FEW else [])
+    if code and not {*direct, *indirect}.difference(changed):
+        indirect = await _indirect_users(suite, head, tests, code)
+    files = dict.fromkeys(_whole_packages([*direct, *indirect], suite.tests))
+    return Coverage(
+        tuple(files),
+        tuple(file for file in dict.fromkeys(indirect) if file not in direct),
+        {file: scores[file] for file in ranked if file not in files},
+        tuple(file for file in near if file not in files),
+    )
+
+
+def is_telling(name: str) -> bool:
+    """Whether a file that holds this word is likely to mean the definition."""
+    return len(name) > 2 and not name.startswith(("__", "test")) and name != "constructor"
+
+
+def _scores(tests: Mapping[str, bytes], callers: Callers) -> dict[str, float]:
+    """Each caller's weight is shared among the tests that name it, or are named after it."""
+    scores: dict[str, float] = defaultdict(float)
+    wanted = {name.encode(errors="replace"): weight for name, weight in callers.names.items()}
+    uses: dict[bytes, dict[str, float]] = defaultdict(dict)
+    for path, text in tests.items() if wanted else ():
+        words = Counter(re.findall(rb"[\w$]+", text))
+        for name in wanted.keys() & words.keys():
+            uses[name][path] = 1 + math.log(words[name])
+    shared = [(wanted[name], files) for name, files in uses.items()]
+    by_subject = defaultdict(list)
+    for test in tests:
+        by_subject[_subject(test).replace("_", "")].append(test)
+    for name, weight in (*callers.names.items(), *callers.files.items()):
+        alike = by_subject[_subject(name).replace("_", "")]
+        shared.append((weight / 2, dict.fromkeys(alike, 1)))
+    for weight, files in shared:
+        total = sum(files.values())
+        for path, share in files.items():
+            scores[path] += weight * share / total
+    return scores
+
+
+def _whole_packages(files: Sequence[str], tests: Sequence[str]) -> list[str]:
+    """Go runs all of a folder's tests or none."""
+    folders = {posixpath.dirname(file) for file in files if file.endswith(".go")}
+    return [*files, *(test for test in tests if posixpath.dirname(test) in folders)]
 
 
 def _named_after_folder(tests: Sequence[str], changed: Sequence[str]) -> list[str]:
@@ -107,7 +199,8 @@ def _module(path: str) -> str:
     return posixpath.basename(folder) if by_folder and folder else stem
 
 
-def _users(sources: Mapping[str, bytes], used: Collection[str]) -> list[str]:
+def users_of(sources: Mapping[str, bytes], used: Collection[str]) -> list[str]:
+    """Those of the sources that seem to import one of these files."""
     modules = {_module(path) for path in used}
     if not any(ecosystem_of(path) in _NEEDS_NO_IMPORT for path in used):
         sources = {path: b"\n".join(re.findall(_IMPORT, text)) for path, text in sources.items()}
@@ -133,16 +226,6 @@ async def _sources(suite: Suite, head: Tree) -> dict[str, bytes]:
     return await head.read(paths[:MAX_FILES_READ])
 
 
-async def _tests_of_callers(
-    suite: Suite, head: Tree, names: Sequence[str], changed: Sequence[str]
-) -> list[str]:
-    if not (names and changed):
-        return []
-    sources = await _sources(suite, head)
-    users = {path: sources[path] for path in _users(sources, changed)}
-    return list(dict.fromkeys(_named_after(suite.tests, _mentioning(users, names))))
-
-
 async def _indirect_users(
     suite: Suite, head: Tree, tests: Mapping[str, bytes], changed: Sequence[str]
 ) -> list[str]:
@@ -150,8 +233,8 @@ async def _indirect_users(
     sources, reached = await _sources(suite, head), list(changed)
     for _ in range(_MAX_HOPS):
         sources = {path: text for path, text in sources.items() if path not in reached}
-        reached = _users(sources, reached)
+        reached = users_of(sources, reached)
         product = [path for path in reached if not supports_tests(path)]
-        if found := _named_after(suite.tests, product) or _users(tests, reached):
+        if found := _named_after(suite.tests, product) or users_of(tests, reached):
             return found
     return []

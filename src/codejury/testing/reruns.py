@@ -14,18 +14,27 @@ from codejury.domain.change import Change
 from codejury.languages.paths import is_test_file
 from codejury.store.base_results import BaseVerdict
 from codejury.testing.plan import renames
-from codejury.testing.results import WHOLE, SuiteRun, TestId, TestResult, TestSelection, cause
+from codejury.testing.results import (
+    WHOLE,
+    SuiteRun,
+    TestId,
+    TestResult,
+    TestSelection,
+    cause,
+    is_type_check,
+)
 from codejury.testing.running import ReadySuite
 from codejury.testing.setup_failures import SetupFailures, missing
 from codejury.testing.stopped import stopped
 
 ROUNDS = 5
 MIN_ROUNDS = 2  # enough, once the time for reruns is spent
-RERUN_SECONDS = 30
+RERUN_SECONDS = 20
 QUICK_SECONDS = 1.5  # tests this quick are rerun among their neighbours, on which they may depend
 BATCH_SECONDS = 3
 BATCH_TESTS = 200
 MAX_HANGS = 3
+_LEAST_BUDGET = 30
 _HANG_SECONDS = 60
 _STOPPED_SECONDS = 120
 _ASSERTION = r"(?i)assert|expect|fail|printed nothing"
@@ -60,7 +69,7 @@ class Reruns:
         self._head, self._base, self._run, self._order = head, base, run, order
         self._renames, self._setup_failures = renames(change), setup_failures
         self._known, self._stall = known, budget / 2
-        self._change, self._budget = change, max(budget, RERUN_SECONDS)
+        self._change, self._budget = change, max(budget, _LEAST_BUDGET)
         self.found = RerunResults()
 
     async def settle(self, idle: list[TestId]) -> RerunResults:
@@ -93,7 +102,8 @@ class Reruns:
 
     async def _not_old(self, suspects: list[TestId]) -> list[TestId]:
         """Where much was failing already, one run of the base clears it all."""
-        base = await self._on_base(self._alone(suspects), self._budget)
+        selection = structs.replace(self._alone(suspects), types=self._needs_types(suspects))
+        base = await self._on_base(selection, self._budget)
         results = {test: self._result(self._as_on_base(test), base) for test in suspects}
         old = {test for test, result in results.items() if result and result.outcome == "failed"}
         self.found.old += old
@@ -188,6 +198,7 @@ class Reruns:
         for round in range(1, ROUNDS + 1):
             unasked = [t for t in suspects if t not in found.added]
             unasked = [t for t in unasked if self._known.get(_key(t)) != "sound"]
+            began = time.monotonic()
             base, head = await self._both(selection, base=bool(unasked), head=round > 1)
             cleared = {t for t in unasked if self._cleared_by_base(t, base)}
             if round > 1:
@@ -197,7 +208,8 @@ class Reruns:
             if cleared:
                 suspects = [test for test in suspects if test not in cleared]
                 selection = self._scope(suspects)
-            if not suspects or (round >= MIN_ROUNDS and time.monotonic() > deadline):
+            next_end = 2 * time.monotonic() - began
+            if not suspects or (round >= MIN_ROUNDS and next_end > deadline):
                 break
         for test in suspects:
             if test == WHOLE and test in found.added:  # it may never have been able to start
@@ -266,6 +278,14 @@ class Reruns:
         return self._run.results[test].seconds if test.name else BATCH_SECONDS / 5
 
     def _scope(self, suspects: list[TestId]) -> TestSelection:
+        return structs.replace(self._neighbours(suspects), types=self._needs_types(suspects))
+
+    def _needs_types(self, tests: list[TestId]) -> bool:
+        """Checking a project's types can take ten times as long as rerunning a test."""
+        checked = any(map(is_type_check, self._run.results))
+        return not checked or any(is_type_check(test) or not test.file for test in tests)
+
+    def _neighbours(self, suspects: list[TestId]) -> TestSelection:
         """The widest selection that is quick, since a failure can depend on what ran before."""
         results, files = self._run.results, {test.file for test in suspects}
         if WHOLE in suspects and self._run.passes():  # it failed at its end, for no test's sake

@@ -44,6 +44,7 @@ class TestSelection(Struct, frozen=True, kw_only=True):
     skip: tuple[TestId, ...] = ()
     first: tuple[str, ...] = ()  # files to begin with
     hints: tuple[str, ...] = ()  # changed names: tests called after them go early
+    types: bool = True  # with the type checks that a runner adds to its tests
     insist: bool = False  # run `files` even if the project's settings would not find them
 
     @classmethod
@@ -110,6 +111,11 @@ class SuiteRun(Struct):
             if result and result.outcome in ("failed", "unfinished"):
                 return result
         return None
+
+
+def is_type_check(test: TestId) -> bool:
+    """As `hooks/vitest.mjs` names one."""
+    return test.name.rpartition(" > ")[2] == "types"
 
 
 def clip(output: str) -> str:

@@ -9,15 +9,23 @@ from itertools import accumulate
 
 from codejury.domain.events import Emit, Progress, Stage
 from codejury.domain.plurals import counted
-from codejury.testing.covering import Coverage
+from codejury.testing.covering import FEW, Coverage
 from codejury.testing.durations import Durations
 from codejury.testing.environment import CORES
-from codejury.testing.results import WHOLE, SuiteRun, TestId, TestResult, TestSelection
+from codejury.testing.results import (
+    WHOLE,
+    SuiteRun,
+    TestId,
+    TestResult,
+    TestSelection,
+    is_type_check,
+)
 from codejury.testing.runners.base import MAX_NAMED_TESTS
 from codejury.testing.running import ReadySuite
 
 STAGE = "tests"
 _SHARE_SECONDS = 2  # less work than this isn't worth starting a runner for
+_ANY_CHANCE = 1e-5  # of a file that shows no sign of reaching the change
 _HANG_FACTOR, _HANG_SECONDS = 10, 5  # so much longer than its whole file took before
 
 
@@ -33,6 +41,7 @@ class FirstRun:
         self.head, self.coverage, self._slots, self._emit = head, coverage, slots, emit
         self._hints = tuple(hints)
         self._complete = False
+        self._types = True
         self.run = SuiteRun()
         self.covered = True  # the covering tests came to their end
         self.cut = False  # the others did not
@@ -62,10 +71,18 @@ class FirstRun:
         return not self.run.files() and (suite.secondary or not suite.configured)
 
     @property
-    def unreached(self) -> int:
+    def unreached(self) -> list[str]:
         seen = {*self.run.files(), *self.asked}
-        folders = (file for file in self._others if file not in seen)
-        return sum((posixpath.dirname(file) or ".") not in seen for file in folders) * self.cut
+        left = (file for file in self._others if self.cut and file not in seen)
+        return [file for file in left if (posixpath.dirname(file) or ".") not in seen]
+
+    @property
+    def has_others(self) -> bool:
+        return not self._whole
+
+    @property
+    def indirect_seconds(self) -> float:
+        return sum(self._durations.known.get(file, 0) for file in self.coverage.indirect)
 
     async def run_covering(self, deadline: float) -> None:
         files = (*self.coverage.files, *(self._others if self._whole else ()))
@@ -80,25 +97,32 @@ class FirstRun:
         """Likeliest and quickest first."""
         if self._whole or (WHOLE in self.run.results and not self.run.passes()):
             return
-        likely, name = set(self.coverage.likely), self.head.suite.name
-        waiting = sorted(self._others, key=lambda f: (f not in likely, self._durations.of(f)))
+        name, waiting = self.head.suite.name, sorted(self._others, key=self._promise, reverse=True)
         left = max(deadline - time.monotonic(), 0)
+        # Types are checked anew at each start, and that could take the whole of the wait.
+        self._types = self.run.seconds < left / 2 or not any(map(is_type_check, self.run.results))
         what = counted(len(waiting), "other test file") if self.head.runner.by_file else "the rest"
         self._emit(Stage(STAGE, "started", f"{name}: {what}, for up to {left:.0f} s"))
         others = SuiteRun()
         while True:
             size = self._fitting(waiting, deadline - time.monotonic())
+            if not (self.head.runner.in_order or others.seconds) and self.coverage.near:
+                size = min(size, 2 * FEW) if self.head.runner.by_file else size
             batch, waiting = waiting[:size], waiting[size:]
             others.absorb(await self._run(batch, deadline, everything=not waiting))
             stopped = others.results.get(WHOLE)
             if stopped or not waiting or time.monotonic() >= deadline:
                 break
-        self.cut = bool(waiting) or bool(stopped and stopped.outcome == "unfinished")
+        self.cut = bool(waiting or (stopped and stopped.outcome == "unfinished") or not self._types)
         hanging = set(filter(lambda test: self._hangs(test, others), others.having("unfinished")))
         await asyncio.to_thread(self._durations.save, others)
         for test in set(others.having("unfinished")) - hanging:
             del others.results[test]
         self.run.absorb(others)
+
+    def _promise(self, file: str) -> float:
+        """The chance that it catches something, for each second that it takes."""
+        return (self.coverage.likely.get(file, 0) + _ANY_CHANCE) / (self._durations.of(file) + 1)
 
     def _hangs(self, test: TestId, run: SuiteRun) -> bool:
         before = self._durations.known.get(test.file)
@@ -106,7 +130,7 @@ class FirstRun:
         return test != WHOLE and run.results[test].seconds >= min(usual, self._stall)
 
     def _fitting(self, files: Sequence[str], seconds: float) -> int:
-        """How many to hand over at once. Few runners keep the order in which they are given."""
+        """How many to hand over at once."""
         runner = self.head.runner
         if not runner.by_file:
             return len(files)
@@ -140,7 +164,9 @@ class FirstRun:
     def _selection(
         self, first: Sequence[str], files: tuple[str, ...] = (), skip: tuple[TestId, ...] = ()
     ) -> TestSelection:
-        return TestSelection(files=files, skip=skip, first=tuple(first), hints=self._hints)
+        return TestSelection(
+            files=files, skip=skip, first=tuple(first), hints=self._hints, types=self._types
+        )
 
     async def _one(self, selection: TestSelection, deadline: float) -> SuiteRun:
         async with self._slots:

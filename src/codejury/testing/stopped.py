@@ -10,6 +10,7 @@ from codejury.languages.paths import is_test_file, manifest_language, record_of
 from codejury.testing.results import SuiteRun, TestId, TestResult
 
 MAX_SUSPECTS = 500
+_ABSENT_LIBRARY = r"could not import '(\w+)[\w.]*': No module named '\1'"
 _SETTINGS = (
     r"conftest\.py|\.rspec|(spec|test|rails)_helper\.rb|\.borp\.yaml"
     r"|(vitest|vite|jest)\.(config|workspace)\.\w+|\.mocharc.*"
@@ -27,7 +28,11 @@ def suspects(
     near = {*covering, *(posixpath.dirname(file) or "." for file in covering)}
 
     def matters(test: TestId) -> bool:
-        imports = not test.name or re.search(r"(?i)import|install", run.results[test].output)
+        said = run.results[test].output
+        imports = not test.name or re.search(r"(?i)import|install", said)
+        absent = re.search(_ABSENT_LIBRARY, said)
+        if absent and not any(absent[1] in f"{f.path} {f.base_path}" for f in change.files):
+            imports = False
         return configures or test.file in near or bool(imports)
 
     found = [test for test in run.having("skipped") if test.file and matters(test)]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from codejury.domain.plurals import counted
-from codejury.domain.report import BY_EXIT_CODE, NOT_WAITED_FOR
+from codejury.domain.report import BY_EXIT_CODE, MAY_REACH, NOT_WAITED_FOR
 from codejury.testing.reruns import RerunResults
 from codejury.testing.results import WHOLE, Signal, SuiteRun, TestId, cause
 from codejury.testing.runners.exit_code import WHOLE_COMMAND
@@ -17,6 +17,7 @@ class RunScope(Struct, frozen=True, kw_only=True):
     covering: Sequence[str] = ()
     timeout: float = 0
     unreached: int | None = None  # files, if the wait for tests that don't cover the change ran out
+    near: Sequence[str] = ()  # of those files, the ones likeliest to reach the change
     outdated: str | None = None  # a changed source of an extension that was not rebuilt
 
 
@@ -33,6 +34,8 @@ def summarise(run: SuiteRun, settled: RerunResults, limits: RunScope) -> tuple[S
     if limits.unreached is not None:
         some = counted(limits.unreached, "more test file") if limits.unreached else "the last tests"
         facts.append(f"{some} did not finish {NOT_WAITED_FOR}")
+    if limits.near:
+        facts.append(f"{MAY_REACH}: {listed([TestId(file) for file in limits.near])}")
     if broken := list(settled.regressions):
         return "red", "; ".join([f"broken by the change: {listed(broken)}", *facts])
     gaps = _gaps(run, settled, limits)

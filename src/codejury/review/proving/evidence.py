@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from codejury.domain.findings import Finding
 from codejury.domain.plurals import counted
-from codejury.domain.report import BY_EXIT_CODE, NOT_WAITED_FOR, SeatReport, SuiteReport
+from codejury.domain.report import BY_EXIT_CODE, MAY_REACH, NOT_WAITED_FOR, SeatReport, SuiteReport
 
 
 class GateResult(Struct, frozen=True):
@@ -36,4 +36,6 @@ def tests_line(suites: Sequence[SuiteReport]) -> str:
         return "The test command passed."
     if any(NOT_WAITED_FOR in suite.detail for suite in tests):
         line += ", but not the whole suite"
+    if any(MAY_REACH in suite.detail for suite in tests):
+        line += ". Some that were left may reach the change: `codejury test --all` runs them"
     return f"{line}. No signal from {silent[0].name}: {why}." if silent else f"{line}."

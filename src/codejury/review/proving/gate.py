@@ -1,6 +1,7 @@
 """Findings from running the project's own tests and linters."""
 
 import asyncio
+import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import groupby
@@ -13,6 +14,7 @@ from codejury.domain.findings import Finding, Proof, finding_id
 from codejury.domain.masking import Masker
 from codejury.domain.report import SuiteReport
 from codejury.review.proving.blame import ChangedLines, blame, edits_of
+from codejury.review.proving.callers import find_callers
 from codejury.review.proving.evidence import GateResult
 from codejury.review.proving.printed_secrets import output_masker
 from codejury.review.run import RunContext
@@ -57,6 +59,7 @@ async def run_gate(change: Change, context: RunContext, first: Sequence[str] = (
     needed = bool(checks or (affected.suites and not given))
     test_env = await test_environment_for(change, context) if needed else None
     edits = await edits_of(change) if test_env or given else []
+    began = time.monotonic()
     linting = asyncio.create_task(_lint(change, test_env, packages, checks))
     try:
         if given or not (test_env and affected.suites):
@@ -68,13 +71,16 @@ async def run_gate(change: Change, context: RunContext, first: Sequence[str] = (
                 db=context.db if settings.review.cache else None,
                 first=first,
                 hints=list(dict.fromkeys(name for edit in edits for name in edit.names[:1])),
+                callers=await find_callers(edits, affected.suites, change.head),
                 wait=settings.tests.wait,
                 found=found,
                 emit=context.emit,
             )
             context.emit(Stage(SEAT, "done", comparison.signal.replace("_", " ")))
         # Where tests were left out to save time, so is a linter that is slower still.
-        await asyncio.wait([linting], timeout=0 if comparison.cut else None)
+        left = max(began + settings.tests.wait - time.monotonic(), 0)
+        patience = 0 if comparison.cut else left if comparison.regressions else None
+        await asyncio.wait([linting], timeout=patience)
     finally:
         linting.cancel()
         await asyncio.wait([linting])

@@ -1,19 +1,41 @@
+import { readFileSync } from "node:fs";
 import write from "./write.cjs";
 
+const { first } = JSON.parse(readFileSync(new URL("selection.json", import.meta.url)));
 const OUTCOMES = { pass: "passed", fail: "failed" };
 const describe = (errors = []) => errors.map((e) => e.stack || e.message || String(e)).join("\n");
 
 function report(file, task, names) {
   for (const child of task.tasks ?? []) report(file, child, [...names, child.name]);
   const { state, errors, duration } = task.result ?? {};
-  if (task.type === "test" && task.meta?.typecheck) names = [...names, "types"];
+  if (task.meta?.typecheck && (!task.tasks || errors?.length)) names = [...names, "types"];
   // A suite or a file fails in its own right only when it has errors of its own.
   if (!task.tasks) write(file, names.join(" > "), OUTCOMES[state] ?? "skipped", describe(errors), duration);
   else if (errors?.length) write(file, names.join(" > "), "failed", describe(errors));
   else if (!names.length) write(file, "", "passed");
 }
 
+// Vitest would begin with the largest files.
+function inOurOrder(Sequencer) {
+  const places = new Map(first.map((file, place) => [file, place]));
+  const place = (spec) => places.get(spec.moduleId ?? spec[1]) ?? places.size;
+  return class extends Sequencer {
+    async sort(specs) {
+      return (await super.sort(specs)).sort((a, b) => place(a) - place(b));
+    }
+  };
+}
+
 export default class {
+  onInit({ config, projects }) {
+    // A project's own sequencer may hold an order that its tests need.
+    const { sequencer } = config.sequence;
+    if (sequencer?.name === "BaseSequencer") config.sequence.sequencer = inOurOrder(sequencer);
+    // The option doesn't reach a workspace's projects by itself.
+    if (process.argv.includes("--typecheck.enabled=false"))
+      for (const project of projects) project.config.typecheck.enabled = false;
+  }
+
   onTestModuleQueued(module) {
     write(module.moduleId, "", "started");
   }

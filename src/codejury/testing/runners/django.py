@@ -63,4 +63,5 @@ RUNNER = Runner(
     hooks=("codejury_django.py", "codejury_unittest.py"),
     skips=True,
     serial=True,
+    in_order=True,
 )

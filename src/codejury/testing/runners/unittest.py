@@ -38,5 +38,6 @@ RUNNER = Runner(
     hooks=("codejury_unittest.py",),
     skips=True,
     serial=True,
+    in_order=True,
     clean_exits=(0, 5),  # 5: it counted no tests
 )

@@ -30,6 +30,9 @@ def _argv(request: RunRequest) -> list[str]:
     # A threshold of coverage would fail any run of a part of the suite.
     args = [arg for arg in command.args if not arg.startswith("--coverage")]
     ours = (f"--reporter={reporter}", "--passWithNoTests", "--coverage.enabled=false")
+    if not request.selection.types:
+        args = [arg for arg in args if not arg.startswith("--typecheck")]
+        args.append("--typecheck.enabled=false")
     return [*command.start, *files, *args, *ours]
 
 
@@ -40,5 +43,6 @@ RUNNER = Runner(
     detect=_detect,
     argv=_argv,
     takes=lambda command, file: is_named_as_test(file),
+    in_order=True,
     hooks=("vitest.mjs", "write.cjs"),
 )
