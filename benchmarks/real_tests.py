@@ -8,7 +8,8 @@ The plan lists clean checkouts whose dependencies are installed:
       "bug": {"file": "src/click/utils.py", "old": "n > 0", "new": "n > 1"}}]
 
 `by_hand` is the developer's own command. `settings` may hold a `tests:` section, and `commits`
-another number than --commits. Each checkout is edited, and then put back as it was.
+another number than --commits, taken from those that edit code `under` a folder. `more_bugs` are
+planted too. Each checkout is edited, and then put back as it was.
 """
 
 import argparse
@@ -44,8 +45,8 @@ class Project:
             print(json.dumps(outcome), file=log)
         return outcome
 
-    def fails_by_hand(self) -> bool:
-        command = self.plan["by_hand"]
+    def fails_by_hand(self, command: str | None = None) -> bool:
+        command = command or self.plan["by_hand"]
         done = subprocess.run(
             command, shell=True, cwd=self.root, env=self._env, capture_output=True
         )
@@ -62,27 +63,35 @@ class Project:
             git(self.root, "reset", "-q", "--hard")
             git(self.root, "checkout", "-q", "-")
 
-    def planted(self) -> str:
-        bug = self.plan["bug"]
-        file = self.root / bug["file"]
+    @contextlib.contextmanager
+    def edited(self, edit: dict[str, str]) -> Iterator[int]:
+        """Gives the line."""
+        file = self.root / edit["file"]
         text = file.read_text("utf-8")
-        line = text[: text.index(bug["old"])].count("\n") + 1
         with self.at():
-            file.write_text(text.replace(bug["old"], bug["new"], 1), "utf-8")
-            outcome = self.gate("planted", "--base", "HEAD")
+            file.write_text(text.replace(edit["old"], edit["new"], 1), "utf-8")
+            yield text[: text.index(edit["old"])].count("\n") + 1
+
+    def planted(self, bug: dict[str, str]) -> str:
+        """A bug that is not found is put to its own `by_hand`, or else the project's."""
+        with self.edited(bug) as line:
+            outcome = self.gate(f"planted {bug['file']}:{line}", "--base", "HEAD")
+            if outcome["signal"] == "green" and not self.fails_by_hand(bug.get("by_hand")):
+                return "not caught by hand either"
         places = {(failure["path"], failure["line"]) for failure in outcome["failures"]}
         return "right line" if places == {(bug["file"], line)} else f"MISSED ({outcome['signal']})"
 
     def commits(self, count: int) -> dict[str, tuple[list[str], list[str]]]:
         """The latest that edit the product's code, with those files and their test files."""
-        found = {}
-        for commit in git(self.root, "rev-list", "--no-merges", "-500", "HEAD").split():
+        found: dict[str, tuple[list[str], list[str]]] = {}
+        under = self.plan.get("under", ".")
+        for commit in git(self.root, "rev-list", "--no-merges", "-500", "HEAD", under).split():
+            if len(found) == count:
+                break
             paths = git(self.root, "show", "--format=", "--name-only", "--diff-filter=M", commit)
             code = [path for path in paths.splitlines() if ecosystem_of(path)]
             if product := [path for path in code if not is_sample(path)]:
                 found[commit] = product, [path for path in code if is_sample(path)]
-            if len(found) == count:
-                break
         return found
 
     def undone(self, commit: str, product: list[str]) -> str:
@@ -99,7 +108,9 @@ class Project:
 
 
 def measure(project: Project, count: int, undo: int) -> str:
-    planted, commits = project.planted(), project.commits(project.plan.get("commits", count))
+    plan = project.plan
+    planted = Counter(map(project.planted, [plan["bug"], *plan.get("more_bugs", ())]))
+    commits = project.commits(plan.get("commits", count))
     outcomes = [project.gate(commit[:9], "--commit", commit) for commit in commits]
     tested = [
         (commit, product)
@@ -113,10 +124,9 @@ def measure(project: Project, count: int, undo: int) -> str:
             dict.fromkeys(suite["name"] for o in outcomes for suite in o["tests"] if suite["ran"])
         ),
         ", ".join(project.plan.get("settings", {})) or "none",
-        planted,
         *(
             ", ".join(f"{number} {what}" for what, number in tally.items())
-            for tally in (Counter(outcome["signal"] for outcome in outcomes), undone)
+            for tally in (planted, Counter(outcome["signal"] for outcome in outcomes), undone)
         ),
     ]
     return f"| {' | '.join(cells)} |"

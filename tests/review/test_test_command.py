@@ -88,6 +88,11 @@ def test_the_verdict_says_when_tests_that_may_reach_the_change_were_left(project
     assert report["tests"][0]["detail"].endswith("may reach the change: tests/test_shop.py")
 
 
+def test_a_runner_that_starts_slowly_is_heard_even_if_no_test_covers_the_change(project):
+    project(wait=0.001).write({"stray.py": "x = 1\n"})
+    assert review()["reason"].startswith("Nothing blocks. 1 test ran")
+
+
 def test_the_files_that_were_quickest_go_first_next_time(project, home):
     others = {f"tests/test_{name}.py": case("pass", "") for name in "abcdefgh"}
     repo = project(others | {"tests/test_a.py": case("time.sleep(1)", "")})

@@ -115,9 +115,8 @@ def test_vitest_keeps_our_order_and_can_leave_types_unchecked(judge, node_module
         [(suite, tools)] = (await with_toolchains(bench, affected.suites, packages)).suites
         async with open_copy(bench, change.head, tools) as copy:
             selection = TestSelection(first=("small.test.js", "large.test.js"), types=False)
-            return list(
-                map(str, (await ReadySuite(suite, tools, copy).run(selection, 170)).passes())
-            )
+            run = await ReadySuite(suite, tools, copy).run(selection, 170)
+        return list(map(str, run.passes()))
 
     test = 'import { it } from "vitest"; it("runs", () => {});\n'
     own = {"typecheck": {"enabled": True, "include": ["*.test.js"], "checker": "absent"}}

@@ -136,6 +136,10 @@ async def _run_and_judge(
         used = time.monotonic() - covered + max(run.indirect_seconds for run in runs)
         deadline = time.monotonic() + max(wait - used, wait / 2)
     await _all([r.run_others(deadline) for r in runs if not (only_covering and r.coverage.files)])
+    if wait and not any(run.run.files() for run in runs):
+        # A runner that starts slowly would never be heard on a change that no test covers.
+        for run in [run for run in runs if run.cut and not run.head.suite.secondary][:1]:
+            await run.run_likeliest(began + timeout)
     return await _all([gate.judge(run) for run in runs])
 
 

@@ -61,7 +61,7 @@ async def find_coverage(
     groups = defaultdict(list)
     for suite in suites:
         groups[suite.path, suite.language].append(suite)
-    found = {}
+    found: dict[str, Coverage] = {}
     for group in groups.values():
         tests = tuple(dict.fromkeys(file for suite in group for file in suite.tests))
         whole = structs.replace(group[0], tests=tests)
@@ -132,9 +132,9 @@ def _scores(tests: Mapping[str, bytes], callers: Callers) -> dict[str, float]:
     uses: dict[bytes, dict[str, float]] = defaultdict(dict)
     for path, text in tests.items() if wanted else ():
         words = Counter(re.findall(rb"[\w$]+", text))
-        for name in wanted.keys() & words.keys():
-            uses[name][path] = 1 + math.log(words[name])
-    shared = [(wanted[name], files) for name, files in uses.items()]
+        for word in wanted.keys() & words.keys():
+            uses[word][path] = 1 + math.log(words[word])
+    shared = [(wanted[word], files) for word, files in uses.items()]
     by_subject = defaultdict(list)
     for test in tests:
         by_subject[_subject(test).replace("_", "")].append(test)

@@ -120,6 +120,11 @@ class FirstRun:
             del others.results[test]
         self.run.absorb(others)
 
+    async def run_likeliest(self, deadline: float) -> None:
+        """One file, to its end."""
+        if files := sorted(self._others, key=self._promise, reverse=True)[:1]:
+            self.run.absorb(await self._run(files, deadline, everything=False))
+
     def _promise(self, file: str) -> float:
         """The chance that it catches something, for each second that it takes."""
         return (self.coverage.likely.get(file, 0) + _ANY_CHANCE) / (self._durations.of(file) + 1)

@@ -29,11 +29,11 @@ def suspects(
 
     def matters(test: TestId) -> bool:
         said = run.results[test].output
-        imports = not test.name or re.search(r"(?i)import|install", said)
+        imports = not test.name or bool(re.search(r"(?i)import|install", said))
         absent = re.search(_ABSENT_LIBRARY, said)
         if absent and not any(absent[1] in f"{f.path} {f.base_path}" for f in change.files):
             imports = False
-        return configures or test.file in near or bool(imports)
+        return configures or test.file in near or imports
 
     found = [test for test in run.having("skipped") if test.file and matters(test)]
     if configures:
