@@ -47,6 +47,11 @@ def test_filters_and_instructions_are_honoured(repo, provider, name, text, saved
     assert "spelling" not in provider.requests[0].text
 
 
+def test_a_filter_may_name_all_folders_but_one(repo, provider):
+    files = {".coderabbit.yaml": 'reviews: {path_filters: ["!src/!(api)/**"]}'}
+    assert reviewed_under(repo, provider, files)[1] == ["src/api/users.py", "tools/run.py"]
+
+
 def test_a_change_cannot_filter_itself_out(repo, provider):
     edits = {".coderabbit.yaml": 'reviews: {path_filters: ["!**"]}\n'}
     report, read = reviewed_under(repo, provider, {".coderabbit.yaml": "language: en\n"}, edits)
@@ -72,7 +77,7 @@ def test_where_no_filter_applies(repo, provider, files):
     [
         (".coderabbit.yaml", "reviews: ["),
         (".coderabbit.yaml", "reviews: {path_filters: 3}"),
-        (".coderabbit.yaml", 'reviews: {path_filters: ["tools/**", "src/!(gen)/**"]}'),
+        (".coderabbit.yaml", 'reviews: {path_filters: ["tools/**", "{src/!(gen),lib}/**"]}'),
         (".pr_agent.toml", "[ignore"),
         (".pr_agent.toml", "[ignore]\nregex = ['(?!src)']"),
     ],
@@ -97,6 +102,10 @@ def test_bugbots_rules_speak_for_their_own_folder(repo, provider):
         ("dist/**", "dist/.a/b", "src/dist/b"),
         ("{src,lib/{a,b}}/*.[ch]", "lib/b/x.h", "lib/c/x.h"),
         ("**/*.@(png|jpg)", "a/b.jpg", "a/b.gif"),
+        ("src/!(gen|vendor)/**", "src/general/a/b.py", "src/vendor/a/b.py"),
+        ("**/!(*.test).{js,ts}", "a/b.ts", "a/b.test.ts"),
+        ("**/*.!(js)", "a.json", "b/a.js"),
+        ("!(docs)/**/!(_*)", "src/_a/b", "src/a/_b"),
         ("app/(shop)/**", "app/(shop)/page.tsx", "app/shop/page.tsx"),
     ],
 )

@@ -4,12 +4,14 @@ import json
 import pytest
 
 from codejury.app.context import open_context
+from codejury.store.hooked_projects import HookedProjects
 from codejury.store.jobs import Jobs
-from codejury.workers import jobs, webhooks
+from codejury.workers import jobs, webhooks, worker
 from codejury.workers.catching_up import catch_up_when_due
 
 from fakes.desk import module
 from fakes.forge import SECRET
+from fakes.workers import until
 
 
 @pytest.fixture
@@ -60,3 +62,25 @@ def test_a_push_that_no_webhook_told_of_is_queued_once(hub, server, monkeypatch)
     assert server(forge.push_event(heard), take=False) == server() == [heard.number]
     hub.post()
     assert server() == []
+
+
+def test_a_worker_keeps_looking_after_a_failure_and_reviews_what_was_missed(
+    hub, office, monkeypatch
+):
+    monkeypatch.setenv("GITHUB_WEBHOOK_SECRET", SECRET)
+    monkeypatch.setenv("CATCH_UP_MINUTES", "0.001")
+    monkeypatch.setattr(worker, "_CHORE_SECONDS", 0.1)
+    forge, hooked = hub.forge, HookedProjects(office.context.db)
+    hooked.hear("github", forge.project_name)
+    office.do(catch_up_when_due)
+    hub.open({"new.py": module("BUG: Wrong sum")})
+    forge.fail("GET", "/pulls$", 401, "Bad credentials")
+    faults = [RuntimeError("Another chore broke")]
+
+    async def prune(context):
+        if faults:
+            raise faults.pop()
+
+    monkeypatch.setattr(worker, "prune_when_due", prune)
+    office.work(lambda: until(lambda: forge.inline))
+    assert ["Wrong sum" in note.body for note in forge.inline] == [True]

@@ -13,7 +13,7 @@ from codejury.connectors.hosts.adapter import adapter_for, parse_event
 from codejury.connectors.hosts.locating import events_of
 from codejury.store.hooked_projects import HookedProjects
 from codejury.store.tallies import Tallies
-from codejury.workers import jobs
+from codejury.workers import jobs, strangers
 
 REMEMBERED_SECONDS = 30 * 86_400
 
@@ -42,6 +42,8 @@ async def receive(
     adapter = adapter_for(kind)
     if (heard := parse_event(kind, headers.get(adapter.event_header, ""), payload)) is None:
         return Receipt("ignored")
+    if strangers.is_refused(context, heard):
+        return Receipt("ignored")
     id = next(
         (headers[name].encode() for name in adapter.delivery_headers if headers.get(name)), body
     )
@@ -51,7 +53,8 @@ async def receive(
     try:
         HookedProjects(context.db).hear(kind, heard.project)
         events = await events_of(heard, context.settings.hosts, context.env)
-        runs = [await jobs.queue_event(context, event) for event in events]
+        admitted = [event for event in events if await strangers.may_queue(context, event)]
+        runs = [await jobs.queue_event(context, event) for event in admitted]
         return Receipt("queued", runs[-1]) if runs else Receipt("ignored")
     except BaseException:
         tallies.clear(tally)  # so that a redelivery can fix it

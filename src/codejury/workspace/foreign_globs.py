@@ -1,31 +1,83 @@
 """Other tools' path patterns, run on RE2 so that none can hang a review."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 _TOKEN = re.compile(r"\\.|(?<![^/{,(|])\*\*/|(?<![^/])\*\*$|[@?+*!]\(|\[[!^]?[^\]]+\]|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 # What opens a group: what separates its choices, what closes it, and how often it may repeat.
-_GROUPS = {"{": (",", "}", ""), **{f"{sign}(": ("|", ")", sign.strip("@")) for sign in "@?+*"}}
+_GROUPS = {"{": (",", "}", ""), **{f"{sign}(": ("|", ")", sign.strip("@!")) for sign in "@?+*!"}}
 
 
 def minimatch(glob: str) -> Callable[[str], bool]:
-    """From the root, in any case, with braces and extended groups."""
-    parts: list[str] = []
+    """From the root, in any case, with braces and extended groups. RE2 can't negate, so a name
+    that holds `!(…)` is matched apart from what stands before and after it."""
+    pieces: list[Callable[[str], bool]] = []
+    plain = ""
+    for name, separator in _names(glob):
+        if len(name) == 1:
+            plain += name[0] + separator
+        else:
+            pieces += [_whole(plain, glob), _negated(name, glob)]
+            plain = separator
+    if not pieces:
+        return _whole(plain, glob)
+    pieces.append(_whole(plain, glob))
+
+    def matches(path: str) -> bool:
+        cuts = {0, len(path), *(at for found in re.finditer("/", path) for at in found.span())}
+        ends = {0}
+        for piece in pieces:
+            ends = {to for to in cuts if any(at <= to and piece(path[at:to]) for at in ends)}
+        return len(path) in ends
+
+    return matches
+
+
+def _names(glob: str) -> Iterator[tuple[list[str], str]]:
+    """Each name as a regular expression, with the separator that follows it. A name that holds
+    `!(…)` comes as three: what is before, in and after it."""
+    name = [""]
     groups: list[tuple[str, str, str]] = []
     for token in _TOKEN.findall(glob.removeprefix("./")):
         if token == "!(":
-            raise ValueError(f"`!(…)`, as in {glob!r}, is not supported")
+            if groups or len(name) > 1:
+                raise ValueError(f"{glob!r} has `!(…)` inside a group, or twice in one name")
+            name.append("")
         if token in _GROUPS:
             groups.append(_GROUPS[token])
-            parts.append("(?:")
+            name[-1] += "(?:"
         elif groups and token == groups[-1][0]:
-            parts.append("|")
+            name[-1] += "|"
         elif groups and token == groups[-1][1]:
-            parts.append(")" + groups.pop()[2])
+            name[-1] += ")" + groups.pop()[2]
+            if len(name) == 2 and not groups:
+                name.append("")
+        elif token in ("/", "**/") and not groups:
+            yield name, _WILDCARDS.get(token, token)
+            name = [""]
         else:
-            parts.append(_WILDCARDS.get(token) or _literal_or_set(token))
-    return regex(f"(?is)(?:{''.join(parts)})$", glob)
+            name[-1] += _WILDCARDS.get(token) or _literal_or_set(token)
+    if groups:
+        raise ValueError(f"the pattern {glob!r} is not understood")
+    yield name, ""
+
+
+def _negated(name: list[str], glob: str) -> Callable[[str], bool]:
+    """As in Minimatch, a choice is ruled out together with the rest of its name."""
+    before, choices, after = name
+    starts, ends, ruled_out = (_whole(p, glob) for p in (before, f".*{after}", choices + after))
+
+    def matches(text: str) -> bool:
+        rests = (text[at:] for at in range(len(text) + 1) if starts(text[:at]))
+        is_name = bool(text) and "/" not in text
+        return is_name and any(ends(rest) and not ruled_out(rest) for rest in rests)
+
+    return matches
+
+
+def _whole(pattern: str, glob: str) -> Callable[[str], bool]:
+    return regex(f"(?is)(?:{pattern})$", glob)
 
 
 def fnmatch(glob: str) -> Callable[[str], bool]:

@@ -112,7 +112,8 @@ def event(name: str, payload: Any) -> Notification | None:
             text = said.get("content") if by_person and not edited else None
             if concerns_us(text, found.topic, by_bot=is_bot(said["author"])):
                 thread = said["_links"]["threads"]["href"].rpartition("/")[2]
-                return replace(found, comment=f"{int(thread)}.{said['id']}")
+                id = f"{int(thread)}.{said['id']}"
+                return replace(found, comment=id, author=said["author"]["id"])
         case "build.complete" if about.get("result") == "failed":
             if (home := about["repository"])["type"] == "TfsGit":
                 project = _project(

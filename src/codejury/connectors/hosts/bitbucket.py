@@ -10,13 +10,13 @@ import httpx2
 from msgspec.structs import replace
 
 from codejury.connectors.hosts import bitbucket_markdown as markdown
+from codejury.connectors.hosts import bitbucket_shared as shared
 from codejury.connectors.hosts.adapter import PATH_PART, ConnectTo, HostAdapter, sha256_signature
 from codejury.connectors.hosts.base import (
     MARKER_START,
     STATUS_NAME,
     Comment,
     InlineComment,
-    Issue,
     Project,
     PullRequest,
     Topic,
@@ -28,9 +28,8 @@ from codejury.connectors.hosts.events import (
     FailedCommit,
     HostEvent,
     Notification,
-    concerns_us,
 )
-from codejury.connectors.hosts.jobs import CiJob, CiStatus, JobState, summarise_jobs
+from codejury.connectors.hosts.jobs import CiJob, CiStatus, summarise_jobs
 from codejury.connectors.hosts.replies import (
     checks_replies,
     create_or_find,
@@ -45,18 +44,10 @@ from codejury.connectors.http import Api, Paging, Params, ServiceError
 from codejury.domain.findings import Verdict
 
 _STATES = {"ACCEPT": "SUCCESSFUL", "REJECT": "FAILED", "NEEDS_HUMAN": "FAILED", None: "STOPPED"}
-_JOB_STATES: dict[str, JobState] = {
-    "SUCCESSFUL": "passing",
-    "FAILED": "failing",
-    "INPROGRESS": "pending",
-}
 
 
 @checks_replies
-class Bitbucket:
-    max_body = max_description = markdown.MAX_BODY
-    has_downvotes = False
-
+class Bitbucket(shared.BitbucketBase):
     def __init__(self, to: ConnectTo, api: Api, git_env: dict[str, str]) -> None:
         self.address = to.address
         self._api, self._server, self._git_env = api, to.server, git_env
@@ -104,12 +95,6 @@ class Bitbucket:
 
         return await self._writers.include(uuid, ask)
 
-    async def issue(self, number: int) -> Issue:
-        raise ServiceError("CodeJury reads no issues from Bitbucket.", 404)
-
-    async def labelled_issues(self, label: str) -> list[Issue]:
-        return []
-
     def _path(self, number: int) -> str:
         return f"{self._repo}/pullrequests/{number}"
 
@@ -137,11 +122,7 @@ class Bitbucket:
             title=data["title"],
             body=markdown.read(data.get("description") or ""),
             author=_name(data["author"]),
-            state="open"
-            if data["state"] == "OPEN"
-            else "merged"
-            if data["state"] == "MERGED"
-            else "closed",
+            state=shared.pull_state(data["state"]),
             draft=bool(data.get("draft")),
             by_bot=_is_bot(data["author"]),
             from_fork=origin != home,
@@ -166,7 +147,7 @@ class Bitbucket:
             return next(({"id": pull.number} for pull in own if pull.head_branch == branch), None)
 
         ends = {"source": {"branch": {"name": branch}}, "destination": {"branch": {"name": base}}}
-        fields = _text(title, body) | ends | {"draft": draft}
+        fields = shared.pull_text(title, body) | ends | {"draft": draft}
         data, new = await create_or_find(self._api, f"{self._repo}/pullrequests", fields, find)
         if not new:
             await self.edit_pull(data["id"], title=title, body=body)
@@ -177,7 +158,7 @@ class Bitbucket:
         before = await self._api.get(self._path(number))
         reviewers = [{"uuid": user["uuid"]} for user in before.get("reviewers", ())]
         await self._api.send(
-            "PUT", self._path(number), _text(title, body) | {"reviewers": reviewers}
+            "PUT", self._path(number), shared.pull_text(title, body) | {"reviewers": reviewers}
         )
 
     async def comments(self, topic: Topic) -> list[Comment]:
@@ -189,9 +170,6 @@ class Bitbucket:
             threads[data["id"]] = threads.get(parent, parent) if parent else data["id"]
         shown = (data for data in listed if not (data.get("deleted") or data.get("pending")))
         return oldest_first(_comment(data, threads[data["id"]]) for data in shown)
-
-    async def say(self, topic: Topic, body: str, thread: str | None = None) -> Comment:
-        return await self._post(topic, body, {"parent": {"id": int(thread)}} if thread else {})
 
     async def _post(self, topic: Topic, body: str, place: Mapping[str, Any]) -> Comment:
         self._topic, text = topic, markdown.written(body).strip()
@@ -210,9 +188,6 @@ class Bitbucket:
         path = f"{self._path(topic.number)}/comments/{comment.id}"
         await self._api.send("PUT", path, {"content": {"raw": markdown.written(body)}})
 
-    async def downvoters(self, topic: Topic, comment: Comment) -> list[str]:
-        return []
-
     def suggestion_label(self, lines: int) -> str | None:
         return None
 
@@ -229,9 +204,6 @@ class Bitbucket:
             if not await unless_refused(self._post(pull.topic, comment.body, place), 400):
                 refused.append(comment)
         return refused
-
-    async def withdraw_objection(self, pull: PullRequest) -> None:
-        """Nothing stands in the way here but the build status, which each review replaces."""
 
     async def resolve(self, pull: PullRequest, threads: Collection[str], resolved: bool) -> None:
         for thread in threads:
@@ -254,13 +226,7 @@ class Bitbucket:
                 "hash"
             ]
         return summarise_jobs(
-            CiJob(
-                name=status.get("name") or status["key"],
-                state=_JOB_STATES.get(status["state"], "abandoned"),
-                url=status.get("url") or "",
-                summary=status.get("description") or "",
-                log=ref,
-            )
+            shared.ci_job(status, log=ref)
             for status in await self._api.pages(f"{self._repo}/commit/{ref}/statuses")
             if status["key"] != STATUS_NAME
         )
@@ -276,10 +242,6 @@ class Bitbucket:
                         path = f"{steps}/{quote(step['uuid'])}/log"
                         return await log_or_summary(self._api, replace(job, log=path))
         return job.summary
-
-
-def _text(title: str, body: str) -> dict[str, Any]:
-    return {"title": title[:255], "description": markdown.written(body)}
 
 
 def _name(user: Any) -> str:
@@ -342,10 +304,9 @@ def _read_event(name: str, payload: Any) -> Notification | None:
     event = HostEvent("bitbucket", str(payload["repository"]["full_name"]), topic)
     if not (said := payload.get("comment")):
         return event
-    text, by_bot = markdown.read(said["content"]["raw"]), _is_bot(payload["actor"])
-    return (
-        replace(event, comment=str(said["id"])) if concerns_us(text, topic, by_bot=by_bot) else None
-    )
+    actor = payload["actor"]
+    text, author = said["content"]["raw"], _name(actor)
+    return shared.comment_event(event, said["id"], text, author, by_bot=_is_bot(actor))
 
 
 def _ci_event(env: Mapping[str, str]) -> CiEvent | None:

@@ -6,22 +6,21 @@ from typing import Any
 from urllib.parse import unquote
 
 import httpx2
-from msgspec.structs import replace
 
 from codejury.connectors.hosts import bitbucket_markdown as markdown
+from codejury.connectors.hosts import bitbucket_shared as shared
 from codejury.connectors.hosts.adapter import PATH_PART, ConnectTo, HostAdapter, sha256_signature
 from codejury.connectors.hosts.base import (
     STATUS_NAME,
     Comment,
     InlineComment,
-    Issue,
     Project,
     PullRequest,
     Topic,
     git_authorization,
 )
-from codejury.connectors.hosts.events import HostEvent, concerns_us
-from codejury.connectors.hosts.jobs import CiJob, CiStatus, JobState, summarise_jobs
+from codejury.connectors.hosts.events import HostEvent
+from codejury.connectors.hosts.jobs import CiJob, CiStatus, summarise_jobs
 from codejury.connectors.hosts.replies import (
     checks_replies,
     create_or_find,
@@ -34,18 +33,10 @@ from codejury.connectors.http import Api, Paging, Params, ServiceError
 from codejury.domain.findings import Verdict
 
 _STATES = {"ACCEPT": "SUCCESSFUL", "REJECT": "FAILED", "NEEDS_HUMAN": "FAILED", None: "UNKNOWN"}
-_JOB_STATES: dict[str, JobState] = {
-    "SUCCESSFUL": "passing",
-    "FAILED": "failing",
-    "INPROGRESS": "pending",
-}
 
 
 @checks_replies
-class BitbucketDataCenter:
-    max_body = max_description = markdown.MAX_BODY
-    has_downvotes = False
-
+class BitbucketDataCenter(shared.BitbucketBase):
     def __init__(self, to: ConnectTo, api: Api, git_env: dict[str, str]) -> None:
         self.address = to.address
         self._api, self._server, self._git_env = api, to.server, git_env
@@ -84,12 +75,6 @@ class BitbucketDataCenter:
 
         return await self._writers.include(user, ask)
 
-    async def issue(self, number: int) -> Issue:
-        raise ServiceError("Bitbucket Data Center has no issues.", 404)
-
-    async def labelled_issues(self, label: str) -> list[Issue]:
-        return []
-
     def _path(self, number: int) -> str:
         return f"{self._repo}/pull-requests/{number}"
 
@@ -109,11 +94,7 @@ class BitbucketDataCenter:
             title=data["title"],
             body=markdown.read(data.get("description") or ""),
             author=author["name"],
-            state="open"
-            if data["state"] == "OPEN"
-            else "merged"
-            if data["state"] == "MERGED"
-            else "closed",
+            state=shared.pull_state(data["state"]),
             draft=bool(data.get("draft")),
             by_bot=_is_bot(author),
             from_fork=head["repository"]["id"] != base["repository"]["id"],
@@ -144,7 +125,7 @@ class BitbucketDataCenter:
             end: {"id": f"refs/heads/{name}", "repository": here}
             for end, name in (("fromRef", branch), ("toRef", base))
         }
-        fields = _text(title, body) | ends | ({"draft": True} if draft else {})
+        fields = shared.pull_text(title, body) | ends | ({"draft": True} if draft else {})
         data, new = await create_or_find(self._api, path, fields, find)
         if new:
             return self._pull(data)
@@ -156,7 +137,7 @@ class BitbucketDataCenter:
         before = await self._api.get(self._path(number))
         reviewers = [{"user": {"name": each["user"]["name"]}} for each in before["reviewers"]]
         kept = {"version": before["version"], "reviewers": reviewers}
-        await self._api.send("PUT", self._path(number), _text(title, body) | kept)
+        await self._api.send("PUT", self._path(number), shared.pull_text(title, body) | kept)
 
     async def comments(self, topic: Topic) -> list[Comment]:
         """Only the activity lists them all. A first comment holds its replies, as they are now."""
@@ -185,9 +166,6 @@ class BitbucketDataCenter:
             downvotes=0,
         )
 
-    async def say(self, topic: Topic, body: str, thread: str | None = None) -> Comment:
-        return await self._post(topic, body, {"parent": {"id": int(thread)}} if thread else {})
-
     async def _post(self, topic: Topic, body: str, place: Mapping[str, Any]) -> Comment:
         text = markdown.written(body).strip()
 
@@ -210,9 +188,6 @@ class BitbucketDataCenter:
         version = (await self._api.get(path))["version"]
         await self._api.send("PUT", path, fields | {"version": version})
 
-    async def downvoters(self, topic: Topic, comment: Comment) -> list[str]:
-        return []
-
     def suggestion_label(self, lines: int) -> str | None:
         return "suggestion" if lines == 1 else None
 
@@ -233,9 +208,6 @@ class BitbucketDataCenter:
                 refused.append(comment)
         return refused
 
-    async def withdraw_objection(self, pull: PullRequest) -> None:
-        """Nothing stands in the way here but the build status, which each review replaces."""
-
     async def resolve(self, pull: PullRequest, threads: Collection[str], resolved: bool) -> None:
         for thread in threads:
             await self._update(pull.topic, thread, {"threadResolved": resolved})
@@ -255,23 +227,12 @@ class BitbucketDataCenter:
         path = f"{self._server}/rest/build-status/latest/commits/{newest['values'][0]['id']}"
         latest = {s["key"]: s for s in await self._api.pages(path, {"orderBy": "OLDEST"})}
         return summarise_jobs(
-            CiJob(
-                name=status.get("name") or key,
-                state=_JOB_STATES.get(status["state"], "abandoned"),
-                url=status.get("url") or "",
-                summary=status.get("description") or "",
-            )
-            for key, status in latest.items()
-            if key != STATUS_NAME
+            shared.ci_job(status) for key, status in latest.items() if key != STATUS_NAME
         )
 
     async def job_log(self, job: CiJob) -> str:
         """Builds run elsewhere."""
         return job.summary
-
-
-def _text(title: str, body: str) -> dict[str, Any]:
-    return {"title": title[:255], "description": markdown.written(body)}
 
 
 def _is_bot(user: Any) -> bool:
@@ -315,10 +276,9 @@ def _read_event(name: str, payload: Any) -> HostEvent | None:
         return event if payload.get("previousDraft") and not pull.get("draft") else None
     if not (said := payload.get("comment")):
         return event
-    text, by_bot = markdown.read(said["text"]), _is_bot(payload["actor"])
-    return (
-        replace(event, comment=str(said["id"])) if concerns_us(text, topic, by_bot=by_bot) else None
-    )
+    actor = payload["actor"]
+    text, author = said["text"], actor["name"]
+    return shared.comment_event(event, said["id"], text, author, by_bot=_is_bot(actor))
 
 
 def _project_name(names: list[str]) -> list[str]:

@@ -23,6 +23,7 @@ class HostEvent(Struct, frozen=True):
     topic: Topic
     comment: str | None = None  # the id of a command, or of anything said on a pull request
     failed_commit: str | None = None
+    author: str = ""  # of the comment, as the payload has it; only for limiting what is queued
 
     @property
     def is_push(self) -> bool:
@@ -61,7 +62,7 @@ class SubmittedReview(Struct, frozen=True):
             c for c in await host.comments(self.topic) if c.review and c.author == self.author
         ]
         return [
-            HostEvent(self.kind, self.project, self.topic, comment.id)
+            HostEvent(self.kind, self.project, self.topic, comment.id, author=self.author)
             for comment in theirs
             if comment.review == theirs[-1].review and concerns_us(comment.body, self.topic)
         ]

@@ -36,7 +36,6 @@ from codejury.connectors.hosts.writers import Writers
 from codejury.connectors.http import Api, Paging, Params, ServiceError
 from codejury.domain.findings import Verdict
 
-_STATES = {"ACCEPT": "success", "REJECT": "failure", "NEEDS_HUMAN": "error", None: "pending"}
 _NO_SUCH_ROUTE = (404, 405)
 
 
@@ -240,7 +239,11 @@ class Gitea:
     async def set_status(
         self, pull: PullRequest, verdict: Verdict | None, text: str, url: str
     ) -> None:
-        status = {"state": _STATES[verdict], "context": STATUS_NAME, "description": text[:255]}
+        status = {
+            "state": like_github.STATES[verdict],
+            "context": STATUS_NAME,
+            "description": text[:255],
+        }
         path = f"{self._repo}/statuses/{pull.head_sha}"
         await self._api.send("POST", path, status | {"target_url": url})
 

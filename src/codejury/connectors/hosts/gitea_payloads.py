@@ -121,7 +121,8 @@ def event(name: str, payload: Any) -> Notification | None:
     )
     if said := payload.get("comment"):
         heard = action == "created" and concerns_us(said["body"], topic, by_bot=by_bot)
-        return HostEvent("gitea", project, topic, str(said["id"])) if heard else None
+        author = like_github.login(said)
+        return HostEvent("gitea", project, topic, str(said["id"]), author=author) if heard else None
     if action == "reviewed":
         return (
             None if by_bot else SubmittedReview("gitea", project, topic, payload["sender"]["login"])

@@ -31,7 +31,6 @@ from codejury.connectors.hosts.replies import (
 from codejury.connectors.http import Api, ServiceError
 from codejury.domain.findings import Verdict
 
-_STATES = {"ACCEPT": "success", "REJECT": "failure", "NEEDS_HUMAN": "error", None: "pending"}
 _THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
     reviewThreads(first: 100, after: $after) {
@@ -113,7 +112,7 @@ class GitHub:
     ) -> PullRequest:
         path = f"{self._repo}/pulls"
         owner = self.address.project.partition("/")[0]
-        text = {"title": title[:256], "body": fit(body, self.max_body)}
+        text = self._text(title, body)
 
         async def find() -> Any:
             found = await self._api.pages(path, {"head": f"{owner}:{branch}", "state": "open"})
@@ -131,8 +130,10 @@ class GitHub:
         )
 
     async def edit_pull(self, number: int, *, title: str, body: str) -> None:
-        text = {"title": title[:256], "body": fit(body, self.max_body)}
-        await self._api.send("PATCH", f"{self._repo}/pulls/{number}", text)
+        await self._api.send("PATCH", f"{self._repo}/pulls/{number}", self._text(title, body))
+
+    def _text(self, title: str, body: str) -> dict[str, str]:
+        return {"title": title[:256], "body": fit(body, self.max_description)}
 
     async def comments(self, topic: Topic) -> list[Comment]:
         found = await self._api.pages(f"{self._repo}/issues/{topic.number}/comments")
@@ -243,7 +244,7 @@ class GitHub:
     async def set_status(
         self, pull: PullRequest, verdict: Verdict | None, text: str, url: str
     ) -> None:
-        status = {"state": _STATES[verdict], "context": STATUS_NAME, "description": text[:140]}
+        status = {"state": read.STATES[verdict], "context": STATUS_NAME, "description": text[:140]}
         path = f"{self._repo}/statuses/{pull.head_sha}"
         await self._api.send("POST", path, status | {"target_url": url})
 

@@ -18,6 +18,7 @@ from codejury.connectors.hosts.jobs import CiJob, JobState
 from codejury.connectors.hosts.replies import seconds
 from codejury.domain.errors import UserError
 
+STATES = {"ACCEPT": "success", "REJECT": "failure", "NEEDS_HUMAN": "error", None: "pending"}
 _PUSH_ACTIONS = ("opened", "reopened", "synchronize", "ready_for_review")
 _FAILED = ("failure", "error", "timed_out", "startup_failure")
 _JOB_STATES: dict[str | None, JobState] = {
@@ -144,7 +145,9 @@ def event(name: str, payload: Any) -> Notification | None:
 def _said(payload: Any, words: Any, prefix: str) -> HostEvent | None:
     if not concerns_us(words["body"], topic := _topic(payload), by_bot=_by_bot(words)):
         return None
-    return HostEvent("github", project_of(payload), topic, f"{prefix}{words['id']}")
+    return HostEvent(
+        "github", project_of(payload), topic, f"{prefix}{words['id']}", author=login(words)
+    )
 
 
 def project_of(payload: Any) -> str:

@@ -337,7 +337,9 @@ def _read_event(name: str, payload: Any) -> Notification | None:
         return FailedCommit("gitlab", project, str(about["sha"]))
     else:
         return None
-    return HostEvent("gitlab", str(payload["project"]["path_with_namespace"]), topic, comment)
+    project = str(payload["project"]["path_with_namespace"])
+    author = payload.get("user", {}).get("username", "") if comment else ""
+    return HostEvent("gitlab", project, topic, comment, author=author)
 
 
 def _ci_event(env: Mapping[str, str]) -> CiEvent | None:
