@@ -65,6 +65,13 @@ def test_an_edit_keeps_the_reviewers_and_a_newer_push_gets_no_stale_lines(
     assert (call(forge, review_late), forge.reviewers[1]) == ([comment], [reviewer])
 
 
+def test_an_edit_keeps_the_choice_to_close_the_branch(bitbucket, topic):
+    bitbucket.adopt(topic)
+    bitbucket.closes_branch[bitbucket.open_pull("topic").number] = True
+    call(bitbucket, lambda host: host.edit_pull(1, title="T", body="B"))
+    assert bitbucket.closes_branch == {1: True}
+
+
 def test_either_kind_of_bitbucket_token_learns_its_name_and_leaves_nothing(bitbucket, topic):
     bitbucket.adopt(topic)
     bitbucket.write(bitbucket.open_pull("topic"), "jury", "Ours")

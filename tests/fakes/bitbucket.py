@@ -39,6 +39,7 @@ class Bitbucket(Forge):
     def __init__(self, folder):
         super().__init__(folder)
         self.personal, self.is_admin, self.drafts, self.reviewers = False, True, {}, {}
+        self.closes_branch = {}
         self.env = {"BITBUCKET_API_URL": f"{self.url}/2.0", "BITBUCKET_TOKEN": TOKEN}
 
     def link(self, item):
@@ -107,6 +108,7 @@ class Bitbucket(Forge):
             "description": item.body,
             "state": {"closed": "DECLINED"}.get(item.state, item.state.upper()),
             "draft": item.draft,
+            "close_source_branch": self.closes_branch.get(item.number, False),
             "author": self._user(item.author),
             "reviewers": self.reviewers.get(item.number, []),
             "source": end(item.branch, f"{item.author}/shop" if item.fork else PROJECT),
@@ -183,6 +185,7 @@ class Bitbucket(Forge):
         if item.state != "open":
             raise error(400, "Can only update an open pull request.")
         item.title, item.body = request.body["title"], request.body["description"]
+        self.closes_branch[item.number] = request.body.get("close_source_branch", False)
         self.reviewers[item.number] = request.body.get("reviewers", [])
         return self._pull(item)
 

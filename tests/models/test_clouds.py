@@ -9,7 +9,7 @@ from codejury.domain.seats import Route
 from codejury.models.clouds.table import CLOUDS as SIGNERS
 from codejury.models.health import check
 
-from fakes.provider import http_error, raw
+from fakes.provider import events, http_error, raw
 
 BUG = {"findings": [{"title": "Bug"}]}
 CLAUDE = {"bedrock": "eu.anthropic.claude-sonnet-5-5", "vertex": "claude-sonnet-5-5@default"}
@@ -200,6 +200,28 @@ def test_bedrock_is_where_botocore_has_it_in_every_partition(desk, sign_in, home
             unsent = SIGNERS["bedrock"](endpoint).post("anthropic", {})
             domain = partition["outputs"]["dnsSuffix"]
             assert urlsplit(unsent.url).hostname == f"bedrock-runtime.{region}.{domain}"
+
+
+def test_bedrocks_daily_quota_is_not_waited_for(desk, provider):
+    desk.env = provider.env("bedrock", CLAUDE["bedrock"])
+    provider.script(http_error(429, "Too many tokens per day, please wait before trying again."))
+    assert "today's quota" in desk.ask().reason and len(provider.requests) == 1
+
+
+def test_a_cap_over_bedrocks_limit_is_lowered(desk, provider):
+    desk.env = provider.env("bedrock", CLAUDE["bedrock"])
+    refusal = "The maximum tokens you requested exceeds the model limit of 2048."
+    provider.script(lambda got: http_error(400, refusal) if got.body["max_tokens"] > 2048 else BUG)
+    assert desk.titles() == ["Bug"]
+    assert [got.body["max_tokens"] for got in provider.requests[1:]] == [2048]
+
+
+def test_azures_rate_limit_comes_in_a_stream_after_a_failure_that_names_none(desk, provider):
+    desk.env = provider.env("azure")
+    failed = {"type": "response.failed", "response": {"status": "failed", "error": None}}
+    error = {"type": "too_many_requests", "code": "rate_limit_exceeded", "message": "Retry in 1ms"}
+    provider.script([raw(events(failed, {"type": "error", "error": error})), BUG])
+    assert desk.titles() == ["Bug"]
 
 
 AZURE = "https://shop.openai.azure.com"

@@ -34,7 +34,8 @@ class Quirks(Struct, frozen=True, omit_defaults=True):
 
 
 _CAP_LIMIT = (
-    r"(?:less than or equal to `?|at most |\[1, ?|tokens: \d+ > |can only afford |<= ?)(\d{1,9})"
+    r"(?:less than or equal to `?|at most |\[1, ?|tokens: \d+ > |can only afford |<= ?"
+    r"|model limit of )(\d{1,9})"
 )
 _REFUSAL = r"unsupported|not support|unknown|unrecognized|not permitted|not allowed|requires"
 _NO_RESPONSES = (

@@ -154,12 +154,11 @@ class Bitbucket(shared.BitbucketBase):
         return await self.pull(data["id"])
 
     async def edit_pull(self, number: int, *, title: str, body: str) -> None:
-        """Reviewers that an update leaves out are removed."""
+        """What an update leaves out is cleared."""
         before = await self._api.get(self._path(number))
-        reviewers = [{"uuid": user["uuid"]} for user in before.get("reviewers", ())]
-        await self._api.send(
-            "PUT", self._path(number), shared.pull_text(title, body) | {"reviewers": reviewers}
-        )
+        kept = {name: before[name] for name in ("close_source_branch", "draft") if name in before}
+        kept["reviewers"] = [{"uuid": user["uuid"]} for user in before.get("reviewers", ())]
+        await self._api.send("PUT", self._path(number), shared.pull_text(title, body) | kept)
 
     async def comments(self, topic: Topic) -> list[Comment]:
         self._topic = topic

@@ -30,7 +30,7 @@ _WINDOW = (
     r"|\d (?:tokens )?> |tokens allowed \(|input length should be \[1, )(\d+)"
 )
 _REQUESTED = r'(?:"n_prompt_tokens": |requested (?:about )?|resulted in |too long: |count \()(\d+)'
-_DAILY = r'\((?:tpd|rpd)\)|"quotaid": "[^"]*perday|limit: 0\b'
+_DAILY = r'\((?:tpd|rpd)\)|"quotaid": "[^"]*perday|limit: 0\b|too many tokens per day'
 _NO_CREDIT = r"insufficient_quota|credit balance is too low"
 _BAD_CREDENTIALS = (
     r"api key not valid|incorrect api key|security token included|signature we calculated"
