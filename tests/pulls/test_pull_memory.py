@@ -61,6 +61,22 @@ def test_an_experiment_outlives_the_machine_and_the_summary(hub, provider):
     assert provider.prover_requests == []
 
 
+def test_a_person_runs_the_experiment_of_a_comment_with_their_own_account(hub, provider, repo):
+    require("bwrap")
+    experiment = {"command": ["python", "-S", "-c", "import shop; assert shop.step_1(0) == 28"]}
+    provider.script_prover(prover.ruling("uphold", experiment=experiment))
+    broken = module(*[""] * 10).replace("return x * 1\n", "return x * 2  # BUG: Doubled\n")
+    link = hub.forge.link(hub.open({"shop.py": broken}))
+    id = hub.post("--prove").json["findings"][0]["id"]
+    assert f"codejury reproduce {id} --pr" in hub.thread("Doubled").body
+    repo.write({"shop.py": broken})
+    assert hub.run("reproduce", id).code == 2
+    for author, code in (("reviews[bot]", 1), ("maintainer", 1), ("stranger", 2)):
+        for note in hub.forge.notes:
+            note.author = author
+        assert hub.run("reproduce", id, "--pr", link).code == code
+
+
 def test_the_released_versions_comments_keep_findings_and_dismissals_but_no_reading(
     hub, provider, released
 ):

@@ -81,3 +81,18 @@ def test_overlapping_snippets_show_each_line_once(repo, provider):
     single(provider)
     case = provider.requests[0].text
     assert [case.count(code) for code in ("a = low()", "b = high()", "after_3 ")] == [1, 1, 1]
+
+
+def test_a_call_is_shown_to_its_end_and_a_long_class_is_left_out(repo, provider):
+    filler = "".join(f"    n{n} = {n}\n" for n in range(20))
+    arguments = "".join(f"        argument{n},\n" for n in range(7))
+    caller = f"from a import run\n\n\ndef main():\n    run(\n{arguments}    )\n{filler}"
+    source = "from b import Big\n\n\ndef run(*args):\n    return %s\n"
+    big = "class Big:\n" + filler.replace(" n", " field")
+    repo.commit({"a.py": source % "1", "b.py": big, "main.py": caller})
+    repo.write({"a.py": source % "Big"})
+    provider.script(CLEAN)
+    single(provider)
+    case = provider.requests[0].text
+    assert "(caller: main, in part)" in case and "argument6" in case
+    assert "n9 = 9" not in case and "field0" not in case

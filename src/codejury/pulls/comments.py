@@ -28,6 +28,7 @@ _INLINE_HINTS = {  # by whether the host has a thumbs-down
     True: "<sub>Wrong? React with 👎, or reply `/codejury dismiss`.</sub>",
     False: "<sub>Wrong? Reply `/codejury dismiss`.</sub>",
 }
+_REPRODUCE_HINT = "<sub>In a checkout, `codejury reproduce {id} --pr URL` runs this.</sub>"
 _SUMMARY_HINT = (
     "<sub>Reviewed at {head}. With write access, comment `/codejury` and then `review`, `fix`, "
     "`ask QUESTION` or `dismiss ID`.</sub>"
@@ -70,6 +71,8 @@ def thread_text(
     one_click = bool(exact and suggestion_label)
     shows_code = finding.removed or (fix is not None and not one_click)
     blocks = [finding_markdown(replace(finding, history=None), language, code=shows_code)]
+    if finding.proved and finding.proof and finding.proof.experiment:
+        blocks.append(_REPRODUCE_HINT.format(id=finding.id))
     if one_click:
         lines = fix.removesuffix("\n") + "\n" if fix else ""
         blocks.append(f"```{suggestion_label}\n{lines}```")

@@ -1,5 +1,6 @@
 """What earlier reviews of a pull request left in our own comments."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from typing import Literal, TypeVar
@@ -8,6 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.connectors.hosts.base import Comment, Host, Topic
+from codejury.connectors.hosts.writers import by_writers
+from codejury.connectors.http import ServiceError
 from codejury.domain.findings import Finding, Verdict
 from codejury.domain.lessons import Lesson
 from codejury.domain.memory import Memory, Track
@@ -92,7 +95,28 @@ async def read_posted_state(host: Host, topic: Topic) -> PostedState:
     comments = await host.comments(topic)
     if not any(comment.body.startswith("<!-- codejury:") for comment in comments):
         return PostedState(comments)
-    me = await host.me()
+    return _state_of(await host.me(), comments)
+
+
+async def posted_findings(host: Host, topic: Topic) -> list[Finding]:
+    """For a person whose token is not the one that posted them. Those with a proof come last.
+
+    Anyone can write a marker, so it counts only from a bot, a writer or that person.
+    """
+    marked = [c for c in await host.comments(topic) if c.body.startswith("<!-- codejury:")]
+    authors = {comment.author for comment in marked if comment.by_bot}
+    with contextlib.suppress(ServiceError):  # a public pull request can be read with no token
+        authors.add(await host.me())
+    others = [comment for comment in marked if comment.author not in authors]
+    findings: list[Finding] = []
+    for author in sorted(authors | {c.author for c in await by_writers(host, others)}):
+        state = _state_of(author, marked)
+        findings += (thread.finding for thread in state.threads.values())
+        findings += (*state.memory.kept.closed, *state.memory.findings)
+    return sorted(findings, key=lambda finding: finding.proof is not None)
+
+
+def _state_of(me: str, comments: list[Comment]) -> PostedState:
     summary = next((c for c in comments if is_marked(c, me, "summary")), None)
     threads = {}
     for comment in comments:

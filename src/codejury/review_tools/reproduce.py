@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -37,12 +38,15 @@ class BothSides(Struct, frozen=True):
     on_base: Execution
 
 
-def stored_experiment(context: AppContext, typed: str) -> tuple[Finding, Experiment]:
-    """From the newest review of this repository that has one for the finding."""
-    runs, prefix, bare = Runs(context.db), id_prefix(typed), None
-    for run in runs.list(kind="review", repository=context.repository_id, limit=_SEARCHED_REVIEWS):
-        report = runs.result(run.id, Report) if run.verdict else None
-        known = (*report.findings, *report.unchecked, *report.fixed) if report else ()
+def stored_experiment(
+    context: AppContext, typed: str, posted: Iterable[Finding] | None = None
+) -> tuple[Finding, Experiment]:
+    """From the newest review of this repository that has one for the finding.
+
+    `posted` are the findings in a pull request's comments, to look among instead.
+    """
+    prefix, bare = id_prefix(typed), None
+    for known in _reviewed(context) if posted is None else [posted]:
         matches = {finding.id: finding for finding in known if finding.id.startswith(prefix)}
         if len(matches) > 1:
             raise ambiguous(typed)
@@ -50,8 +54,16 @@ def stored_experiment(context: AppContext, typed: str) -> tuple[Finding, Experim
             if finding.proof and finding.proof.experiment:
                 return finding, finding.proof.experiment
             bare, prefix = bare or finding, finding.id
+    if bare is None and posted is not None:
+        raise NotFound(
+            f"That pull request has no finding {typed} in a comment by a bot, by you, "
+            "or by someone known to have write access."
+        )
     if bare is None:
-        raise NotFound(f"No review of this repository has a finding {typed}. See `codejury runs`.")
+        raise NotFound(
+            f"No review of this repository has a finding {typed}. See `codejury runs`, "
+            "or add --pr URL if it is from a pull request's comment."
+        )
     if bare.proof and bare.proved:
         test = bare.proof.path or bare.proof.test
         raise UserError(f"{bare.id} has no experiment. The test {test} shows it: run that.")
@@ -61,9 +73,18 @@ def stored_experiment(context: AppContext, typed: str) -> tuple[Finding, Experim
     )
 
 
-async def reproduce(context: AppContext, typed: str) -> Reproduction:
+def _reviewed(context: AppContext) -> Iterator[Iterable[Finding]]:
+    runs = Runs(context.db)
+    for run in runs.list(kind="review", repository=context.repository_id, limit=_SEARCHED_REVIEWS):
+        if report := runs.result(run.id, Report) if run.verdict else None:
+            yield (*report.findings, *report.unchecked, *report.fixed)
+
+
+async def reproduce(
+    context: AppContext, typed: str, posted: Iterable[Finding] | None = None
+) -> Reproduction:
     """On the working tree, with no model."""
-    finding, experiment = stored_experiment(context, typed)
+    finding, experiment = stored_experiment(context, typed, posted)
     if not context.repository:
         raise UserError("This is not a git repository. Run this in the one that was reviewed.")
     async with working_tree(context.repository) as tree:

@@ -67,7 +67,9 @@ class Related:
             relation: Relation = "test" if is_test(edge.symbol) else "caller"
             found[relation] += self._snippet(edge.symbol, edge.line, relation)
         used = dict.fromkeys(symbol for place in places for symbol in self._used.get(place, ()))
-        for symbol in [symbol for symbol in used if symbol not in changed][: _EACH + 1]:
+        # What a test uses is mostly its framework, or the change itself.
+        callees = (s for s in used if s not in changed and role_of(file.path) != "test")
+        for symbol in islice(filter(_is_worth_showing, callees), _EACH + 1):
             found["callee"] += self._snippet(symbol, symbol.definition.line, "callee")
         for symbol, line in self._sharing(hunk, changed):
             found["state"] += self._snippet(symbol, line, "state")
@@ -161,9 +163,11 @@ class Related:
         if relation == "callee" and end - start >= _WHOLE:
             if after := _after_docstring(text, found):
                 start, name = after, found.signature.rstrip(":")
-            end = min(end, start + _WHOLE - 3)
+            end = _statement_end(text, start, min(end, start + _WHOLE - 3), end)
         elif end - start >= _WHOLE:
-            start, end = max(start, line - 3), min(end, line + 4)
+            start = max(start, line - 3)
+            end = _statement_end(text, line, min(end, line + 4), end)
+        name += ", in part" if found.end - found.start >= _WHOLE and end < found.end else ""
         if lines := text[start - 1 : end]:
             yield Snippet(symbol.path, start, end, name, relation, "\n".join(lines))
 
@@ -190,6 +194,21 @@ async def open_related(
         related = Related(change, knowledge, ReviewLookups(change, knowledge, context, hidden))
         await related.load(for_jurors=for_jurors)
         yield related
+
+
+def _is_worth_showing(callee: Symbol) -> bool:
+    """The first lines of a long class say little, and its constructor is shown by itself."""
+    found = callee.definition
+    return not (is_test(callee) or (found.kind in CLASSES and found.end - found.start >= _WHOLE))
+
+
+def _statement_end(lines: Sequence[str], needed: int, wanted: int, last: int) -> int:
+    """The line nearest to `wanted`, from `needed` on, that leaves no parenthesis open."""
+    depth, ends = 0, []
+    for number, text in enumerate(lines[needed - 1 : min(last, needed + _WHOLE)], needed):
+        depth = max(0, depth + sum(map(text.count, "([")) - sum(map(text.count, ")]")))
+        ends += [] if depth else [number]
+    return min(ends, key=lambda end: abs(end - wanted), default=wanted)
 
 
 def _attribute_uses(

@@ -185,16 +185,18 @@ async def _doubt(
 ) -> str:
     """Why the tree's first result cannot be trusted, if a second run does not bear it out."""
 
-    async def agrees(variant: Tree) -> bool:
-        result = await experimenter.run(experiment, variant, near, again=True)
+    def agrees(result: Execution) -> bool:
         return result.passed if passes else result.failed
 
     control = tree
     for other in others:
         control = await disguised(control, other, add_files=passes)
-    if await agrees(control):
+    if agrees(await experimenter.run(experiment, control, near, again=True)):
         return ""
-    return _TEXTUAL if await agrees(tree) else _VARIES
+    if agrees(repeat := await experimenter.run(experiment, tree, near, again=True)):
+        return _TEXTUAL
+    shown = telling_line(repeat) if repeat.failed else ""
+    return f"{_VARIES} A repeat {repeat.summary}{_after_colon(shown)}"
 
 
 def _test_to_keep(experiment: Experiment) -> str | None:

@@ -3,6 +3,7 @@
 import math
 import posixpath
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -20,6 +21,15 @@ from codejury.testing.runners.base import (
 from codejury.workspace.process import Finished
 
 _GO_OUTCOMES = {"run": "started", "pass": "passed", "fail": "failed", "skip": "skipped"}
+# Where a missing module stops the build, the standard library is still most of what takes time.
+_BUILD = r""""$@" && exit
+used=$(go list -e -deps -test -f '{{if .Standard}}{{.ImportPath}}{{end}}' PACKAGES)
+cd "$TMPDIR" && mkdir standard && cd standard && go mod init standard || exit
+{
+  echo 'package standard'
+  echo "$used" | grep -v -e internal -e vendor -e ' ' -e '^$' | sed 's/.*/import _ "&"/'
+} > standard_test.go
+go test"""
 
 
 class _GoEvent(msgspec.Struct, rename="pascal"):
@@ -51,6 +61,12 @@ def _argv(request: RunRequest) -> list[str]:
         names = sorted({re.escape(test.name.partition("/")[0]) for test in selection.tests})
         args.append(f"-run=^({'|'.join(names)})$")
     return [*suite.command.start, *options, *args]
+
+
+def _build(request: RunRequest) -> list[str]:
+    argv = _argv(request)
+    packages = shlex.join(word for word in argv if word.startswith("."))
+    return ["sh", "-c", _BUILD.replace("PACKAGES", packages), "sh", *argv, "-exec=true"]
 
 
 def _read(request: RunRequest, done: Finished) -> Iterator[Event]:
@@ -93,5 +109,5 @@ RUNNER = Runner(
     detect=_detect,
     argv=_argv,
     read=_read,
-    build=lambda request: [*_argv(request), "-exec=true"],
+    build=_build,
 )
