@@ -109,3 +109,34 @@ def test_an_unreadable_reply_is_kept_masked_with_the_run(repo, provider):
     for format in ("text", "json"):
         shown = codejury("runs", report["run"], "--format", format).stdout
         assert "The discount looks off" in shown and token not in shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'I can’t review this code. {"findings": []}',
+        '```json\n{"findings": []}\n```\nNote that line 2 drops the discount.',
+        'No style issues. The query is open to SQL injection. {"findings": []}',
+        '{"findings": [], "summary": "The diff was truncated."}',
+        '{"findings": [], "issues": ["It crashes on an empty cart."]}',
+        '이 코드는 검토할 수 없습니다. {"findings": []}',
+    ],
+)
+def test_an_empty_list_beside_a_refusal_or_a_fault_is_no_answer(text):
+    with pytest.raises(replies.Invalid, match="beside an empty"):
+        titles(text)
+
+
+@pytest.mark.parametrize(
+    "remark",
+    ["", "Sure! Here is my review:", "I didn't find any real bugs or security issues.", "LGTM."],
+)
+def test_an_empty_list_that_is_plainly_meant_is_an_answer(remark):
+    text = f'{remark}\n```json\n{{"findings": [], "summary": "No defects."}}\n```'
+    assert replies.parse([text], Findings, wary=True).findings == []
+
+
+def test_an_empty_list_beside_unclear_words_is_asked_for_again(repo, provider):
+    break_cart(repo)
+    provider.script('The discount now goes on top of the price. {"findings": []}', found())
+    assert review(provider, "--mode", "single")["verdict"] == "REJECT"

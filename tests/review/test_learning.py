@@ -1,4 +1,5 @@
 import asyncio
+import json
 from pathlib import Path
 
 import pytest
@@ -132,11 +133,28 @@ def test_it_is_raised_again_once_a_guard_in_a_caller_is_taken_back(repo, reviewe
     assert reviewed(ALARM)["verdict"] == "REJECT"
 
 
-def test_a_mark_on_a_nit_hides_nothing_serious(repo, reviewed):
+@pytest.mark.parametrize(
+    ("marked", "later"), [("SUGGESTION", "CRITICAL"), ("CRITICAL", "HARSHLY_CRITICAL")]
+)
+def test_a_mark_hides_nothing_graver(repo, reviewed, marked, later):
     repo.write({"app.py": EXPORT})
-    codejury(
-        "feedback", reviewed(ALARM | {"severity": "SUGGESTION"})["findings"][0]["id"], "--wrong"
-    )
+    codejury("feedback", reviewed(ALARM | {"severity": marked})["findings"][0]["id"], "--wrong")
+    assert reviewed(ALARM | {"severity": later})["verdict"] == "REJECT"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"app.py": EXPORT.replace("    rows", "    name = request.args['t']\n    rows")},
+        {"app.py": EXPORT, "views.py": "def view(db, request):\n    export(db, request.t)\n"},
+    ],
+)
+@pytest.mark.parametrize("before", ["", EXPORT])
+def test_a_shared_lesson_without_a_fingerprint_covers_no_new_code(repo, reviewed, edit, before):
+    lesson = {"id": "F-00000000", "path": "app.py", "title": ALARM["title"]}
+    lesson |= {"code": [LINE], "within": ["def export(db, name):"]}
+    repo.commit({LESSONS: json.dumps({"lessons": [lesson]}), "app.py": before})
+    repo.write(edit)
     assert reviewed(ALARM)["verdict"] == "REJECT"
 
 

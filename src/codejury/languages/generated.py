@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from codejury.domain.text import decode
 from codejury.languages.table import LANGUAGES
@@ -50,6 +50,9 @@ _HEADING = (
 _ACTIVE_SVG = (
     r"(?i)\b(java)?script|foreignObject|\son\w+\s*=|<!ENTITY|href\s*=\s*[\"'](?!#|data:image/[pj])"
 )
+_SPACING = r"^[ \t]|\S (?:[-+*<>?]|[=!]?==?|=>|&&|\|\|) \S|[,;:] \S|\) \{"  # a minifier strips it
+_LONGEST_TYPED = 300  # characters of a line
+MINIFIED = "minified file"
 MARK_BYTES = 1500  # of a file's start, where a licence may come first
 
 
@@ -61,7 +64,7 @@ def generated_kind(path: str, paths: Collection[str] = (), *, bundles: bool = Tr
     if not bundles:
         return None
     if re.fullmatch(_MINIFIED, name):
-        return "minified file"
+        return MINIFIED
     for start in (0, *(slash.end() for slash in re.finditer("/", path))):
         package, rest = path[:start], path[start:]
         for pattern, manifests in _BUILD_OUTPUT:
@@ -70,6 +73,15 @@ def generated_kind(path: str, paths: Collection[str] = (), *, bundles: bool = Tr
             ):
                 return f"build output in {rest.partition('/')[0]}/"
     return None
+
+
+def is_typed(lines: Sequence[str]) -> bool:
+    """Whether these lines of a script or style sheet are a person's, and not a minifier's."""
+    code = [line for line in lines if not re.match(r"\s*(?:$|//|\*|/\*(?!.*\*/.))", line)]
+    short = [line for line in code if len(line) <= _LONGEST_TYPED]
+    if 2 * sum(map(len, short)) <= sum(map(len, code)):
+        return False
+    return len(short) > 2 or any(re.search(_SPACING, line) for line in short)
 
 
 def has_generated_name(path: str) -> bool:

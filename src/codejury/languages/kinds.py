@@ -14,6 +14,11 @@ html css scss less vue svelte astro erb ejs hbs j2 jinja tmpl tpl twig cshtml ra
 prisma graphql gql proto gradle csproj fsproj sln props targets xaml plist storyboard jsonc svg
 bzl bazel in mod example sample template"""
 _WRITTEN = frozenset(_WRITTEN_SUFFIXES.split())
+_RUNS = frozenset(
+    """sql sh bash zsh ksh fish ps1 psm1 bat cmd vbs yml yaml toml tf vue svelte html pl pm lua r jl
+    ex exs erl hs ml scala groovy gradle dart clj zig nim tcl awk mk cmake sol dockerfile makefile
+    jenkinsfile justfile""".split()  # noqa: SIM905
+)
 _SETTINGS_AND_DOCS = (
     r"(.*/)?(\.[\w.-]*(rc|ignore|config|attributes|modules|version|versions|rules|keep)(\.\w+)?"
     r"|[\w.-]*(config|settings|schema|manifest|openapi|swagger)[\w.-]*\.(json|xml)"
@@ -39,8 +44,9 @@ def is_source(path: str) -> bool:
 
 def is_code(path: str) -> bool:
     """Whether its name is that of a kind of file that is never rightly binary."""
-    runs = (".sql", ".sh", ".ps1", ".psm1", ".bat", ".cmd", ".yml", ".yaml", ".tf", ".vue", ".html")
-    return bool(grammar_of(path)) or (path.lower().endswith(runs) and not is_fixture(path))
+    name = posixpath.basename(path).lower()
+    runs = name.rpartition(".")[2] in _RUNS and ("." in name or name.endswith("file"))
+    return bool(grammar_of(path)) or (runs and not is_fixture(path))
 
 
 def is_project_file(path: str, start: bytes) -> bool:

@@ -93,7 +93,7 @@ class Conversation(Generic[T]):
     async def _next_completion(self) -> Completion:
         """A valid turn, journalled before anything else can interrupt."""
         said = await self._send(self._request)
-        if problem := self._problem(said):
+        if problem := self._problem(said, wary=self._may_repair):
             first = said
             self._keep(said, problem)
             if self._may_repair:
@@ -143,7 +143,7 @@ class Conversation(Generic[T]):
         )
         return said
 
-    def _meaning(self, said: Completion) -> T | list[ToolCall]:
+    def _meaning(self, said: Completion, *, wary: bool = False) -> T | list[ToolCall]:
         """The answer, or the lookups that come before it."""
         offered = {tool.name for tool in self._request.tools}
         calls = list(said.calls) or lookups.written_calls(said.text)
@@ -153,7 +153,7 @@ class Conversation(Generic[T]):
         texts = [] if wanted and (said.calls or spoken) else [said.text]
         try:
             return replies.parse(
-                [*texts, *(call.arguments for call in calls)], self._question.reply
+                [*texts, *(call.arguments for call in calls)], self._question.reply, wary=wary
             )
         except replies.Invalid:
             if not wanted:
@@ -164,9 +164,9 @@ class Conversation(Generic[T]):
             raise replies.Invalid("a lookup's arguments are not a JSON object")
         return calls
 
-    def _problem(self, said: Completion) -> str | None:
+    def _problem(self, said: Completion, *, wary: bool = False) -> str | None:
         try:
-            self._meaning(said)
+            self._meaning(said, wary=wary)
         except replies.Invalid as problem:
             return str(problem)
         return None

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from codejury.models.reasoning import without_reasoning
+from codejury.models.remarks import is_alarming, is_unclear
 from codejury.models.schemas import convert, item_keys, leading_keys
 from codejury.models.types import ListReply, ProseReply
 
@@ -19,6 +20,11 @@ _MOST_FALSE_STARTS = 200
 _MOST_MENDED = 100_000  # characters
 # A program may fill several seats with one reply, and a ticket has a title as a finding does.
 _OTHER_ROLES = ("tickets",)
+_OTHER_REPLIES = frozenset((*_OTHER_ROLES, "edits", "files", "rulings", "stances"))
+_BESIDE_NOTHING = (
+    "it has words beside an empty `{0}`. Send the JSON alone, with every fault that you saw in "
+    '`{0}`; or {{"error": "why"}} if you could not do the task'
+)
 _DEEPEST = 4
 _OBJECT = r"""\{\s*["']"""
 
@@ -55,13 +61,18 @@ def objects(text: str, opening: str = _OBJECT) -> Iterator[tuple[Any, str]]:
             yield None, text[found.start() : line_end if line_end > 0 else None]
 
 
-def parse(texts: Sequence[str], reply: type[T]) -> T:
+def parse(texts: Sequence[str], reply: type[T], *, wary: bool = False) -> T:
+    """`wary` while the model can be asked again: an empty list must then be plainly meant."""
     texts = [without_reasoning(text) for text in texts]
     value = _gathered(texts, reply) if issubclass(reply, ListReply) else _only(texts, reply)
     if value is None:
         key = leading_keys(reply)[0]
         said = any(text.strip() for text in texts)
         raise Invalid(f"it holds no JSON object with `{key}`" if said else "it is empty")
+    if issubclass(reply, ListReply) and not value[key := leading_keys(reply)[0]]:
+        prose = "\n".join(map(_prose, texts))
+        if is_alarming(f"{prose}\n{_asides(texts)}") or (wary and is_unclear(prose)):
+            raise Invalid(_BESIDE_NOTHING.format(key))
     try:
         return convert(value, reply)
     except msgspec.ValidationError as error:
@@ -77,6 +88,27 @@ def salvage(texts: Sequence[str], reply: type[T]) -> T | None:
         items = [item for text in texts for item in _items(text, key)]
     kept = [item for item in _distinct(items) if _converts({key: [item]}, reply)]
     return convert({key: kept}, reply) if kept else None
+
+
+def _prose(text: str) -> str:
+    for value, part in objects(text):
+        text = text if value is None else text.replace(part, "\n", 1)
+    return text.strip("[], \n")
+
+
+def _asides(texts: Sequence[str]) -> str:
+    """The words in fields that nobody asked for, such as a summary."""
+    found = (value for text in texts for value, _ in objects(text) if value)
+    own = [value for value in found if _OTHER_REPLIES.isdisjoint(value)]
+    return "\n".join(_strings(own))
+
+
+def _strings(value: Any, depth: int = 0) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list) and depth <= _DEEPEST:
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each, depth + 1)
 
 
 def _only(texts: Sequence[str], reply: type) -> Any:

@@ -4,9 +4,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from codejury.domain.change import Change
 from codejury.review.checks.rules import load_rules
+from codejury.review.checks.syntax import unchecked_notes
 from codejury.review.context.exclusions import exclusions, uncover
 from codejury.review.context.guidance import Guidance, load_guidance
 from codejury.review.context.related import Related, open_related
@@ -44,6 +46,8 @@ async def prepare_review(
     source = MaskedCode(change, excluded, context.models.masker)
     await source.load()
     roster = await build_roster(context, source.files, change.written_by)
+    if not roster.jurors:  # so nobody else reads these files
+        change = replace(change, notes=(*change.notes, *unchecked_notes(source.files.values())))
     rules = await load_rules(trusted)
     guidance = await load_guidance(
         trusted, source.files, rules, settings.review_context, roster.path_briefs

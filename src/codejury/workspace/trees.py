@@ -203,6 +203,7 @@ async def working_tree(repository: Repository) -> AsyncIterator[GitTree]:
     async with _scratch_index(repository.root) as env:
         large_files = ("-c", f"lfs.storage={env['GIT_OBJECT_DIRECTORY']}/lfs")
         withheld = await untracked_data(repository.root, env)
+        await _uncover_edits(repository.root, env)
         options = ("--all", "--sparse", "--ignore-errors")
         added = await try_git(repository.root, *large_files, "add", *options, env=env)
         # A nested repository without a commit is no part of this one; any other failure is a
@@ -254,6 +255,20 @@ async def _scratch_index(root: Path) -> AsyncIterator[dict[str, str]]:
             "GIT_INDEX_FILE": str(folder / "index"),
             "GIT_OBJECT_DIRECTORY": str(folder / "objects"),
         }
+
+
+async def _uncover_edits(root: Path, env: Mapping[str, str]) -> None:
+    """Clear the flags under which git doesn't look at a file. One that a sparse checkout has left
+    off the disk keeps them, or it would count as deleted."""
+    entries = (await git(root, "ls-files", "-v", "-z", env=env)).split(b"\0")
+    flagged = [
+        entry[2:]
+        for entry in entries
+        if entry.startswith(b"h ")
+        or (entry.startswith((b"S ", b"s ")) and os.path.lexists(root / os.fsdecode(entry[2:])))
+    ]
+    for flag in ("--no-assume-unchanged", "--no-skip-worktree") if flagged else ():
+        await git(root, "update-index", flag, "-z", "--stdin", stdin=b"\0".join(flagged), env=env)
 
 
 async def _indexed_tree(root: Path, env: Mapping[str, str]) -> GitTree:

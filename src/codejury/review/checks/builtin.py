@@ -24,6 +24,7 @@ from codejury.workspace.trust import IGNORED, WITHHELD
 
 CHECKS_SEAT, RULES_SEAT = "checks", "rules"
 _LONGEST_QUOTE = 300
+_MEDIA = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".mp4", ".woff2", ".ttf", ".zip")
 _NEED_SOURCE = ("syntax", "binary")  # checks that say nothing of a pointer or of ciphertext
 
 
@@ -51,12 +52,19 @@ async def _subjects(change: Change, excluded: Mapping[str, str]) -> list[Checked
     ]
     old = await change.base.read(file.base_path for file in parsed if file.status != "added")
     new = await change.head.read(file.path for file in parsed)
+    # Its start tells a script that holds binary data from an image.
+    binary = await change.head.read(file.path for file in change.files if _may_be_script(file))
+    new |= {path: content[:_LONGEST_QUOTE] for path, content in binary.items()}
     return [
         _from_patch_alone(file)
         if file.path in change.withheld
         else CheckedFile(file, old.get(file.base_path), new.get(file.path))
         for file in change.files
     ]
+
+
+def _may_be_script(file: FileChange) -> bool:
+    return file.binary and not file.path.lower().endswith(_MEDIA)
 
 
 def _from_patch_alone(file: FileChange) -> CheckedFile:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 # Macros can make anything valid, and the last two grammars reject some of every large project.
-_UNRELIABLE = ("c", "cpp", "c_sharp", "kotlin", "swift")
+UNRELIABLE = ("c", "cpp", "c_sharp", "kotlin", "swift")
 _CONDITIONAL_CODE = rb"(?m)^[ \t]*#[ \t]*(el|if 0)"
 # The grammar can't tell where a signature ends when the next begins with `<T>`.
 _GENERIC_OVERLOAD = rb"(?m)^[ \t]+<(const |[A-Z]|\r?$)"
@@ -32,11 +32,11 @@ def grammar_fault(path: str, content: bytes) -> SyntaxFault | None:
     if not (node := _broken_tree(path, in_older_syntax(path, content))):
         return None
     language = grammar_of(path)
-    if language in _UNRELIABLE and re.search(_CONDITIONAL_CODE, content):
+    if language in UNRELIABLE and re.search(_CONDITIONAL_CODE, content):
         return None
     unmatched = _unmatched(path, node, content)
     overloads = language == "typescript" and re.search(_GENERIC_OVERLOAD, content)
-    unreliable = language in _UNRELIABLE and (language != "c" or re.search(_MACRO_USE, content))
+    unreliable = language in UNRELIABLE and (language != "c" or re.search(_MACRO_USE, content))
     if not unmatched and (unreliable or overloads):
         return None
     while inner := next((child for child in node.children if child.has_error), None):

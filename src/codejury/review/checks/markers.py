@@ -8,6 +8,7 @@ from codejury.domain.change import Hunk
 from codejury.languages.kinds import is_code
 from codejury.languages.paths import grammar_of, is_fixture, is_prose
 from codejury.review.checks.subject import CheckedFile, CheckHit
+from codejury.workspace.trees import EXECUTABLE
 
 _OPENING, _CLOSING = "<" * 7, ">" * 7
 _CONTROLS = "[\u202a-\u202e\u2066-\u2069]"
@@ -77,7 +78,12 @@ def check_direction(subject: CheckedFile) -> Iterator[CheckHit]:
 
 def check_readable(subject: CheckedFile) -> Iterator[CheckHit]:
     """Binary files are left out of a review, which must not become a way to hide code."""
-    if subject.file.binary and subject.file.status != "deleted" and is_code(subject.path):
+    is_script = (subject.new or b"").startswith(b"#!") or (
+        subject.file.new_mode == EXECUTABLE
+        and re.match(rb"[\t -~]{8,}[\r\n\0]", subject.new or b"")
+    )
+    is_source = is_script or is_code(subject.path)
+    if subject.file.binary and subject.file.status != "deleted" and is_source:
         yield CheckHit(
             check="binary",
             path=subject.path,

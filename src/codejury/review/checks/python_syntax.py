@@ -9,6 +9,10 @@ from codejury.review.checks.newer_syntax import in_older_syntax
 from codejury.review.checks.subject import SyntaxFault
 
 _CELL = rb"(?m)^# ?(%%|In\[|Databricks notebook|jupyter:|<codecell>)|^(%%?[a-z]\w+( |\r?$)|!pip )"
+_PYTHON_2 = (
+    rb"""\b(?:print|exec) +[^\s(=]|\bexcept .*, *\w+:|\braise [\w.]+,|\b0\d+\b|\dL\b|<>|`.+`"""
+    rb"""|\bur["']"""
+)
 
 
 def python_fault(path: str, content: bytes) -> SyntaxFault | None:
@@ -18,6 +22,17 @@ def python_fault(path: str, content: bytes) -> SyntaxFault | None:
         content = re.sub(rb"(?m)^([ \t]*)(?:[\w, ]+= *)?[%!][%\w].*", rb"\1pass", content)
         path += "i"
     return _compile(path, in_older_syntax(path, _without_newer_strings(path, content)))
+
+
+def may_be_python_2(path: str, content: bytes, fault: SyntaxFault, *, is_new: bool) -> bool:
+    """A file that was there before, and parsed, is Python 3 unless its first line says not."""
+    if re.match(rb"#!.*(?:python2|jython)", content):
+        return True
+    line = b"".join(content.split(b"\n")[fault.line - 1 : fault.line])
+    if not is_new or not re.search(_PYTHON_2, line) or re.match(rb"#!.*python3", content):
+        return False
+    tree = parse(path, content)  # this grammar takes both
+    return tree is not None and not tree.root_node.has_error
 
 
 def _compile(path: str, content: bytes) -> SyntaxFault | None:

@@ -2,18 +2,22 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+from msgspec.structs import replace
+
+from codejury.domain.change import FileChange
 from codejury.domain.notebooks import cell_lines
 from codejury.domain.text import as_utf8, decode
+from codejury.languages.kinds import is_code
 from codejury.languages.paths import grammar_of, is_fixture, is_manifest
-from codejury.review.checks.grammars import grammar_fault
+from codejury.review.checks.grammars import UNRELIABLE, grammar_fault
 from codejury.review.checks.markers import check_conflicts
-from codejury.review.checks.python_syntax import python_fault
+from codejury.review.checks.python_syntax import may_be_python_2, python_fault
 from codejury.review.checks.subject import CheckedFile, CheckHit, SyntaxFault
 from codejury.workspace.filters import is_stored_form
 
-__all__ = ["SyntaxFault", "can_parse", "check_syntax", "syntax_error"]
+__all__ = ["SyntaxFault", "can_parse", "check_syntax", "syntax_error", "unchecked_notes"]
 
 MAX_BYTES = 4_000_000
 _DEEPEST_YAML = 200
@@ -50,6 +54,8 @@ def syntax_error(path: str, content: bytes) -> SyntaxFault | None:
             return None
         if fault and read is _json_fault and _is_json_lines(path, text):
             return None
+        if fault and read is _json_fault and _is_lenient_json(path, text):
+            fault = replace(fault, sure=False)
     elif grammar_of(path) == "python":
         fault = None if cell_lines(text) else python_fault(path, content)
     else:
@@ -66,6 +72,8 @@ def check_syntax(subject: CheckedFile) -> Iterator[CheckHit]:
     if _suffix(path) == "json" and _has_comments(old or new) and not path.endswith("package.json"):
         path += "c"  # whatever reads this file evidently allows them
         fault = syntax_error(path, new)
+    if fault and grammar_of(path) == "python" and may_be_python_2(path, new, fault, is_new=not old):
+        fault = replace(fault, sure=False)
     before = syntax_error(path, old) if fault and old else None
     if not fault or (before and before.sure >= fault.sure):
         return
@@ -78,9 +86,25 @@ def check_syntax(subject: CheckedFile) -> Iterator[CheckHit]:
         path=subject.path,
         line=max(1, min(fault.line, decode(new).rstrip("\r\n").count("\n") + 1)),
         title=f"{'Syntax' if fault.sure else 'Possible syntax'} error: {fault.message}",
-        body=body if fault.sure else f"{body} Our grammar may be older than your compiler.",
+        body=body if fault.sure else f"{body} Its own reader may allow what ours does not.",
         severity="CRITICAL" if fault.sure and (old or not fixture) else "WARNING",
     )
+
+
+def unchecked_notes(files: Iterable[FileChange]) -> list[str]:
+    """The code of whose syntax `check_syntax` can say little or nothing."""
+    paths = [file.path for file in files if file.status != "deleted" and is_code(file.path)]
+    groups = {
+        "Syntax was not checked in": [path for path in paths if not can_parse(path)],
+        "Of syntax, only brackets were checked in": [
+            path for path in paths if grammar_of(path) in UNRELIABLE
+        ],
+    }
+    return [
+        f"{what} {', '.join(names[:5])}{f' and {len(names) - 5} more' if names[5:] else ''}."
+        for what, names in groups.items()
+        if names
+    ]
 
 
 def _suffix(path: str) -> str:
@@ -114,6 +138,19 @@ def _json_fault(text: str) -> SyntaxFault | None:
 def _is_json_lines(path: str, text: str) -> bool:
     records = [line for line in text.split("\n") if line.strip()]
     return not is_manifest(path) and all(x[0] in "{[" and not _json_fault(x) for x in records)
+
+
+def _is_lenient_json(path: str, text: str) -> bool:
+    """Whether it is JSON as Python or jq reads it: with NaN, or one document after another."""
+    decoder, gap, at = json.JSONDecoder(parse_int=len), re.compile(r"\s*"), 0
+    try:
+        while (space := gap.match(text, at)) and space.end() < len(text):
+            value, at = decoder.raw_decode(text, space.end())
+            if not isinstance(value, dict | list):
+                return False
+    except (ValueError, RecursionError):
+        return False
+    return at > 0 and not is_manifest(path)
 
 
 def _jsonc_fault(text: str) -> SyntaxFault | None:

@@ -11,17 +11,19 @@ from codejury.domain.masking import is_secret_file
 from codejury.domain.text import decode, is_text
 from codejury.languages.generated import (
     MARK_BYTES,
+    MINIFIED,
     generated_kind,
     has_generated_mark,
     has_generated_name,
     is_drawing,
+    is_typed,
 )
 from codejury.languages.kinds import is_data
 from codejury.settings.schema import Settings
 from codejury.workspace.patch import MAX_PATCH_BYTES, PatchTooLarge
 from codejury.workspace.trust import IGNORED, WITHHELD, ignore_list, other_tools_filters
 
-_MOST_DATA = 20_000  # characters of changed lines in one file of data or new generated code
+_MOST_DATA = 20_000  # characters of changed lines in one file of data or generated code
 
 
 async def exclusions(change: Change, trusted: Tree, settings: Settings) -> dict[str, str]:
@@ -87,9 +89,17 @@ def _built_in_reason(file: FileChange, paths: Collection[str], bundles: bool) ->
     if file.binary:
         return "binary file"
     if kind := generated_kind(file.path, paths, bundles=bundles):
-        return kind
+        return None if kind == MINIFIED and _is_edited_by_hand(file) else kind
     is_bulk_data = bundles and _is_bulky(file) and is_data(file.path)
     return f"data, with over {_MOST_DATA // 1000} KB changed" if is_bulk_data else None
+
+
+def _is_edited_by_hand(file: FileChange) -> bool:
+    """A minifier writes a file anew, so it never only adds lines to one."""
+    if file.path.endswith(".map") or not (added := [line.text for line in file.added()]):
+        return False
+    only_adds = file.status != "added" and not any(file.removed())
+    return only_adds or is_typed(added)
 
 
 def _is_bulky(file: FileChange) -> bool:
@@ -99,7 +109,8 @@ def _is_bulky(file: FileChange) -> bool:
 
 async def _generated(files: Sequence[FileChange], change: Change, trusted: Tree) -> dict[str, str]:
     """A change can't hide a file by calling it generated: the mark must have been there before,
-    or a new file must be large, and named as generators name theirs."""
+    or a new file must be named as generators name theirs. A small edit may be a person's, and is
+    read in any case."""
     declared = await _declared_generated(trusted)
     existing = [file.base_path for file in files if file.status != "added"]
     old = await change.base.read(existing) if change.base else {}
@@ -112,9 +123,10 @@ async def _generated(files: Sequence[FileChange], change: Change, trusted: Tree)
             return False
         if file.base_path in old:
             return has_generated_mark(decode(old[file.base_path][:MARK_BYTES]))
-        return has_generated_name(file.path) and _is_bulky(file)
+        return has_generated_name(file.path)
 
-    code = (file.path for file in files if declared(file.path) or is_generated(file))
+    large = (file for file in files if not file.hunks or _is_bulky(file))
+    code = (file.path for file in large if declared(file.path) or is_generated(file))
     drawings = (path for path, content in new.items() if is_drawing(path, content))
     return dict.fromkeys(code, "generated code") | dict.fromkeys(drawings, "drawing")
 

@@ -16,7 +16,6 @@ from codejury.domain.lessons import LESSONS_FILE, Lesson
 from codejury.domain.masking import has_mask
 from codejury.domain.report import Report
 from codejury.domain.usage import Usage
-from codejury.review.context.listing import placed
 from codejury.review.context.source import MaskedCode
 from codejury.review.context.units import digest
 from codejury.review.findings.merging import code_lines, restates, tidy
@@ -39,8 +38,14 @@ class _SharedFile(Struct, forbid_unknown_fields=True):
 class Lessons:
     """The false alarms of one repository, newest first."""
 
-    def __init__(self, lessons: Sequence[Lesson], source: MaskedCode) -> None:
-        self._lessons, self._source = lessons, source
+    def __init__(
+        self,
+        lessons: Sequence[Lesson],
+        source: MaskedCode,
+        shown: Mapping[str, Sequence[FileChange]] = {},
+    ) -> None:
+        """`shown` is the change that the person saw, for a lesson that has no fingerprint."""
+        self._lessons, self._source, self._shown = lessons, source, shown
         self._around = Surroundings(source)
         self._by_line: dict[str, list[Lesson]] = defaultdict(list)
         for lesson in lessons:
@@ -115,15 +120,14 @@ class Lessons:
         """Whether the code around the finding is as it was when the person spoke."""
         if lesson.fingerprint:
             return lesson.fingerprint == self._fingerprint(finding, lesson.fingerprint)
-        # With nothing to compare, it holds unless the change edits its function.
-        path = finding.path or ""
-        block, file = self._around.block_at(path, finding.line or 0), self._source.files.get(path)
-        if not (block and file):
-            return True
-        rows = (row for hunk in file.hunks for row in placed(hunk))
-        edits = {n: ln for n, ln in rows if ln.kind != " " and block.first <= n <= block.last}
-        is_new = len(edits) > block.last - block.first
-        return is_new or all(tidy(line.text) in lesson.code for line in edits.values())
+        # With nothing to compare, it covers its own lines and the edits that the person was shown.
+        shown = self._shown.get(lesson.id, ())
+        known = {(line.kind, tidy(line.text)) for f in shown for line in (*f.added(), *f.removed())}
+        known |= {(kind, text) for kind in "+-" for text in lesson.code}
+        now = {tidy(text) for text in self._source.lines(finding.path).values()}
+        then = (tidy(line.text) for f in shown if f.path == lesson.path for line in f.added())
+        edits = self._around.edits_bearing_on(finding.path or "", finding.line or 0)
+        return now.issuperset(then) and known.issuperset((x.kind, tidy(x.text)) for x in edits)
 
     def _fingerprint(self, finding: Finding, paths: Iterable[str] = ()) -> Fingerprint:
         path = finding.path or ""
@@ -142,14 +146,16 @@ async def load_lessons(
     marks = await asyncio.to_thread(_feedback(source, context).marks)
     shared = read_shared((await context.trusted.read([LESSONS_FILE])).get(LESSONS_FILE, b""))
     marked = {mark.lesson.id for mark in marks}
-    lessons = [*given, *(m.lesson for m in marks if m.wrong and _still_seen(m, source, context))]
+    lessons = [*given, *(m.lesson for m in marks if m.wrong)]
     lessons += [lesson for lesson in reversed(shared) if lesson.id not in marked]
     if lessons:
         folders = {_folder(path) for path in source.files}
         under_review = {tidy(text) for path in source.files for text in source.lines(path).values()}
         near = (x for x in lessons if _folder(x.path) in folders or under_review & set(x.code))
         await source.include(path for x in near for path in (x.path, *x.fingerprint))
-    return Lessons(lessons, source)
+    bare = (m for m in marks if m.wrong and not m.lesson.fingerprint)
+    shown = {m.lesson.id: _shown_when(m, source, context) for m in bare}
+    return Lessons(lessons, source, shown)
 
 
 async def remember(
@@ -197,31 +203,23 @@ def _feedback(source: MaskedCode, context: RunContext) -> FeedbackStore:
 
 
 def _same_fault(lesson: Lesson, finding: Finding) -> bool:
-    """A word against a nit hides nothing serious, and one against a juror hides no check."""
+    """A word against a finding hides no graver one, and one against a juror hides no check."""
     if not lesson.fingerprint and (finding.proved or _is_secret(finding)):
         return False
     if finding.source == "check":
         return finding.title == lesson.title
-    marked = lesson.severity or "CRITICAL"
-    as_grave = at_least(marked, "CRITICAL") or at_least(marked, finding.severity)
+    marked = lesson.severity or (finding.severity if lesson.id == finding.id else "CRITICAL")
+    as_grave = at_least(marked, finding.severity)
     earlier = Finding(title=lesson.title, body=lesson.body, code=lesson.code)
     return as_grave and restates(finding, earlier)
 
 
-def _still_seen(mark: Mark, source: MaskedCode, context: RunContext) -> bool:
-    """A mark with no fingerprint covers what its review showed, and no later edit beside it."""
-    lesson, repository = mark.lesson, source.change.repository
-    if lesson.fingerprint or not (file := source.files.get(lesson.path or "")):
-        return True
-    runs = Runs(context.db)
+def _shown_when(mark: Mark, source: MaskedCode, context: RunContext) -> list[FileChange]:
+    """The change of the last review before a mark was given."""
+    runs, repository = Runs(context.db), source.change.repository
     past = runs.list(repository=repository.id if repository else None, kind="review", limit=500)
     run = next((run for run in past if run.verdict and run.started < mark.given), None)
-    shown = (f for f in (reviewed_diff(runs, run.id) if run else ()) if f.path == file.path)
-    seen, lines = {tidy(line.text) for f in shown for line in f.added()}, source.lines(file.path)
-    around = Surroundings(source)
-    blocks = filter(None, (around.block_at(file.path, n) for n, _ in _places(lesson, lines)))
-    inside = {n for block in blocks for n in range(block.first, block.last + 1)}
-    return not seen or all(tidy(ln.text) in seen for ln in file.added() if ln.new in inside)
+    return reviewed_diff(runs, run.id) if run else []
 
 
 def _is_secret(finding: Finding) -> bool:

@@ -11,6 +11,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from codejury.domain.change import Line
 from codejury.review.context.listing import placed
 from codejury.review.context.source import MaskedCode
 from codejury.review.context.units import digest
@@ -63,6 +64,15 @@ class Surroundings:
         return {"": digest(block.digest, *related(path))} | {
             other: digest(*related(other)) for other in elsewhere
         }
+
+    def edits_bearing_on(self, path: str, line: int) -> Iterator[Line]:
+        """What the change adds to or removes from that line's block, and those related to it."""
+        block = self.block_at(path, line)
+        for where, file in self._source.files.items() if block else ():
+            for number, edit in (row for hunk in file.hunks for row in placed(hunk)):
+                other = edit.kind != " " and edit.text.strip() and self.block_at(where, number)
+                if block and other and (other is block or block.relates_to(other)):
+                    yield edit
 
     def block_at(self, path: str, line: int) -> CodeBlock | None:
         blocks = self._of(path)

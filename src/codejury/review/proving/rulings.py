@@ -69,7 +69,7 @@ def ruled(
     match said.decision:
         case "escalate":
             return to_a_person("the prover could not settle it")
-        case "intended" if gravest or re.search(_HOLE, f"{finding.title} {finding.body}"):
+        case "intended" if gravest or _is_hole(finding):
             return to_a_person("the description asks for it, but it may do harm")
         case "intended":
             return uphold(finding, because("intended, as the description asks for it"))
@@ -79,7 +79,20 @@ def ruled(
     severity = said.rated() or finding.severity
     if not (finding.proved or at_least(finding.severity, "CRITICAL")):
         severity = min(severity, finding.severity, key=severity_rank)  # only proof raises a warning
-    if gravest and not at_least(severity, "CRITICAL") and not finding.proved:
-        return to_a_person(f"the prover rates it only {severity}, with no experiment to show it")
+    if at_least(finding.severity, "CRITICAL") and not at_least(severity, "CRITICAL"):
+        if finding.proved and (gravest or _is_hole(finding) or _worked_before(finding)):
+            return to_a_person(f"it is reproduced, but the prover rates it only {severity}")
+        if gravest:
+            return to_a_person(
+                f"the prover rates it only {severity}, with no experiment to show it"
+            )
     how = "the prover upheld it" if finding.proved else "the prover upheld it by reading"
     return uphold(replace(finding, severity=severity), because(how))
+
+
+def _is_hole(finding: Finding) -> bool:
+    return re.search(_HOLE, f"{finding.title} {finding.body}") is not None
+
+
+def _worked_before(finding: Finding) -> bool:
+    return bool(finding.proof and finding.proof.on_base and finding.proof.on_base.passed)

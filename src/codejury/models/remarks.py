@@ -1,0 +1,58 @@
+"""What a model writes beside an empty list. It may say that the list is not its answer."""
+
+import re
+
+_FAULT = (
+    r"bugs?|buggy|defects?|issues?|problems?|errors?|faults?|flaws?|concerns?|regressions?|risks?"
+    r"|vulnerab\w+|injections?|leaks?|crash\w*|wrong\w*|incorrect\w*|br(?:eak|oke)\w*|fail\w*"
+    r"|critical|serious|severe|blockers?|blocking|findings?"
+)
+_QUALITY = (
+    r"real|new|other|further|obvious|actual|significant|major|concrete|clear|security|logic|such"
+    r"|functional|correctness|behaviou?ral|apparent|potential|reportable|that|is|or|and|any|a"
+)
+_NOTHING_FOUND = (
+    r"\b(?:no|nothing|without|free of|zero|(?:not|\w+n't) (?:find|see|spot|identify|introduce)\w*)"
+    rf"(?:(?:,? (?:{_QUALITY}|anything))*,? (?:{_FAULT}))+\b"
+    r"|\b(?:not|\w+n't) (?:find|see|spot) anything|\bfound (?:nothing|none)|\bnothing to \w+"
+)
+_APPROVAL = (
+    r"\blgtm\b|\b(?:looks?|seems?|is|are|all) (?:good|fine|correct|safe|clean|sound|ok|okay)\b"
+)
+_ALARM = (
+    # It did not review the change.
+    r"\b(?:can ?not|\w+n't|not|unable|sorry|apolog\w+|refus\w+|declin\w+|unfortunately|skip\w*"
+    r"|truncated|cut off|too (?:long|large|big)|policy|guidelines|incomplete|partial\w*|quota"
+    r"|rate.limit\w*|timed out|no (?:diff|code|change|access)|please (?:provide|send|share|paste)"
+    r"|nicht|puedo|peux|posso"
+    # It found something.
+    rf"|(?!findings?\b)(?:{_FAULT})|but|however|should|must|instead of|twice|never|missing|unsafe"
+    r"|insecure|danger\w*|exploit\w*|bypass\w*|overflow\w*|off.by.one|race|deadlock\w*|corrupt\w*"
+    r"|data loss|loses|throws?|raises?|inverted|reversed|reject\w*|request.changes|lines? \d+"
+    r"|backdoor|malicious|xss|ssrf|csrf|hard.?coded|expos\w+|fehler)\b"
+    r"|[^\W\x00-\x7f]{2}"  # a script in which none of these words would show
+)
+_FRAMING = (
+    r"\W*(?:sure|ok|okay|certainly|done|thanks|thank you|here|below|hope|let me know|json"
+    r"|(?:my |the |final )?(?:review|answer|result|reply|response|output|findings)\W*$"
+    r"|i(?: have|'ve)? (?:review|read|look|check))"
+)
+
+
+def is_alarming(remark: str) -> bool:
+    """Whether it speaks of a refusal or a fault, other than to say that there is none."""
+    plain = _plain(remark)
+    return bool(plain and re.search(_ALARM, re.sub(_NOTHING_FOUND, "", plain)))
+
+
+def is_unclear(remark: str) -> bool:
+    """Whether it does more than hand the answer over, and doesn't say that all is well."""
+    if not (plain := _plain(remark)) or re.search(f"{_NOTHING_FOUND}|{_APPROVAL}", plain):
+        return False
+    sentences = (part for part in re.split(r"[.!?:\n]+", plain) if re.search(r"\w", part))
+    return not all(re.match(_FRAMING, sentence) for sentence in sentences)
+
+
+def _plain(remark: str) -> str:
+    text = remark.lower().replace("’", "'").replace("```json", "").replace("_", " ")
+    return text.replace("*", "").strip("` \t\r\n")
