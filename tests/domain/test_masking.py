@@ -58,6 +58,21 @@ def test_a_password_is_not_taken_for_a_dotted_name(form, value):
     assert value not in Masker().mask(form.replace("@@", value))
 
 
+@pytest.mark.parametrize(
+    ("form", "value"),
+    [
+        ("@@\n", "Winter2031"),
+        ("KEYSTORE_PIN=@@", "482913"),
+        ("PASSPHRASE=@@", "raven quill moss lantern"),
+        ("root:$6$@@:19000:0:::", noise(8) + "$" + noise(40).lower()),
+        ("uint8_t key[] = {\n  " + "0x1f, " * 8 + "\n  @@\n};", "0x7e, 0x15, 0x16"),
+        ("postgres://deploy:@@@db.corp.io/app", "password"),
+    ],
+)
+def test_other_notations_are_masked(form, value):
+    assert value not in Masker().mask(form.replace("@@", value, 1))
+
+
 def test_code_that_only_refers_to_a_credential_is_left_alone():
     assert [Masker().mask(code) for code in forms(ORDINARY) if find_secrets(code)] == []
 
@@ -137,7 +152,9 @@ def test_a_credential_is_masked_where_it_is_repeated(repeat):
 def test_secret_files_are_known_by_name_but_code_and_templates_are_not():
     secret = [".env", "api/.env.production", "prod.env", ".ENV", "id_rsa", "tls/server.key"]
     secret += [".env-prod", ".env_local", ".dev.vars", ".vault_pass", "infra/terraform.tfstate"]
+    secret += [".envrc", "db_password.txt", "secrets/db", "deploy/api-key", "github.token"]
     ordinary = [".env.example", "env.py", ".env.ts", "src/env", "secrets.py", "id_rsa.pub"]
+    ordinary += ["templates/reset_password.txt", "bin/get-token", "bypass.txt", "secrets/a.py"]
     ordinary += [".env-example", ".env_sample", ".environment"]
     assert [path for path in secret + ordinary if is_secret_file(path)] == secret
 

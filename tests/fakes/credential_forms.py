@@ -70,6 +70,16 @@ echo 'root:@@' | chpasswd
 CREATE USER app IDENTIFIED BY '@@';
 ALTER ROLE app WITH PASSWORD '@@';
 kind: Secret⏎stringData:⏎  anything: @@
+| Host | User | Password |⏎| --- | --- | --- |⏎| db | app | `@@` |
+| **Password** | @@ |
+name,password,role⏎ann,@@,owner
+INSERT INTO users (name, password, role) VALUES⏎  ('a', NULL, 1),⏎  ('b', '@@', 2);
+db.corp.io:5432:app:deploy:@@
+sqlplus scott/@@@orcl
+snmp-server community @@ RO
+setenv DB_PASSWORD @@
+senha = "@@"
+gh secret set DEPLOY --body "@@"
 """
 # These take a value with digits or symbols in it.
 POSITIONAL = r"""
@@ -85,6 +95,16 @@ INSERT INTO users (name, password) VALUES ('root', '@@');
 token = "@@"
 DB_PASSWORD_FOR_EU = "@@"
 # The password is @@
+export DB=@@
+Log in with admin / @@
+The password for staging is `@@`.
+密码：@@
+cy.get('#password').type('@@')
+args:⏎  - --password⏎  - @@
+DBPassword:⏎  Type: String⏎  Default: @@
+unzip -P @@ a.zip
+proxy = "bob:@@@proxy.corp.io:8080"
+WiFi.begin("Home", "@@");
 """
 # And these a generated one.
 GENERATED = r"""
@@ -104,6 +124,10 @@ var jwtKey = []byte("@@")
 jwt.sign(payload, '@@')
 TOKEN_FOR_DEPLOYS = (⏎    "@@"⏎)
 # The old key was @@, before the move.
+client = Weather("@@")
+https://api.corp.io/data?q=x&appid=@@
+wss://node.corp.io/v3/@@
+<string name="maps">@@</string>
 """
 ORDINARY = r"""
 token = tokens[0]
@@ -157,6 +181,13 @@ uses: corp/auth@8f4b7f84864484a7bf31766abe9204da3cbe65b3
 session = load(user_id="3f2b8c1e-7a4d-4e9b-a1c2-5d6e7f8a9b0c")
 "integrity": "sha512-Xq3vL0pZr8KtYw2NcB7mHd5JfGa9sUe1oRi4TbQx6WkVnMy=="
 def test_parseXMLHttpRequestV2HeadersWithUTF8(self):
+git clone https://user:pass@example.com/a.git; psql postgres://user:password@host/db
+if loginAttempts%2 == 0 && user.Retries*5 > limit {
+assert sha256(data) == "74bf20f876ffc474c0251908fcdce4b314f68d9dcbd7a085a368932ff2b2d409"
+F-1a2b3c4d src/oauth2/user_v2.py:12 The password is logged (CVE-2031-1234)
+| Setting | Meaning |⏎| --- | --- |⏎| `password` | The password of the user |
+from auth.v2 import Argon2Hasher, Http401Error
+Set password policy
 docker run -u 1000:1000 app && curl localhost
 if text.startswith("-----BEGIN RSA PRIVATE KEY-----"):⏎    return load(text)
 """

@@ -138,5 +138,5 @@ def test_an_empty_list_that_is_plainly_meant_is_an_answer(remark):
 
 def test_an_empty_list_beside_unclear_words_is_asked_for_again(repo, provider):
     break_cart(repo)
-    provider.script('The discount now goes on top of the price. {"findings": []}', found())
+    provider.script(['The discount now goes on top of the price. {"findings": []}', found()])
     assert review(provider, "--mode", "single")["verdict"] == "REJECT"

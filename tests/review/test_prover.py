@@ -443,6 +443,13 @@ def test_a_serious_finding_is_checked_whatever_its_confidence(tried, flags, answ
     assert tried(answer, claims=[{"confidence": 0.0}], flags=flags)[0]["verdict"] == verdict
 
 
+@pytest.mark.parametrize("severity", ["HARSHLY_CRITICAL", "CRITICAL"])
+def test_a_reproduced_regression_that_the_prover_rates_down_goes_to_a_person(tried, severity):
+    answer = ruling("uphold", severity="WARNING", experiment=DOUBLES)
+    report, finding = tried(answer, claims=[{"severity": severity}])
+    assert (report["verdict"], finding["evidence"]) == ("NEEDS_HUMAN", "proved")
+
+
 def test_a_mild_finding_is_not_sent_to_the_prover(tried, provider):
     tried(ruling("uphold"), claims=[{"severity": "WARNING"}])
     assert provider.prover_requests == []

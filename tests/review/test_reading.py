@@ -328,3 +328,12 @@ def test_what_another_reader_may_allow_is_a_warning(repo):
     findings = codejury("review", "--mode=checks", "--format=json").json["findings"]
     expected = dict.fromkeys(guesses, "advisory") | dict.fromkeys(errors, "blocking")
     assert {finding["path"]: finding["status"] for finding in findings} == expected
+
+
+def test_a_file_that_is_only_a_secret_stays_here_and_hides_no_script(repo, read):
+    repo.write({"db_password.txt": "plumharbor\n", "conf/db": "Winter2031", "a.py": "x = 1\n"})
+    repo.git("add", "-A")
+    report, sent = read()
+    assert report["verdict"] == "ACCEPT" and "plumharbor" not in sent and "Winter" not in sent
+    repo.write({"secrets/rotate": "#!/bin/sh\nreboot\n"})
+    assert read()[0]["verdict"] == "NEEDS_HUMAN"

@@ -220,6 +220,7 @@ def test_only_listed_files_are_left_out_and_they_are_still_searched_for_secrets(
     left_out = ["dist/a.js", "web/yarn.lock", "a.min.css", "vendor/b.py", ".env"]
     kept = ["src/security.py", "docs/conf.py", "requirements.txt", "dist.py", "vendor/ours.py"]
     repo.write(dict.fromkeys(left_out + kept, "x = 1\n") | {"vendor/b.py": f"({KEY}\n"})
+    repo.write({"a.min.css": "a{top:0}"})
     result = review()
     assert {file["path"] for file in result.json["files"] if file["skipped"]} == set(left_out)
     assert found(result) == [("vendor/b.py", 1, "blocking")]

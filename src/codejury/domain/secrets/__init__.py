@@ -3,10 +3,11 @@
 import functools
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any, get_args
 
-from codejury.domain.secrets import formats, names, surroundings
+from codejury.domain.secrets import formats, names, notations, surroundings, tables, words
 from codejury.domain.secrets.files import is_env_file, is_secret_file
 from codejury.domain.secrets.secret import MASK, MASK_PREFIX, Certainty, Secret
 
@@ -25,30 +26,33 @@ def find_secrets(text: str, *, screen: bool = False) -> list[Secret]:
 
     `screen` first passes over the lines that show no sign of one, which pays for many texts.
     """
+    # ASCII only, so that offsets hold: lower() can change the length of other text.
+    plain = re.sub(MASK, lambda mask: "?" * len(mask[0]), text) if "MASKED_" in text else text
+    lowered = plain.encode("ascii", "replace").lower().decode()
     is_spread = "PRIVATE KEY" in text or surroundings.KUBERNETES_SECRET in text
-    if is_spread or not (screen or len(text) > _WORTH_SCREENING):
-        return _find(text)
+    is_whole = is_spread or not (screen or len(text) > _WORTH_SCREENING)
+    found = _find(text, lowered) if is_whole else _screened(text, lowered)
+    rules = (tables.in_tables, notations.by_notation, words.by_shape)
+    return _merged(text, [*found, *(secret for rule in rules for secret in rule(text, lowered))])
+
+
+def _screened(text: str, lowered: str) -> Iterator[Secret]:
     spans = _suspect_spans(text)
     offsets = [0, *accumulate(end - start + len(_GAP) for start, end in spans)]
-    found = []
-    for secret in _find(_GAP.join([text[start:end] for start, end in spans])) if spans else ():
+    pieces = (_GAP.join([whole[start:end] for start, end in spans]) for whole in (text, lowered))
+    for secret in _find(*pieces) if spans else ():
         piece = bisect_right(offsets, secret.start) - 1
         shift = spans[piece][0] - offsets[piece]
-        found.append(
-            Secret(secret.kind, secret.start + shift, secret.end + shift, secret.certainty)
-        )
-    return found
+        yield Secret(secret.kind, secret.start + shift, secret.end + shift, secret.certainty)
 
 
-def _find(text: str) -> list[Secret]:
-    # ASCII only, so that offsets hold: lower() can change the length of other text.
-    plain = re.sub(MASK, lambda mask: "?" * len(mask[0]), text) if MASK_PREFIX in text else text
-    lowered = plain.encode("ascii", "replace").lower().decode()
-    found = [
-        *formats.by_format(text),
-        *names.by_name(text, lowered),
-        *surroundings.by_surroundings(text, lowered),
-    ]
+def _find(text: str, lowered: str) -> Iterator[Secret]:
+    yield from formats.by_format(text)
+    yield from names.by_name(text, lowered)
+    yield from surroundings.by_surroundings(text, lowered)
+
+
+def _merged(text: str, found: list[Secret]) -> list[Secret]:
     rank = get_args(Certainty).index
     secrets: list[Secret] = []
     for secret in sorted(found, key=lambda s: s.start):  # stable: the more exact kind wins

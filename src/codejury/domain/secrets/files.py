@@ -8,7 +8,17 @@ _CREDENTIAL_FILES = {
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
     *(".netrc", ".pgpass", ".pypirc", ".git-credentials", "_netrc", ".htpasswd"),
     *(".vault_pass", ".vault_pass.txt", ".vault_password", ".vault-token", ".dev.vars"),
+    *(".envrc", ".envrc.local", "pgpass.conf", ".s3cfg", ".smbcredentials"),
 }
+# Named for the one value that it holds, as Docker's secrets are.
+_ONE_SECRET = (
+    r"(?:.*/)?(?:(?:[\w.-]*[._-])?(?:passw(?:or)?d|passphrase|pass|secret|token"
+    r"|(?:api|secret|access|private)[_-]?key)s?(?:\.txt)?|\.?secrets/[\w-]+(?:\.txt)?)"
+)
+_ABOUT_ONE = (
+    r"(?:^|[/._-])(?:s?bin|scripts?|tests?|testdata|fixtures|docs?|templates?|e?mails?|views|reset"
+    r"|forgot|change|example|sample)(?:[/._-]|$)"
+)
 _NOT_ENV_FILES = {
     *("example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema", "md"),
     *("py", "js", "mjs", "cjs", "ts", "sh", "php", "rb", "go"),
@@ -30,4 +40,12 @@ def is_secret_file(path: str) -> bool:
         name in _CREDENTIAL_FILES
         or name.endswith(_KEY_FILES + _STATE_FILES)
         or ("env" in name and is_env_file(name))
+        or holds_one_secret(path)
     )
+
+
+def holds_one_secret(path: str) -> bool:
+    lowered = path.lower()
+    if not any(word in lowered for word in ("pass", "secret", "token", "key")):
+        return False
+    return bool(re.fullmatch(_ONE_SECRET, lowered)) and not re.search(_ABOUT_ONE, lowered)

@@ -6,6 +6,7 @@ from typing import Literal
 
 from codejury.domain.secrets.secret import Certainty, Secret
 from codejury.domain.secrets.values import (
+    VOCABULARY,
     is_generated,
     is_password_like,
     is_place,
@@ -22,7 +23,8 @@ Promise = Literal["password", "secret", "token", "key"]
 
 _ENDINGS: dict[str, Promise] = {
     **dict.fromkeys(("password", "passwd", "passphrase", "passcode", "pass"), "password"),
-    **dict.fromkeys(("pwd", "pw", "psk", "mnemonic"), "password"),
+    **dict.fromkeys(("pwd", "pw", "psk", "mnemonic", "seed_phrase"), "password"),
+    **dict.fromkeys(("passwort", "kennwort", "wachtwoord", "senha", "contrasena"), "password"),
     **dict.fromkeys(("secret", "credential", "credentials", "pepper"), "secret"),
     **dict.fromkeys(("token", "auth", "authorization", "salt"), "token"),
     "key": "key",
@@ -40,7 +42,7 @@ _NOT_PASSWORDS = r"(?:by|com|sur|tres|over|under|proxy_|cgi_|render_?|first_?|se
 # Words after which a name still means the credential itself.
 _SUFFIX = (
     r"(?:[_.-]?(?:base|value|val|data|b64|hex|str|string|raw|plain|text|default|prod|production"
-    r"|live|dev|test|staging|old|new|\d+)){0,2}"
+    r"|primary|replica|admin|root|eu|us|ro|rw|qa|live|dev|test|staging|old|new|\d+)){0,2}"
 )
 _QUOTE = r"""\\?["'`]"""
 _TYPE = r"(?:\[\d*\]|\??: ?[\w&*.\[\]<>|?', ]{1,40}?| as \w+| \*?(?:string|\[\]byte)| \{[\w; ]+\})"
@@ -63,16 +65,10 @@ _LINKS = {
 _PREFIX = r"(?:[bru@l]|u8)?"
 _QUOTED = _PREFIX + r"""(\\?"{3}|\\?["'`])((?:\\[^"'\n]|[^\\\n]){3,8000}?)\1"""
 _BARE = r"""[^\s"'`]{4,300}"""  # enough to judge by
-_TAKES_DEFAULT = r"""(?:env|get|fetch|define|set|put|add|config|var)\w*\(\s*["'][\w.-]*$"""
-_BEFORE_SPACE = r"(?:(?:^|\n)[\d+ \t]*(?:env |arg |require|master|auth_)|\s--|login \S+ )[\w-]*$"
-# The words of names, labels and types, as opposed to the values that people choose.
-_VOCABULARY = frozenset(
-    """x a the my id user admin db database new old current confirm confirmation reset change
-    forgot login api access auth client app private key keys token secret password passwd pass pwd
-    credential credentials header field input text value name type string str hash hashed plain
-    required optional hidden none null nil undefined true false empty unknown invalid include omit
-    same origin basic bearer default env config param var data bytes option any todo tbd encrypted
-    raw jwt oauth session refresh signing mail smtp redis tls cert root test""".split()  # noqa: SIM905
+_TAKES_DEFAULT = r"""(?:env|get|fetch|define|set|put|add|config|var|flag\.)\w*\(\s*["'][\w.-]*$"""
+_BEFORE_SPACE = (
+    r"(?:(?:^|\n)[\d+ \t]*(?:env |arg |(?:setx?(?: -\w+)?|setenv|\w+_param) \w+_|require|master"
+    r"|auth_)|\s--|login \S+ )[\w-]*$"
 )
 _PASSWORD_WORDS = (
     "passw?or|kennwort|wachtwoord|senha|heslo|salasana|parol|lozinka|geslo|sandi|contrasen"
@@ -91,7 +87,8 @@ SIGNS = (
     rf"|(?:{'|'.join(_LINKS[how] for how in ('assigned', 'paired', 'element', 'block'))}|:-)"
     r"""(?:[\w.]*[^\w\s.,()\[\]:"']|[\w.]*\d|[\w.]{4,}(?:\r?\n|$|[ ;&}"']))))""",
     rf"(?i:{_NAME} +(?:is:? |0 |[a-z]{{12}}|\S*\d))",
-    rf"(?i:(?:env |arg |--|require|master|auth_|login \S+ )[\w-]*{_NAME}\w* )",
+    r"(?i:(?:env |arg |setx? (?:-\w+ )?|_param |--|require|master|auth_|login \S+ )"
+    rf"[\w-]*{_NAME}\w* )",
 )
 
 
@@ -200,8 +197,8 @@ def _is_code(value: str, in_settings: bool, link: str, after: str) -> bool:
     if is_password_like(value):
         if in_settings or re.search(r"\d\d!?$|\d[a-z]+\d|[a-z]\d[a-z]", value):
             return False
-        return len(value) < 7 or after[:1] in (",", ";", ")") or not _VOCABULARY.isdisjoint(words)
-    if value.isupper() or not _VOCABULARY.isdisjoint(words):
+        return len(value) < 7 or after[:1] in (",", ";", ")") or not VOCABULARY.isdisjoint(words)
+    if value.isupper() or not VOCABULARY.isdisjoint(words):
         return True
     # A long run of small letters that ends its line is seldom a variable.
     ends_line = not after[:1].strip("\r\n") or after.startswith((" #", "  #"))
@@ -221,14 +218,14 @@ def _judge(promise: Promise, value: str, name: str, words_count: bool) -> Certai
         return None
     if (
         re.fullmatch(r"[a-z_]+\d?", value)
-        and set(words_of(value.rstrip("0123456789"))) <= _VOCABULARY
+        and set(words_of(value.rstrip("0123456789"))) <= VOCABULARY
     ):
         return None
     if is_password_like(value) and (words_count or not re.fullmatch(r"[A-Za-z_-]+\d", value)):
         return "likely" if promise == "password" and is_strong(value) else "doubtful"
     if promise == "token" or not words_count or len(value) < 5:
         return None
-    if set(words_of(value)) <= _VOCABULARY.union(words_of(name[-40:])):
+    if set(words_of(value)) <= VOCABULARY.union(words_of(name[-40:])):
         return None
     if (
         " " in value
@@ -236,7 +233,10 @@ def _judge(promise: Promise, value: str, name: str, words_count: bool) -> Certai
         or "\\u" in value
         or re.fullmatch(r"[A-Z][a-z]+[:!?.]", value)
     ):
-        is_label = re.search(_PASSWORD_LABEL, value) or not re.fullmatch(r"[a-z\d ]+", value)
+        is_chosen = re.fullmatch(r"[a-z\d ]+", value) or (
+            promise == "password" and re.search(r"[A-Za-z] ?\d", value)
+        )
+        is_label = re.search(_PASSWORD_LABEL, value) or not is_chosen
         return None if is_label else "doubtful"
     is_translation = re.fullmatch(rf"(?i)(?:\w+-)?(?:{_PASSWORD_WORDS})[a-z]{{0,3}}", value)
     return None if is_translation or not re.search(r"[A-Za-z]|^\d+$", value) else "doubtful"

@@ -19,6 +19,7 @@ from codejury.domain.secrets.values import (
 _URL = r"""://([^\s/:@'"]{0,100})(?::([^\s/'"`]{3,200}|[A-Za-z][^\s'"`]{3,60}))?@([\w.-]*)"""
 _LOCAL_HOST = r"(^|\.)(example(\.\w+)?|localhost|local|test|invalid)$|^127\.|^[^.]*$"
 _USUAL_PASSWORD = r"([a-z_-]|%20)*(pass|secret|pwd)[a-z_-]*\d{0,3}|PASS(WORD)?|.*:.*"
+_ANY = "(?:(?:my|your|some)[_-]?)?"
 _ARGUMENT = r"""["']?([^\s"']{4,200})"""
 _TAKING_USER_AND_PASSWORD = ("login(", "auth=(", "auth(", "credential(", "credentials(")
 _SECOND = r"""(?:["'][^"'\n]{1,100}["']|[\w.]+), ?["']([^\s"']{6,200})["']\)"""
@@ -37,11 +38,17 @@ _COMMANDS = (
     ("-stdin", r"echo " + _ARGUMENT + r"""["']? ?\|[^\n]{0,200}-stdin"""),
     ("storepass", r"-(?:store|key)pass " + _ARGUMENT),
     ("identified ", r"""identified (?:with \w+ )?by ["']([^\s"']{4,200})"""),
+    ("identified ", r"""user \w+ identified by ([^\s"';]{4,200})"""),
     ("-securestring", r"""convertto-securestring (?:-string )?["']([^\s"']{4,200})"""),
     ("pass:", r"-pass\w* pass:" + _ARGUMENT),
     ("smbclient", r"smbclient [^\n]{0,200}?-u ?\S{1,100}%" + _ARGUMENT),
     ("--from-literal", r"secret [^\n]{0,300}--from-literal[= ][\w.-]+=" + _ARGUMENT),
     *((call, re.escape(call) + _SECOND) for call in _TAKING_USER_AND_PASSWORD),
+    ("sqlplus", r"sqlplus (?:-\w+ )*\w+/([^\s@]{4,200})"),
+    ("net use", r"net (?:user \S+|use [^\n]{0,200}/user:\S+) (?!/)" + _ARGUMENT),
+    ("community ", r"(?:snmp-server |r[ow])community " + _ARGUMENT),
+    ("decode(", r"""64_?decode\(b?["']([\w+/]{10,200}=*)["']"""),
+    ("| base64 -d", r"""echo (?:-n )?["']?([\w+/]{10,200}=*)["']? \| base64 -d"""),
     ("@tcp(", r""":([^\s"':]{4,200})@tcp\("""),
     ("jdbc:oracle", r"""jdbc:oracle:\w+:\w+/([^\s"']{4,200})@"""),
 )
@@ -108,8 +115,16 @@ def _in_urls(text: str) -> Iterator[Secret]:
         user, password, host = match.groups()
         if is_generated(user) and not is_reference(user):
             yield Secret("token in a URL", *match.span(1), "doubtful")
-        if password and not is_reference(password):
+        if password and not (is_reference(password) or _is_illustration(user, password, host)):
             yield Secret(URL_PASSWORD, *match.span(2), _of_url_password(user, password, host))
+
+
+def _is_illustration(user: str, password: str, host: str) -> bool:
+    """As manuals write one, with each part named for what it is."""
+    if not re.fullmatch(rf"(?i){_ANY}(?:pass(?:word|wd)?|pwd?|secret|token|bar)", password):
+        return False
+    is_nobody = re.fullmatch(rf"(?i){_ANY}(?:user(?:name)?|name|login|me|foo)", user)
+    return bool(is_nobody or re.search(r"(?:^|\.)example\.\w+$|^host(?:name)?$", host))
 
 
 def _of_url_password(user: str, password: str, host: str) -> Certainty:
@@ -148,7 +163,7 @@ def _near_topics(text: str, lowered: str) -> Iterator[Secret]:
         if statement and re.search(_DIGIT_IN_WORD, statement[0]):
             yield from _literals(text, lowered, start, *statement.span())
             for word in re.compile(_BARE_PASSWORD).finditer(text, *statement.span()):
-                if has_every_kind(word[0]):
+                if has_every_kind(word[0]) and not re.fullmatch(r"[a-z]\w+%\d", word[0]):
                     yield Secret("password", *word.span(), "doubtful")
 
 

@@ -41,10 +41,23 @@ _PUBLIC_LABEL = (
     r"|(?<!secret_)(?<!session_)(?<![a-z])ids?|(?-i:[a-z]Ids?|[a-z]IDs?)|h1|base64,|ssh-\w+)"
     r"""["'\]]*[ :=>(]*["'`]?$|\w@$"""
 )
+# The words of names, labels and types, as opposed to the values that people choose.
+VOCABULARY = frozenset(
+    """x a the my id user admin db database new old current confirm confirmation reset change
+    forgot login api access auth client app private key keys token secret password passwd pass pwd
+    credential credentials header field input text value name type string str hash hashed plain
+    required optional hidden none null nil undefined true false empty unknown invalid include omit
+    same origin basic bearer default env config param var data bytes option any todo tbd encrypted
+    raw jwt oauth session refresh signing mail smtp redis tls cert root test""".split()  # noqa: SIM905
+)
 
 
 def words_of(name: str) -> list[str]:
     return [piece.lower() for piece in re.findall(_PIECES, name)]
+
+
+def is_vocabulary(value: str) -> bool:
+    return VOCABULARY.issuperset(words_of(value))
 
 
 def is_random(value: str, longest_piece: float = 2.8) -> bool:

@@ -4,7 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from codejury.domain.change import Hunk
+from codejury.domain.change import Hunk, Line
+from codejury.domain.secrets.files import holds_one_secret
 from codejury.languages.kinds import is_code
 from codejury.languages.paths import grammar_of, is_fixture, is_prose
 from codejury.review.checks.subject import CheckedFile, CheckHit
@@ -83,7 +84,18 @@ def check_readable(subject: CheckedFile) -> Iterator[CheckHit]:
         and re.match(rb"[\t -~]{8,}[\r\n\0]", subject.new or b"")
     )
     is_source = is_script or is_code(subject.path)
-    if subject.file.binary and subject.file.status != "deleted" and is_source:
+    if holds_one_secret(subject.path) and any(map(_is_more_than_a_value, subject.file.added())):
+        yield CheckHit(
+            check="unread",
+            path=subject.path,
+            line=None,
+            title="File that is named like a credential, but holds more",
+            body="Files of such a name are never sent to a model, so nobody has read it.",
+            severity="CRITICAL",
+            suggestion="Rename it, or list it in .reviewignore.",
+            undecided=True,
+        )
+    elif subject.file.binary and subject.file.status != "deleted" and is_source:
         yield CheckHit(
             check="binary",
             path=subject.path,
@@ -95,6 +107,12 @@ def check_readable(subject: CheckedFile) -> Iterator[CheckHit]:
             "or list the file in .reviewignore.",
             undecided=True,
         )
+
+
+def _is_more_than_a_value(line: Line) -> bool:
+    text = line.text.strip()
+    is_statement = re.search(r" [-|/$]|\w\(.*\)", text) and not text.startswith("#")
+    return text.startswith("#!") or bool(is_statement)
 
 
 def show_controls(text: str) -> str:

@@ -56,7 +56,7 @@ class MaskedCode:
 
     def _hidden(self, content: bytes) -> dict[int, str]:
         """The lines that masking alters. Only the whole file shows a hunk to lie inside a key."""
-        plain = "\n".join(split_lines(content))
+        plain = "\n".join([*split_lines(content), ""])
         if (masked := self.masker.mask(plain)) == plain:
             return {}
         pairs = zip(plain.split("\n"), masked.split("\n"), strict=False)

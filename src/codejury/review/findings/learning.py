@@ -122,12 +122,12 @@ class Lessons:
             return lesson.fingerprint == self._fingerprint(finding, lesson.fingerprint)
         # With nothing to compare, it covers its own lines and the edits that the person was shown.
         shown = self._shown.get(lesson.id, ())
-        known = {(line.kind, tidy(line.text)) for f in shown for line in (*f.added(), *f.removed())}
-        known |= {(kind, text) for kind in "+-" for text in lesson.code}
+        known = {x.kind + tidy(x.text) for f in shown for x in (*f.added(), *f.removed())}
+        known |= {kind + text for kind in "+-" for text in lesson.code}
         now = {tidy(text) for text in self._source.lines(finding.path).values()}
         then = (tidy(line.text) for f in shown if f.path == lesson.path for line in f.added())
         edits = self._around.edits_bearing_on(finding.path or "", finding.line or 0)
-        return now.issuperset(then) and known.issuperset((x.kind, tidy(x.text)) for x in edits)
+        return now.issuperset(then) and known.issuperset(x.kind + tidy(x.text) for x in edits)
 
     def _fingerprint(self, finding: Finding, paths: Iterable[str] = ()) -> Fingerprint:
         path = finding.path or ""
