@@ -113,6 +113,11 @@ class GitHub(Forge):
         return headers | {"X-Hub-Signature-256": signature(body)}, body
 
     def admit(self, request):
+        former, by_id = "/api/v3/repos/acme/former-name", "/api/v3/repositories/99"
+        if request.path.startswith(former):
+            moved = self.url + request.path.replace(former, by_id)
+            raise Refusal(301, {"message": "Moved Permanently", "url": moved}, {"Location": moved})
+        request.path = request.path.replace(by_id, REPO)
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
         if request.path.endswith(("/installation", "/access_tokens")):
             self._admit_app(token)
@@ -175,13 +180,7 @@ class GitHub(Forge):
             raise Refusal(403, "Resource not accessible by integration")
         return self._user(self.login)
 
-    @route("GET", "/api/v3/repos/acme/former-name(.*)")
-    def renamed(self, request, rest):
-        moved = f"{self.url}/api/v3/repositories/99{rest}"
-        raise Refusal(301, {"message": "Moved Permanently", "url": moved}, {"Location": moved})
-
     @route("GET", rf"{REPO}/installation")
-    @route("GET", "/api/v3/repositories/99/installation")
     def installation(self, request):
         return {"id": 7, "app_slug": "our-jury"}
 
@@ -197,7 +196,6 @@ class GitHub(Forge):
         }
 
     @route("GET", REPO)
-    @route("GET", "/api/v3/repositories/99")
     def repository(self, request):
         person = not self.login.endswith("[bot]")
         rights = {"pull": person, "push": person and self.login in self.writers}
