@@ -1,7 +1,12 @@
 """Have CodeJury and mini-swe-agent build the same upstream commits, and compare what it takes.
 
     python benchmarks/delivery.py prepare CASES --work DIR [CASE...]
+    python benchmarks/delivery.py check CASES --work DIR [CASE...]
     python benchmarks/delivery.py run CASES --work DIR --base-url http://127.0.0.1:8399/v1 [CASE...]
+    python benchmarks/delivery.py table CASES --work DIR [CASE...]
+
+`check` shows that each commit passes its own case, and that its parent fails. `table` prints the
+cases that every tool has finished.
 
 CASES holds one JSON object a line:
 
@@ -164,35 +169,53 @@ def passes(command: str, repository: Path, env: Json) -> bool:
     return not done.returncode
 
 
+def restored(folder: Path) -> Path:
+    """The checkout as it was prepared, with no cache that would shorten the next run."""
+    if not (folder / "prepared").exists():
+        sys.exit(f"{folder} is not prepared. Run `prepare` first.")
+    repository = folder / "repository"
+    first = git(repository, "rev-list", "--max-parents=0", "HEAD").strip()
+    git(repository, "reset", "-q", "--hard", first)
+    git(repository, "clean", "-qfd", "-e", ".venv", "-e", "node_modules", "-e", "vendor")
+    for cache in (folder / "codejury", folder / "home/.cache", *repository.glob(".*_cache")):
+        shutil.rmtree(cache, ignore_errors=True)
+    (folder / "judged").unlink(missing_ok=True)
+    return repository
+
+
+def judged(case: Json, repository: Path, env: Json) -> tuple[bool, bool]:
+    """Whether the upstream tests pass, and whether the project's checks do."""
+    checks = [passes(command, repository, env) for command in case["checks"]]
+    export(case, case["commit"], repository, *case["tests"])
+    return passes(case["test"], repository, env), all(checks)
+
+
+def check(folder: Path, case: Json) -> bool:
+    repository, env = restored(folder), variables(case, folder)
+    export(case, case["commit"], repository, *case["tests"])
+    parent = passes(case["test"], repository, env)
+    export(case, case["commit"], repository)
+    solved, clean = judged(case, repository, env)
+    print(f"{case['id']}: parent passes: {parent}; commit passes: {solved}; is clean: {clean}")
+    return solved and clean and not parent
+
+
 def measure(options: argparse.Namespace, tool: str, case: Json) -> Json:
     folder = options.work / f"{tool}-{case['id']}"
     if (folder / "result.json").exists():
         return json.loads((folder / "result.json").read_text())
-    if not (folder / "prepared").exists():
-        sys.exit(f"{folder} is not prepared. Run `prepare` first.")
-    repository, env, calls = folder / "repository", variables(case, folder), []
-    git(
-        repository,
-        "reset",
-        "-q",
-        "--hard",
-        git(repository, "rev-list", "--max-parents=0", "HEAD").strip(),
-    )
-    git(repository, "clean", "-qfd", "-e", ".venv", "-e", "node_modules", "-e", "vendor")
-    shutil.rmtree(folder / "codejury", ignore_errors=True)
+    repository, env, calls = restored(folder), variables(case, folder), []
     with metered(options.base_url, options.model, calls) as url:
         start = time.monotonic()
         delivered = TOOLS[tool](options.work, repository, case, url, env)
         own_seconds = time.monotonic() - start - waiting_seconds(calls)
     start = time.monotonic()
-    checks = [passes(command, repository, env) for command in case["checks"]]
-    export(case, case["commit"], repository, *case["tests"])
-    solved = passes(case["test"], repository, env)
+    solved, clean = judged(case, repository, env)
     row = {
         "tool": tool,
         "case": case["id"],
         "solved": delivered and solved,
-        "clean": delivered and all(checks),
+        "clean": delivered and clean,
         "calls": sum(not call.reviewing for call in calls),
         "bytes": sum(call.size for call in calls if not call.reviewing),
         "review_bytes": sum(call.size for call in calls if call.reviewing),
@@ -224,7 +247,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("verb", choices=["prepare", "run"])
+    parser.add_argument("verb", choices=["prepare", "check", "run", "table"])
     parser.add_argument("file", type=Path, metavar="CASES")
     parser.add_argument("cases", nargs="*", help="default: all")
     parser.add_argument("--base-url", default="http://127.0.0.1:8399/v1", help="OpenAI-compatible")
@@ -242,8 +265,18 @@ def main() -> None:
     if unknown := set(options.cases) - known.keys():
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
     options.work, tools = options.work.resolve(), options.tool or list(TOOLS)
-    runs = [(tool, known[id]) for id in options.cases or known for tool in tools]
-    if options.verb == "run":
+    ids = options.cases or list(known)
+    if options.verb == "check":
+        sound = [check(options.work / f"{tools[0]}-{id}", known[id]) for id in ids]
+        sys.exit(not all(sound))
+    if options.verb == "table":
+        ids = [
+            i
+            for i in ids
+            if all(options.work.joinpath(f"{t}-{i}/result.json").exists() for t in tools)
+        ]
+    runs = [(tool, known[id]) for id in ids for tool in tools]
+    if options.verb in ("run", "table"):
         with ThreadPoolExecutor(options.jobs) as pool:
             report(list(pool.map(lambda run: measure(options, *run), runs)), tools)
         return

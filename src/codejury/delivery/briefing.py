@@ -53,7 +53,7 @@ def plan_text(plan: Plan | None) -> str:
     if plan is None:
         return ""
     steps = [
-        f"{number}. {', '.join(map(_place, step.targets))}: {step.change}"
+        f"{number}. {places_text(map(_place, step.targets))}: {step.change}"
         for number, step in enumerate(plan.steps, 1)
         if step.change
     ]
@@ -62,9 +62,16 @@ def plan_text(plan: Plan | None) -> str:
     return "\n".join(filter(None, [plan.summary, *steps, *risks, *gaps]))
 
 
-def callers_text(plan: Plan | None) -> str:
-    targets = plan.targets if plan else []
-    return bullets(f"{t.symbol}: {', '.join(t.callers)}" for t in targets if t.callers)
+def places_text(places: Iterable[str], between: str = "; ") -> str:
+    """From `a.py::x` and `a.py::y`, `a.py::x, y`."""
+    by_path: dict[str, list[str]] = {}
+    for path, _, symbol in (place.partition("::") for place in dict.fromkeys(places)):
+        by_path.setdefault(path, []).extend(filter(None, [symbol]))
+    return between.join(f"{p}::{', '.join(names)}" if names else p for p, names in by_path.items())
+
+
+def callers_text(targets: Iterable[Target]) -> str:
+    return bullets(f"{t.symbol}: {places_text(t.callers)}" for t in targets if t.callers)
 
 
 def tests_text(suites: Iterable[SuiteReport]) -> str:

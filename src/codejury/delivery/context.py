@@ -1,7 +1,8 @@
 """What every stage of a delivery works with."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from contextlib import asynccontextmanager
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from codejury.review.run import RunContext
 from codejury.workspace.changes import between
 
 LOOKUPS_PER_ROUND = 4
+_T = TypeVar("_T")
 
 
 class GiveUp(Exception):
@@ -29,6 +31,14 @@ class GiveUp(Exception):
 
 class DeliveryContext(RunContext, frozen=True, kw_only=True):
     clone: Clone
+    _results: dict[Hashable, Any] = {}
+
+    async def once(self, key: Hashable, work: Callable[[], Awaitable[_T]]) -> _T:
+        """So that a job runs nothing twice on the same tree."""
+        if key not in self._results:
+            self._results[key] = await work()
+        result: _T = self._results[key]
+        return result
 
     def mask(self, text: str) -> str:
         return self.models.masker.mask(text)
@@ -66,7 +76,7 @@ class DeliveryContext(RunContext, frozen=True, kw_only=True):
             yield replace(
                 change,
                 repository=self.clone.project,
-                label=f"delivery {delivery.id}",
+                label=delivery.title,
                 branch=delivery.branch,
             )
 

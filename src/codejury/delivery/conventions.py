@@ -24,39 +24,47 @@ _TEMPLATE = (
 )
 _ABOUT_CODE = (
     r"(?i)\b(tests?|lint\w*|format\w*|style|change-?log|changes\.\w+|fragments?|docs|docstrings?"
-    r"|document\w*|typ(es|ing)|annotat\w+|stubs?|coverage|compatib\w+|deprecat\w+|generat\w+"
-    r"|version(added|changed)|wrap\w*|naming|indent\w*|public api|dependenc\w+)\b"
+    r"|document\w*|typ(es|ings?)|annotat\w+|stubs?|coverage|compatib\w+|deprecat\w+|generat\w+"
+    r"|version(added|changed| number)|wrap\w*|naming|indent\w*|public api|dependenc\w+|imports?"
+    r"|readme|comments|blank lines?|quotes)\b"
 )
-_DEMANDS = r"(?i)\b(must|should|always|never|do not|don't|please|make sure|ensure|add|use|update)\b"
-_ABOUT_SETUP = (
+_RULES = r"(?i)\b(must|always|never|do not|don['’]t|avoid|required)\b"
+_ADVICE = r"(?i)\b(should|please|make sure|ensure|add|use|update|write|follow|prefer|document)\b"
+# What a role cannot act on: the tools are run for it, and it deals with no person.
+_ABOUT_PROCESS = (
     r"(?i)\b(install\w*|fork|clone|conduct|virtual ?env\w*|browser|collaborators?|approv\w+"
-    r"|merg\w+|releas(e|es|ing)|feedback)\b"
+    r"|merg\w+|feedback|run(s|ning)?|[tn]ox|thanks?|welcomes?|contribut\w+|security|issues"
+    r"|discuss\w*|questions?|pull requests?|PRs?|branch|amend|git)\b"
 )
+# Comment marks, headings, tables, directives and the targets of links.
+_LAYOUT = r"(?m)<!-+|-+->|^(\[[^\]\n]+\]: .*|#+ .*|(.+\n)?[-=~^]{3,}$|\|.*|\.\. .*)"
 _LONGEST_PASSAGE = 450
 _TEMPLATE_BYTES = 3000
-_CHANGELOG_BYTES = 350
+_SHORT_BYTES = 600  # of a file in which every passage may be a rule
+_SAME_OPENING = 40
 _FILE_BYTES = 100_000  # read of each
 
 
 async def conventions(context: DeliveryContext, paths: Collection[str], limit: int) -> str:
-    """About `limit` bytes. What is too long is cut down to its passages that speak of code."""
+    """What is long for the `limit` is cut down to the passages that ask most of a change."""
     trusted, wanted = context.trusted, context.settings.review_context
     paths = [*paths] or ["README"]  # the root's rule files apply before any file is known
     guidance = await load_guidance(trusted, paths, await load_rules(trusted), wanted, ())
-    rules = guidance.for_paths(paths)
-    share = limit * 2 // max(len(rules), 1)
+    # One that only includes another, as `@AGENTS.md` does, says nothing itself.
+    rules = [r for r in guidance.for_paths(paths) if not re.fullmatch(r"\s*@\S+\s*", r[1])]
+    share = limit * 3 // 2 // max(len(rules), 1)
     parts = [f"## {title}\n{_shortened(text, share)}" for title, text in rules]
     return "\n".join(filter(None, [*parts, await contribution_rules(trusted, limit)]))
 
 
 async def contribution_rules(tree: Tree, limit: int) -> str:
     """The conventions that a review does not read by itself."""
-    parts = []
+    parts: list[str] = []
     for pattern, share in ((_CONTRIBUTING, limit), (_TEMPLATE, limit // 2)):
         path, text = await _first(tree, pattern)
-        if digest := _digest(text, share):
+        if digest := _digest(text, share, "".join(parts)):
             parts.append(f"## From {path}\n{digest}")
-    return "\n".join(filter(None, [*parts, await _changelog(tree)]))
+    return "\n".join(filter(None, [*parts, await _changelog(tree, limit // 5)]))
 
 
 async def pull_request_template(tree: Tree) -> str:
@@ -69,42 +77,58 @@ async def _first(tree: Tree, pattern: str) -> tuple[str, str]:
     return path, "\n".join(split_lines(content)).removeprefix("\ufeff").strip()
 
 
-async def _changelog(tree: Tree) -> str:
-    if fragments := sorted(path for path in await tree.blobs() if re.fullmatch(_FRAGMENT, path)):
-        path, text = await _first(tree, re.escape(fragments[-1]))
-        kept = f"One file for each change in {posixpath.dirname(path)}/, such as {path}:"
-    else:
-        path, text = await _first(tree, CHANGELOG)
-        kept = f"{path} begins:"
-    return path and f"## Changelog\n{kept}\n{clipped(text, _CHANGELOG_BYTES)}"
+async def _changelog(tree: Tree, limit: int) -> str:
+    """Dev is shown the start of a single changelog once the plan names it."""
+    fragments = sorted(path for path in await tree.blobs() if re.fullmatch(_FRAGMENT, path))
+    path, text = await _first(tree, re.escape(fragments[-1]) if fragments else CHANGELOG)
+    if not fragments:
+        return path and f"The changelog is {path}."
+    kept = f"The changelog is one file for each change in {posixpath.dirname(path)}/"
+    return f"{kept}, such as {path}:\n{clipped(text, limit)}"
 
 
 def _shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else _digest(text, limit) or clipped(text, limit)
 
 
-def _digest(text: str, limit: int) -> str:
-    """All of a short text. Of a long one, the passages that ask most of code, in their order."""
-    passages = list(_passages(text))
-    if sum(map(len, passages)) <= limit // 2:
-        return "\n".join(passages)
-
-    def weight(passage: str) -> float:
-        topics = len({found[0].lower() for found in re.finditer(_ABOUT_CODE, passage)})
-        demands = bool(re.search(_DEMANDS, passage))
-        return min(topics, 3) + demands - 2 * bool(re.search(_ABOUT_SETUP, passage))
-
+def _digest(text: str, limit: int, said: str = "") -> str:
+    """The passages that ask most of a change, in their order, but for those already `said`."""
+    passages = [passage for passage in _passages(text) if passage[:_SAME_OPENING] not in said]
+    least = 0 if sum(map(len, passages)) <= _SHORT_BYTES else 2
     kept = set()
-    for passage in sorted(passages, key=weight, reverse=True):
-        if weight(passage) >= 2 and len(passage) <= limit:
+    for passage in sorted(passages, key=lambda passage: (-_weight(passage), len(passage))):
+        if _weight(passage) >= least and len(passage) <= limit:
             kept.add(passage)
             limit -= len(passage) + 1
     return "\n".join(passage for passage in passages if passage in kept)
 
 
+def _weight(passage: str) -> int:
+    """A firm rule about the change outranks all else."""
+    topics = min(len({found[0].lower() for found in re.finditer(_ABOUT_CODE, passage)}), 2)
+    process = bool(re.search(_ABOUT_PROCESS, passage))
+    if re.search(_RULES, passage):
+        return 2 + 3 * bool(topics) - process
+    return topics + bool(re.search(_ADVICE, passage)) - 2 * process
+
+
 def _passages(text: str) -> Iterable[str]:
-    """Paragraphs and list items, without headings and the addresses of links."""
-    text = re.sub(r"<!--|-->|(?m:^\[[^\]\n]+\]: .*|^#+ .*|^[-=~]{3,}$)", "", text)
-    text = re.sub(r"!?\[([^\[\]\n]{2,200})\]\([^()\n]*\)", r"\1", text)
-    pieces = re.split(r"\n[ \t]*\n|\n(?=[ \t]*(?:[-*]|\d+\.) )", text)
-    return dict.fromkeys(" ".join(p.split())[:_LONGEST_PASSAGE] for p in pieces if p.strip())
+    """Paragraphs and list items. One that ends in a colon keeps the short list that it opens."""
+    text = re.sub(r"(?ms)^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", r"\1", text)
+    text = re.sub(_LAYOUT, "", text)
+    text = re.sub(r"!?\[([^\[\]]{2,200})\]\([^()\n]*\)", r"\1", text)
+    text = re.sub(r"`([^`<>]{2,200}?)\s*<[^<>\s]+>`_+", r"\1", text)
+    blocks = [block for block in re.split(r"\n[ \t]*\n", text) if block.strip()]
+    passages = []
+    while blocks:
+        block = blocks.pop(0)
+        if block.rstrip().endswith(":") and blocks:
+            joined = " ".join(f"{block} {blocks[0]}".split())
+            if len(joined) <= _LONGEST_PASSAGE:
+                passages.append(joined)
+                del blocks[0]
+                continue
+        items = re.split(r"\n(?=[ \t]*(?:[-*]|[\d#]+\.) )", block)
+        passages += (" ".join(item.split())[:_LONGEST_PASSAGE] for item in items)
+    # A mere address, or the opening of something that is not shown, is of no use.
+    return dict.fromkeys(p for p in passages if p and "://" not in p[:10] and p[-1] != ":")

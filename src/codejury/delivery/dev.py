@@ -160,12 +160,10 @@ async def _formatted(delivery: Delivery, context: DeliveryContext) -> Delivery:
 
 async def _inspected(delivery: Delivery, context: DeliveryContext) -> tuple[Delivery, str]:
     """What a hook fixes by itself is taken, and costs no call."""
-    delivery, found = await inspect(delivery, context, delivery.draft or delivery.tip, quick=True)
+    delivery, found = await inspect(delivery, context, delivery.draft or delivery.tip)
     if found.files:
         delivery = await _with_files(delivery, context, found.files)
-        delivery, found = await inspect(
-            delivery, context, delivery.draft or delivery.tip, quick=True
-        )
+        delivery, found = await inspect(delivery, context, delivery.draft or delivery.tip)
     return delivery, found.failures
 
 

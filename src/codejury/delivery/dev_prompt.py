@@ -11,11 +11,12 @@ from codejury.delivery.excerpts import Wanted, excerpts
 from codejury.domain.deliveries import Delivery
 from codejury.domain.masking import is_secret_file
 from codejury.domain.seats import Seat
+from codejury.domain.tickets import Target
 from codejury.models import prompts
 from codejury.models.types import Prompt
 from codejury.review.context.listing import clipped
 
-_CONVENTION_BYTES = 2000
+_CONVENTION_BYTES = 1000
 _PLACES_CITED = 8
 
 
@@ -24,13 +25,22 @@ async def dev_prompt(
 ) -> Prompt:
     planned = _planned(delivery)
     paths = [item.path for item in planned]
+    # Once the plan has been carried out, the diff says more than its steps.
+    plan = delivery.plan
+    plan = replace(plan, steps=()) if plan and delivery.attempts and not delivery.draft else plan
     order = sections(
         ("The project's conventions", await conventions(context, paths, _CONVENTION_BYTES)),
-        ("The plan", plan_text(delivery.plan)),
-        ("Callers, which must keep working", callers_text(delivery.plan)),
+        ("The plan", plan_text(plan)),
+        (
+            "Callers in other files",
+            callers_text(map(_outside_callers, plan.targets if plan else ())),
+        ),
     )
-    # This number keeps a new attempt from being answered out of the journal.
-    turn = f"(Our reference: {delivery.job.number}.{delivery.revisions}.{delivery.dev_calls})"
+    # These numbers keep a new attempt from being answered out of the journal.
+    turn = (
+        f"This is call {delivery.dev_calls + 1} of round {delivery.revisions + 1}, "
+        f"in session {delivery.job.number} on this work."
+    )
     brief = sections(
         ("What you must now answer", delivery.feedback), ("Your last turn", delivery.setback)
     )
@@ -49,7 +59,7 @@ async def dev_prompt(
     done = "\n".join(text if fits else clipped(text, share) for text in diffs.values())
     if diffs:
         # A file that Dev has changed is in the diff. One that it has only read is not sent again.
-        unfinished = {target.path for target in delivery.plan.targets} if delivery.plan else set()
+        unfinished = {target.path for target in plan.targets} if plan else set()
         unfinished = (unfinished - diffs.keys()) | set(delivery.revisit)
         planned = [item for item in planned if item.path in unfinished]
     tree = await context.clone.tree(delivery.draft or delivery.tip)
@@ -57,6 +67,11 @@ async def dev_prompt(
     code = await excerpts(tree, wanted, context.models.masker, limit - len(done), for_editing=True)
     shown = sections(("Your change so far, already applied", done), ("The code as it is now", code))
     return replace(prompt, shared=f"{prompt.shared}\n\n{shown}")
+
+
+def _outside_callers(target: Target) -> Target:
+    outside = (place for place in target.callers if not place.startswith(f"{target.path}::"))
+    return replace(target, callers=tuple(outside))
 
 
 async def _diffs(delivery: Delivery, context: DeliveryContext) -> dict[str, str]:

@@ -12,15 +12,16 @@ from codejury.domain.masking import Masker, is_secret_file
 from codejury.knowledge.indexing.terms import terms
 from codejury.knowledge.parsing.outline import definitions
 from codejury.languages.facts import Definition
-from codejury.languages.paths import grammar_of, is_test_file
+from codejury.languages.paths import ecosystem_of, grammar_of, is_test_file
 
 SMALL_FILE_CHARS = 2500  # shown whole: a lookup for the rest would cost more
 _HEADER_CHARS = 900
 _AROUND_LINES = 8
 _GUESSES = 2
 _PASSAGES = 3
-_CHANGELOG_LINES = 20
+_BEFORE_CHARS, _AFTER_CHARS = 200, 600  # of a line that is quoted
 _DEFINITION_CHARS = 9000  # of one that is named; a longer one is shown in part
+_SKIMMED_CHARS = 2400  # the same for a test, and for a role that only reads
 _HOLDER_CHARS = 4000  # of one that merely holds a line
 _HELPERS = 20
 _LONGEST_DOC_LINES = 6
@@ -88,7 +89,7 @@ def _choose(
     chosen = [d for name in symbols for d in find_definition(found, name)]
     numbers = [number for item in wanted for number in item.lines]
     quoted = (n for s in symbols if not find_definition(found, s) for n in _holding(lines, s))
-    spans: list[Span] = [(number - _AROUND_LINES, number + 2 * _AROUND_LINES) for number in quoted]
+    spans: list[Span] = [_around(lines, number) for number in quoted]
     for number in numbers:
         holders = [d for d in found if d.start <= number <= d.end]
         holders = [
@@ -99,7 +100,7 @@ def _choose(
         chosen += holders[:1]
         spans += [] if holders else [(number - _AROUND_LINES, number + _AROUND_LINES)]
     if re.fullmatch(CHANGELOG, wanted[0].path):
-        return [(1, _CHANGELOG_LINES), *spans]
+        return _newest_entries(lines, spans)
     guessing = for_editing and not (chosen or spans or is_test_file(wanted[0].path))
     if guessing and sum(map(len, lines)) <= _DEFINITION_CHARS:
         return whole  # a wrong guess would cost a whole call
@@ -110,17 +111,39 @@ def _choose(
         if sum(map(len, lines)) <= _HOLDER_CHARS:
             return whole
         spans = _best_passages(lines, (1, len(lines)), about)
-    for long in [d for d in chosen if _size(lines, d) > _DEFINITION_CHARS]:
+    skims = not for_editing or is_test_file(wanted[0].path)
+    longest = _SKIMMED_CHARS if skims else _DEFINITION_CHARS
+    for long in [d for d in chosen if _size(lines, d) > longest]:
         chosen.remove(long)
         members = [d for d in found if d.name.startswith(f"{long.name}.")]
-        spans += _best_passages(lines, (long.start, long.end), about)
-        chosen += [
-            d for d in _likeliest(lines, members, about) if _size(lines, d) <= _HOLDER_CHARS
-        ][:_GUESSES]
+        if skims and long.kind not in ("function", "method") and members:
+            spans.append((long.line, long.line))
+        else:
+            spans += _best_passages(lines, (long.start, long.end), about)
+        chosen += [d for d in _likeliest(lines, members, about) if _size(lines, d) <= longest // 2][
+            :_GUESSES
+        ]
         spans += [(member.line, member.line) for member in members]
     owners = [o for o in found if any(d.name.startswith(f"{o.name}.") for d in chosen)]
     spans = [(d.start, d.end) for d in chosen] + spans + [(o.line, o.line) for o in owners]
-    return spans + (_imports(lines, found) if for_editing else [])
+    is_code = ecosystem_of(wanted[0].path) or found
+    return spans + (_imports(lines, found) if for_editing and is_code else [])
+
+
+def _around(lines: list[str], number: int) -> Span:
+    """A line with its neighbours, of which an import needs few."""
+    if re.match(_IMPORT, lines[number - 1]) and lines[number - 1].rstrip()[-1] not in "({":
+        return number - 1, number + 1
+    before = _within(lines, range(number - 1, max(number - _AROUND_LINES, 0), -1), _BEFORE_CHARS)
+    after = _within(lines, range(number + 1, len(lines) + 1), _AFTER_CHARS)
+    return min(before, default=number), max(after, default=number)
+
+
+def _newest_entries(lines: list[str], quoted: list[Span]) -> list[Span]:
+    """Of a changelog, from its first release's heading. The older ones repeat its words."""
+    heading = r"(?i)\W*(unreleased|next|(v|version )?\d+\.\d)"
+    first = next((n for n, line in enumerate(lines, 1) if re.match(heading, line)), 1)
+    return [(max(first - 2, 1), _around(lines, first)[1]), *sorted(quoted)[:1]]
 
 
 def _size(lines: list[str], definition: Definition) -> int:

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from codejury.domain.change import Change, FileChange
 from codejury.domain.deliveries import Delivery
+from codejury.domain.report import NOT_WAITED_FOR
 from codejury.domain.tickets import Target
 from codejury.knowledge.parsing.outline import definitions
 from codejury.languages.paths import ecosystem_of, is_test_file, supports_tests
@@ -20,6 +21,7 @@ async def qualifies(delivery: Delivery, change: Change) -> bool:
         delivery.attempts == 1
         and not (delivery.judgement or delivery.instructions or delivery.fixes)
         and {suite.signal for suite in delivery.tests} == {"green"}
+        and not any(NOT_WAITED_FOR in suite.detail for suite in delivery.tests)
         and _is_trivial(delivery)
         and _is_small(change)
         and await _edits_what_was_planned(delivery, change)

@@ -10,7 +10,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from codejury.delivery.briefing import bullets, sections, work_order
+from codejury.delivery.briefing import bullets, callers_text, sections, work_order
+from codejury.delivery.callers import with_callers
 from codejury.delivery.context import LOOKUPS_PER_ROUND, DeliveryContext
 from codejury.delivery.conventions import conventions
 from codejury.delivery.excerpts import Wanted, find_definition
@@ -30,12 +31,11 @@ from codejury.review.context.listing import clipped
 from codejury.workspace.git import decode_path, try_git
 from codejury.workspace.trees import EXECUTABLE, EditedTree, File
 
-_CODE_CHARS = 6000
-_CONVENTION_BYTES = 1200
+_CODE_CHARS = 4000
+_CONVENTION_BYTES = 700
 _LISTING_BYTES = 500
 _NAMES = 6
 _FILES_PER_NAME = 10
-_CALLERS = 4
 _TEST_FILES = 3
 _GUESSED_HITS = 3
 
@@ -102,12 +102,7 @@ class _Index:
         content = (await self._tree.read([path]))[path]
         if not (found := find_definition(definitions(path, content), symbol)):
             return Target(path=path, symbol=symbol, exists=symbol.encode() in content)
-        target = Target(path=path, symbol=found[0].name, exists=True)
-        with suppress(UserError):
-            hits = await self._knowledge.callers(str(target))
-            places = (f"{h.path}::{h.symbol or h.line}" for h in hits if role_of(h.path) != "test")
-            target = replace(target, callers=tuple(dict.fromkeys(places))[:_CALLERS])
-        return target
+        return await with_callers(self._knowledge, path, found[0].name)
 
 
 async def plan(delivery: Delivery, context: DeliveryContext) -> Delivery:
@@ -172,16 +167,15 @@ async def _ask(
     places = (caller.partition("::") for target in guesses for caller in target.callers)
     nearby = [Wanted(path, [symbol]) for path, _, symbol in places if not symbol.isdigit()]
     found = await retrieve(context, knowledge, tree, query, named, limit, nearby)
-    callers = bullets(f"{t.symbol}: {', '.join(t.callers)}" for t in guesses if t.callers)
     paths = [target.path for target in guesses]
     case = sections(
         ("The project's conventions", await conventions(context, paths, _CONVENTION_BYTES)),
         *found,
-        ("Callers", callers),
+        ("Callers", callers_text(guesses)),
         ("Its tests", bullets(tests)),
         ("Folders", await _folders(tree, [*paths, *tests[:1]])),
         ("Files named alike", _namesakes(await tree.blobs(), paths)),
-        ("Files that mention these names", await _mentions(delivery, context, guesses)),
+        ("Other files that mention these names", await _mentions(delivery, context, guesses)),
     )
     answer = await models.ask(
         seat,
@@ -206,8 +200,11 @@ async def _folders(tree: Tree, paths: list[str]) -> str:
     blobs = [path for path in await tree.blobs() if not path.startswith(".")]
     folders = list(dict.fromkeys(["", *map(posixpath.dirname, paths)]))[:_TEST_FILES]
     listings = ((folder, folder_listing(blobs, folder)) for folder in folders)
+    # The start of a long folder says nothing about the rest.
     return bullets(
-        f"{folder or '.'}/: {clipped(text, _LISTING_BYTES)}" for folder, text in listings if text
+        f"{folder or '.'}/: {clipped(text, _LISTING_BYTES)}"
+        for folder, text in listings
+        if text and (not folder or len(text) <= _LISTING_BYTES)
     )
 
 
@@ -219,8 +216,8 @@ def _namesakes(known: Iterable[str], paths: list[str]) -> str:
         return re.sub(r"^test_|_(test|spec)$", "", name)
 
     stems = {stem(path) for path in paths} - {"", "__init__", "index", "main"}
-    alike = (path for path in known if stem(path) in stems and path not in paths)
-    return clipped("\n".join(alike), _LISTING_BYTES)
+    alike = [path for path in known if stem(path) in stems and path not in paths]
+    return "\n".join(alike) if len(alike) <= _FILES_PER_NAME else ""
 
 
 async def _mentions(
@@ -229,16 +226,17 @@ async def _mentions(
     """The docs, types and tests that a change must keep up with are seldom among its callers."""
     spelt_as_code = re.findall(r"\b[A-Za-z]+(?:_[a-z]|[a-z][A-Z])\w*", _query(delivery))
     symbols = [target.symbol.rpartition(".")[2] for target in guesses if target.symbol]
-    lines = []
+    known, files = {target.path for target in guesses}, dict[str, list[str]]()
     names = dict.fromkeys(word for word in (*symbols, *spelt_as_code) if word.isidentifier())
     for name in list(names)[: 3 * _NAMES]:
         grep = ("grep", "-IlwFz", "-e", name, delivery.base)
         listed = decode_path((await try_git(context.clone.store, *grep)).stdout).split("\0")[:-1]
-        if 0 < len(listed) <= _FILES_PER_NAME:
-            lines.append(f"{name}: {' '.join(path.partition(':')[2] for path in listed)}")
-        if len(lines) == _NAMES:
+        others = [path for entry in listed if (path := entry.partition(":")[2]) not in known]
+        if 0 < len(others) <= _FILES_PER_NAME:
+            files[name] = others
+        if len(files) == _NAMES:
             break
-    return bullets(lines)
+    return bullets(f"{name}: {' '.join(paths)}" for name, paths in files.items())
 
 
 async def _with_shim(delivery: Delivery, context: DeliveryContext, tree: Tree) -> Tree:

@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 
-from codejury.delivery.briefing import bullets
+from codejury.delivery.briefing import bullets, places_text
 from codejury.delivery.context import DeliveryContext
 from codejury.delivery.excerpts import Wanted, excerpts
 from codejury.delivery.reading import folder_listing
 from codejury.domain.change import Tree
 from codejury.domain.masking import Masker
 from codejury.knowledge.base import Knowledge
-from codejury.languages.paths import grammar_of, role_of
+from codejury.languages.paths import grammar_of, is_test_file, role_of
 from codejury.review.context.listing import clipped
 
+_SEARCHED = 40
 _HITS = 10
+_LEADS = 3
 _HITS_BESIDE_NAMED = 4
 _QUOTED_HITS = 6
-_NEARBY_CHARS = 800
+_NEARBY_CHARS = 500
 _OVERVIEW_BYTES = 1000
 _NOTES_BYTES = 1500
 
@@ -33,9 +35,9 @@ async def retrieve(
 
     `limit` bounds the source. What is `nearby` is added where it is short.
     """
-    hits, masker = await knowledge.search(query, _HITS), context.models.masker
+    found, masker = await knowledge.search(query, _SEARCHED), context.models.masker
     # Tests and their data say little about where a change belongs.
-    hits = [hit for hit in hits if role_of(hit.path) != "test"] or hits
+    hits = ([hit for hit in found if role_of(hit.path) != "test"] or found)[:_HITS]
     if any(item.symbols for item in named):
         hits = hits[:_HITS_BESIDE_NAMED]
         extra = await _fitting(tree, nearby, masker, min(limit, _NEARBY_CHARS))
@@ -47,12 +49,14 @@ async def retrieve(
     # What was found to fit must not be cut.
     code = await excerpts(tree, wanted, masker, limit if named else limit * 3 // 2)
     others = (f"{hit.path}::{hit.symbol}" if hit.symbol else hit.path for hit in hits)
+    tests = [f"{hit.path}::{hit.symbol or ''}" for hit in found if is_test_file(hit.path)]
     notes = knowledge.notebook.recall(query, [item.path for item in wanted])
     top = folder_listing(await tree.blobs(), "")
     return [
         ("The repository", clipped(knowledge.notebook.overview(), _OVERVIEW_BYTES)),
         ("Notes from earlier deliveries", clipped(bullets(notes), _NOTES_BYTES)),
-        ("Search results, best first", bullets(dict.fromkeys(others))),
+        ("Search results, best first", places_text(others, "\n")),
+        ("Tests on the subject", places_text(tests[:_LEADS], "\n") if named else ""),
         ("At the top of the repository", "" if hits else clipped(top, _OVERVIEW_BYTES)),
         ("Code", code),
     ]

@@ -16,6 +16,7 @@ from codejury.delivery.briefing import (
     verification_text,
     work_order,
 )
+from codejury.delivery.callers import changed_with_callers
 from codejury.delivery.context import DeliveryContext, GiveUp
 from codejury.delivery.conventions import contribution_rules, conventions
 from codejury.delivery.describing import ChangeAccount, described, template_section
@@ -188,10 +189,12 @@ async def _qa(
     seat, tree = await context.seat("qa"), await context.clone.tree(delivery.tip)
     source, excluded = await _masked_code(change, context)
     paths = [file.path for file in change.files]
+    async with context.knowledge(delivery.tip) as knowledge:
+        changed = await changed_with_callers(knowledge, change)
     background = sections(
         ("The project's conventions", await conventions(context, paths, _CONVENTION_BYTES)),
         await template_section(context),
-        ("Callers of what changed", callers_text(delivery.plan)),
+        ("Callers of what changed", callers_text(changed)),
         ("Tests and checks", verification_text(delivery)),
         ("Changed too, but not shown", bullets(excluded)),
     )

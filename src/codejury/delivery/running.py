@@ -10,6 +10,7 @@ from codejury.delivery.edits import path_objection
 from codejury.delivery.environments import confined_environment
 from codejury.domain.deliveries import Delivery
 from codejury.domain.masking import has_mask
+from codejury.testing.coverage_tables import without_coverage
 from codejury.testing.experiments_tools import experiment_tools
 from codejury.testing.shell import MAX_KEPT_BYTES, MAX_KEPT_FILES, run_commands
 
@@ -42,7 +43,7 @@ async def run_for_dev(
     lines = []
     for command, ran in zip(commands, done.runs, strict=True):
         ending = "timed out" if ran.timed_out else f"exit code {ran.code}"
-        output = both_ends(context.mask(ran.output), _OUTPUT_CHARS)
+        output = both_ends(context.mask(without_coverage(ran.output, command)), _OUTPUT_CHARS)
         lines.append(f"$ {command[:300]}\n{output}\n[{ending}]")
     files = {path: content for path, content in done.files.items() if not path_objection(path)}
     if files:

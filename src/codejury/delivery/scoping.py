@@ -17,8 +17,8 @@ from codejury.store.database import Database
 from codejury.store.tickets import Tickets
 
 TICKETS = "tickets"  # the kind of approval
-_CODE_CHARS = 2500
-_CONVENTION_BYTES = 600
+_CODE_CHARS = 1200
+_CONVENTION_BYTES = 350
 
 
 class _Draft(Struct):

@@ -9,13 +9,14 @@ from codejury.delivery.checks import Checked, run_checks
 from codejury.delivery.context import DeliveryContext
 from codejury.delivery.environments import environment_of, test_environment_for
 from codejury.delivery.fixes import check_fixes
-from codejury.delivery.new_tests import failing_on_base
+from codejury.delivery.new_tests import failing_on_base, run_new_tests_on_base
 from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.domain.report import SuiteReport
 from codejury.languages.paths import EXAMPLE_FOLDERS, is_manifest, is_test_file
+from codejury.review.proving.blame import edits_of
 from codejury.store.approvals import Approvals
-from codejury.testing.compare import SMALL_SUITE, Comparison, compare, find_suites
+from codejury.testing.compare import Comparison, compare, find_suites
 from codejury.testing.runners.base import Suite
 
 INSTALL = "install"  # the kind of approval
@@ -27,7 +28,7 @@ _NO_SANDBOX = SuiteReport(
 
 
 async def gate(delivery: Delivery, context: DeliveryContext) -> Delivery:
-    delivery, found = await inspect(delivery, context, delivery.tip, quick=False)
+    delivery, found = await inspect(delivery, context, delivery.tip)
     suites = delivery.tests
     ran = Comparison(suites).signal != "green" and _NO_SANDBOX not in suites
     if ran and not delivery.install_failed and (changed := await _new_manifests(delivery, context)):
@@ -38,72 +39,76 @@ async def gate(delivery: Delivery, context: DeliveryContext) -> Delivery:
 
 
 async def inspect(
-    delivery: Delivery, context: DeliveryContext, commit: str, *, quick: bool
+    delivery: Delivery, context: DeliveryContext, commit: str
 ) -> tuple[Delivery, Checked]:
-    """Tests and checks side by side, leaving out what this tree has already passed.
-
-    `quick` runs only the covering tests of a large suite.
-    """
+    """Tests and checks side by side, leaving out what this tree has already been through."""
     tree, installed = (await context.clone.tree(commit)).id, delivery.installs_from
 
     async def checks(delivery: Delivery) -> Checked:
-        passed = delivery.checked == tree and delivery.installs_from == installed
-        return Checked(delivery.checks) if passed else await run_checks(delivery, context, commit)
+        if delivery.checked == tree and delivery.installs_from == installed:
+            return Checked(delivery.checks)
+        key = ("checks", tree, delivery.base, delivery.installs_from)
+        return await context.once(key, lambda: run_checks(delivery, context, commit))
 
-    failures, passed = "", None
+    failures, result = "", None
     async with asyncio.TaskGroup() as group:
         checking = group.create_task(checks(delivery))
         if delivery.tested != tree:
-            delivery, result, whole = await _run_tests(delivery, context, commit, quick=quick)
+            on_base = group.create_task(run_new_tests_on_base(delivery, context, commit))
+            delivery, result = await _run_tests(delivery, context, commit)
             failures = failures_text(result, context)
             own = [s for s in result.suites if s.signal != "no_signal" or not _is_example(s.name)]
             suites = tuple(replace(s, detail=context.mask(s.detail)) for s in own or result.suites)
             delivery = replace(delivery, tests=suites, tested=None)
-            passed = result.passed if whole else None
+            if failures:
+                on_base.cancel()
     # An environment that was built meanwhile may hold linters that the checkout lacked.
     found = checking.result() if delivery.installs_from == installed else await checks(delivery)
     delivery = replace(delivery, checks=found.reports, checked=None if found.failures else tree)
-    if passed is not None and not (failures or found.failures):
-        new_test = await failing_on_base(delivery, context, commit, passed)
+    if result and not (failures or found.failures):
+        new_test = await failing_on_base(delivery, context, commit, result.passed)
         delivery = replace(delivery, tested=tree, new_test=new_test)
     return delivery, replace(found, failures="\n\n".join(filter(None, [failures, found.failures])))
 
 
 async def _run_tests(
-    delivery: Delivery, context: DeliveryContext, commit: str, *, quick: bool
-) -> tuple[Delivery, Comparison, bool]:
-    """With the tools at hand; an environment is built only for a suite that those cannot run.
-
-    The last value says whether all the tests were asked for.
-    """
+    delivery: Delivery, context: DeliveryContext, commit: str
+) -> tuple[Delivery, Comparison]:
+    """With the tools at hand; an environment is built only for a suite that those cannot run."""
     test_env = await test_environment_for(delivery, context)
     if test_env is None:
-        return delivery, Comparison((_NO_SANDBOX,)), True
+        return delivery, Comparison((_NO_SANDBOX,))
+    tree = await context.clone.tree(commit)
     async with context.change(delivery, commit) as change:
-        found = await find_suites(change, await context.clone.tree(commit), test_env.tests)
+        found = await find_suites(change, tree, test_env.tests)
         named = [*(delivery.plan.tests if delivery.plan else ()), *(f.path for f in change.files)]
-        large = (suite for suite in found[1].suites if len(suite.tests) > SMALL_SUITE)
-        partly = quick and any(suite.command.runner.by_file for suite in large)
-        result = await compare(
-            change,
-            test_env,
-            db=context.db,
-            first=[path for path in dict.fromkeys(named) if is_test_file(path)],
-            only_covering=partly,
-            found=found,
+        edits = await edits_of(change)
+        result = await context.once(
+            ("tests", tree.id, delivery.base, delivery.installs_from),
+            lambda: compare(
+                change,
+                test_env,
+                db=context.db,
+                first=[path for path in dict.fromkeys(named) if is_test_file(path)],
+                hints=list(dict.fromkeys(name for edit in edits for name in edit.names[:1])),
+                # No model reviews a verified fix, so all of the tests must speak for it.
+                wait=None if delivery.repairs else test_env.tests.wait,
+                found=found,
+                emit=context.emit,
+            ),
         )
     lacking = any(_lacks_tools(suite, result) for suite in found[1].suites)
     settled = result.regressions or result.doubts or not lacking
     if settled or delivery.installs_from or delivery.install_failed:
-        return delivery, result, not partly
+        return delivery, result
     installing = replace(delivery, installs_from=delivery.base)
     try:
         if await environment_of(installing, context):
-            return await _run_tests(installing, context, commit, quick=quick)
+            return await _run_tests(installing, context, commit)
     except UserError as error:
         delivery = context.noted(delivery, f"No test environment could be built: {error}")
-        return replace(delivery, install_failed=True), result, not partly
-    return installing, result, not partly
+        return replace(delivery, install_failed=True), result
+    return installing, result
 
 
 def _lacks_tools(suite: Suite, result: Comparison) -> bool:

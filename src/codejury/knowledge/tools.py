@@ -1,5 +1,6 @@
 """The verbs as short text replies, for the shim and for models' lookups."""
 
+import re
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from codejury.models.types import Tool
 VERBS = ("search", "lookup", "callers", "expand", "outline", "snippet", "grep")
 _MORE_VERBS = ("symbol", "callees", "tests")
 _REPLY_CHARS, _SNIPPET_CHARS = 2400, 6000
+_REST_CHARS, _LINES_NAMED = 450, 6
 _MOST_LINES = 60
 _WITH_SOURCE = 3  # definitions
 _DESCRIPTION = (
@@ -42,7 +44,24 @@ async def reply(knowledge: Knowledge, verb: str, argument: str) -> str:
     places = [replace(hit, snippet="") for hit in hits] if sources else hits
     text = "\n\n".join([listing(places), *map(str, sources)])
     limit = _SNIPPET_CHARS if verb == "snippet" else _REPLY_CHARS
-    return text if len(text) <= limit else text[: limit - 12].rpartition("\n")[0] + "\n[more cut]"
+    if len(text) <= limit:
+        return text
+    shown = text[: limit - _REST_CHARS].rpartition("\n")[0]
+    return f"{shown}\n[{_rest(hits, shown)[: _REST_CHARS - 3]}]"
+
+
+def _rest(hits: list[Hit], shown: str) -> str:
+    """Where to find what did not fit."""
+    lines: dict[str, list[str]] = {}
+    for hit in hits:
+        if not re.search(rf"{re.escape(hit.path)}:{hit.line}\b", shown):
+            lines.setdefault(hit.path, []).append(str(hit.line))
+    places = " ".join(
+        f"{path}:{','.join(numbers[:_LINES_NAMED])}" for path, numbers in lines.items()
+    )
+    return "Cut. For more, narrow the query or ask for snippet PATH:FROM-TO." + (
+        places and f" Also at {places}"
+    )
 
 
 def lookup_tools(knowledge: Knowledge) -> list[Tool]:
