@@ -118,7 +118,7 @@ def test_the_plan_is_checked_against_the_index(crew, repo):
     crew.script(planner={"steps": [step]})
     deliver()
     told = crew.to("dev")[0].text
-    assert "calc.py::add, calc.py::ghost (new)" in told
+    assert "calc.py::add, ghost (new)" in told
     assert "add: cart.py::total" in told
     assert "No step meets this, so you must: add(2, 3) is 5" in told
 

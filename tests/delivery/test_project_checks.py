@@ -55,7 +55,8 @@ def test_a_package_script_counts_only_what_is_new_and_a_missing_tool_is_named(cr
         "lint": "npm run lint:docs",
         "lint:docs": "! grep -n TODO *.md",
         "lint:fix": "exit 1",
-        "test:types": "no-such-checker",
+        "test:types": "npm run test:types:js",
+        "test:types:js": "no-such-checker",
     }
     repo.commit({"package.json": json.dumps({"scripts": scripts}), "OLD.md": "TODO one\n"})
     slip = {"path": "README.md", "append": "TODO two\n"}
@@ -65,10 +66,10 @@ def test_a_package_script_counts_only_what_is_new_and_a_missing_tool_is_named(cr
     assert "TODO two" in second and "TODO one" not in second
     assert [check["name"] for check in done["checks"]] == [
         "npm run lint:docs",
-        "npm run test:types",
+        "npm run test:types:js",
     ]
     unchecked = done["pull_request"]["body"].partition("## Not checked")[2]
-    assert "test:types: not installed" in unchecked and "fails on the base too" in unchecked
+    assert "test:types:js: not installed" in unchecked and "fails on the base too" in unchecked
 
 
 def test_what_a_pre_commit_hook_fixes_is_kept_and_what_it_rejects_goes_back(crew, repo, tools):

@@ -63,7 +63,7 @@ def plan_text(plan: Plan | None) -> str:
 
 
 def places_text(places: Iterable[str], between: str = "; ") -> str:
-    """From `a.py::x` and `a.py::y`, `a.py::x, y`."""
+    """Each file is named once, as in `a.py::x, y`."""
     by_path: dict[str, list[str]] = {}
     for path, _, symbol in (place.partition("::") for place in dict.fromkeys(places)):
         by_path.setdefault(path, []).extend(filter(None, [symbol]))

@@ -227,7 +227,9 @@ async def _mentions(
     spelt_as_code = re.findall(r"\b[A-Za-z]+(?:_[a-z]|[a-z][A-Z])\w*", _query(delivery))
     symbols = [target.symbol.rpartition(".")[2] for target in guesses if target.symbol]
     known, files = {target.path for target in guesses}, dict[str, list[str]]()
-    names = dict.fromkeys(word for word in (*symbols, *spelt_as_code) if word.isidentifier())
+    names = dict.fromkeys(
+        word for word in (*symbols, *spelt_as_code) if word.isidentifier() and word[:2] != "__"
+    )
     for name in list(names)[: 3 * _NAMES]:
         grep = ("grep", "-IlwFz", "-e", name, delivery.base)
         listed = decode_path((await try_git(context.clone.store, *grep)).stdout).split("\0")[:-1]

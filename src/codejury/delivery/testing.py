@@ -15,6 +15,7 @@ from codejury.domain.errors import UserError
 from codejury.domain.report import SuiteReport
 from codejury.languages.paths import EXAMPLE_FOLDERS, is_manifest, is_test_file
 from codejury.review.proving.blame import edits_of
+from codejury.review.proving.callers import find_callers
 from codejury.store.approvals import Approvals
 from codejury.testing.compare import Comparison, compare, find_suites
 from codejury.testing.runners.base import Suite
@@ -83,6 +84,7 @@ async def _run_tests(
         found = await find_suites(change, tree, test_env.tests)
         named = [*(delivery.plan.tests if delivery.plan else ()), *(f.path for f in change.files)]
         edits = await edits_of(change)
+        callers = await find_callers(edits, found[1].suites, tree)
         result = await context.once(
             ("tests", tree.id, delivery.base, delivery.installs_from),
             lambda: compare(
@@ -91,6 +93,7 @@ async def _run_tests(
                 db=context.db,
                 first=[path for path in dict.fromkeys(named) if is_test_file(path)],
                 hints=list(dict.fromkeys(name for edit in edits for name in edit.names[:1])),
+                callers=callers,
                 # No model reviews a verified fix, so all of the tests must speak for it.
                 wait=None if delivery.repairs else test_env.tests.wait,
                 found=found,

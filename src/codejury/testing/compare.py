@@ -33,7 +33,6 @@ from codejury.testing.suites import Affected, affected_suites
 from codejury.testing.summary import RunScope, listed, summarise
 from codejury.testing.warming import warm
 
-SMALL_SUITE = 40  # files
 ONLY_PROSE = "only prose changed"
 _T = TypeVar("_T")
 

@@ -111,6 +111,9 @@ async def _coverage(
         indirect = near + (of_folder if len(of_folder) <= 2 * FEW else [])
     if code and not {*direct, *indirect}.difference(changed):
         indirect = await _indirect_users(suite, head, tests, code)
+        # A new export touches a module that everything imports, which says nothing about any test.
+        if len(indirect) > 2 * FEW and not set(mentions).isdisjoint(direct):
+            indirect = []
     files = dict.fromkeys(_whole_packages([*direct, *indirect], suite.tests))
     return Coverage(
         tuple(files),

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from codejury.domain.change import Tree
 from codejury.domain.experiments import Execution, Experiment
 from codejury.domain.paths import upwards
+from codejury.testing.coverage_tables import without_coverage
 from codejury.testing.environment import TestEnvironment, open_copy
 from codejury.testing.experiments_tools import experiment_tools
 from codejury.testing.toolchains.base import Toolchain
@@ -66,7 +67,7 @@ async def run_experiment(
                 )
     except OSError as error:
         return Execution(2, not_run=f"{experiment.command[0]} did not start: {error.strerror}")
-    output = _readable(done, view.copy.as_posix())
+    output = _readable(done, view.copy.as_posix(), " ".join(experiment.command))
     return Execution(done.code, output, done.timed_out, _missing_program(done, output))
 
 
@@ -106,10 +107,11 @@ def _missing_program(done: Finished, output: str) -> str | None:
     return f"{name} is not installed" if name and "/" not in name else None
 
 
-def _readable(done: Finished, root: str) -> str:
+def _readable(done: Finished, root: str, command: str) -> str:
     """Both ends are kept, since tools differ in where they put the cause."""
     streams = (stream.decode(errors="replace").strip("\n") for stream in (done.stdout, done.stderr))
     text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]|\r(?=\n)|\x00", "", "\n".join(filter(None, streams)))
+    text = without_coverage(text, command)
     lines = (line[:1000] for line in text.replace(f"{root}/", "").split("\n"))
     text = _FOREIGN_FRAME.sub("", "\n".join(lines) + "\n").rstrip()
     if len(text) <= MAX_OUTPUT_CHARS:

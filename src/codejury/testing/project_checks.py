@@ -20,7 +20,8 @@ from codejury.testing.toolchains.base import Toolchain
 PRE_COMMIT = "pre-commit"
 _CHECK_SCRIPT = (
     r"((test|check):)?(lint|eslint|markdownlint|stylelint|type-?check|check-?types|tsc|tsd)([:-].+)?"
-    r"|(test|check):(types?|typescript|typings|format|style)|(format|fmt|prettier)[:-]check"
+    r"|(test|check):((types?|typescript|typings)(:[\w-]+)?|format|style)"
+    r"|(format|fmt|prettier)[:-]check"
 )
 _WRITES = r"\b(fix|write|watch|staged)\b"
 _CALLS_SCRIPT = r"(?:npm run|npm run-script|pnpm(?: run)?|yarn(?: run)?) (?:-s |--silent )?(\S+)"
