@@ -24,6 +24,8 @@ from typing import Any
 import httpx2
 from harness import CODEJURY, git
 
+from codejury.models.replies import without_reasoning
+
 from fakes.loopback import Handler, Server
 
 Json = dict[str, Any]
@@ -35,6 +37,8 @@ GRADING = (
 
 
 def read_cases(file: Path) -> list[Json]:
+    if not file.is_file():
+        sys.exit(f"{file} is not a file. Give one with a JSON object for each case.")
     cases = []
     for number, line in enumerate(file.read_text("utf-8-sig").splitlines(), 1):
         try:
@@ -150,21 +154,37 @@ def review(root: Path, options: argparse.Namespace) -> Json:
     return report | sizes
 
 
+def grade(case: Json, findings: list[Json], options: argparse.Namespace) -> list[str]:
+    """The ids of the findings that describe the case's bug."""
+    listed = "\n".join(f"{f['id']} {f['path']}: {f['title']}. {f['body']}" for f in findings)
+    question = GRADING.format(bug=case["bug"], findings=listed)
+    try:
+        reply = httpx2.post(
+            f"{options.base_url.rstrip('/')}/chat/completions",
+            json={"model": options.grader, "messages": [{"role": "user", "content": question}]},
+            headers={"Authorization": f"Bearer {os.environ.get(options.key_env, 'none')}"},
+            timeout=options.timeout,
+        )
+        answer = without_reasoning(
+            reply.raise_for_status().json()["choices"][0]["message"]["content"]
+        )
+    except (httpx2.HTTPError, ValueError, LookupError, TypeError) as error:
+        sys.exit(f"{case['id']}: the grader failed: {error}\nIt needs OpenAI's chat protocol.")
+    named = [finding["id"] for finding in findings if finding["id"] in answer]
+    if not named and "NONE" not in answer.upper():
+        sys.exit(f"{case['id']}: the grader named no finding, and did not say NONE. Run it again.")
+    return named
+
+
 def about_the_bug(case: Json, report: Json, options: argparse.Namespace) -> list[Json]:
-    """By a grader's word. Without one, any finding in the bug's file counts."""
+    """By the grader's word, which is kept in the report. Without one, by the bug's file."""
     findings = report["findings"]
     if not (options.grader and findings):
         return [finding for finding in findings if finding["path"] == case.get("path")]
-    listed = "\n".join(f"{f['id']} {f['path']}: {f['title']}. {f['body']}" for f in findings)
-    question = GRADING.format(bug=case["bug"], findings=listed)
-    reply = httpx2.post(
-        f"{options.base_url.rstrip('/')}/chat/completions",
-        json={"model": options.grader, "messages": [{"role": "user", "content": question}]},
-        headers={"Authorization": f"Bearer {os.environ.get(options.key_env, 'none')}"},
-        timeout=options.timeout,
-    )
-    answer = reply.raise_for_status().json()["choices"][0]["message"]["content"]
-    return [finding for finding in findings if finding["id"] in answer]
+    grades = report.setdefault("grades", {})
+    if (key := f"{options.grader}: {case['bug']}") not in grades:
+        grades[key] = grade(case, findings, options)
+    return [finding for finding in findings if finding["id"] in grades[key]]
 
 
 def score(case: Json, report: Json, options: argparse.Namespace) -> Counter[str]:
@@ -239,6 +259,7 @@ def main() -> None:
         if stored.exists():
             report = json.loads(stored.read_text("utf-8"))
             counts = score(case, report, options)
+            stored.write_text(json.dumps(report, indent=1))
             total.update(counts)
             proved_in |= {case.get("language", "unnamed")} if counts["proved"] else set()
             said = ", ".join(name for name, count in list(counts.items())[1:-3] if count)

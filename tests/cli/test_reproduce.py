@@ -84,3 +84,10 @@ def test_an_agent_runs_experiments_over_mcp(proved, repo):
     both, fixed = asyncio.run(session())
     assert (both["on_change"]["passed"], both["on_base"]["passed"]) == (False, True)
     assert fixed["execution"]["passed"]
+
+
+def test_a_time_out_that_the_review_did_not_meet_is_not_the_fault(proved, repo, home):
+    configure(home, tests={"timeout": 0.2})
+    repo.write({"cart.py": "import signal\nsignal.pause()\n"})
+    done = codejury("reproduce", proved)
+    assert (done.code, "timed out" in done.stdout) == (3, True)

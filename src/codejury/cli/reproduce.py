@@ -36,6 +36,7 @@ def reproduce(
             written = experiments.write_files(experiment, folder)
             lines = [f"Wrote {place}" for place in written]
             lines.append(f"With them at the repository's root, run: {experiment.command_line}")
+            lines += (f"It needs an empty {name} server." for name in experiment.services)
             document = {"id": finding.id, "files": written, "command": experiment.command}
             show(document, format, "\n".join(lines))
             return

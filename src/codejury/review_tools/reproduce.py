@@ -88,7 +88,10 @@ async def reproduce(
     if not context.repository:
         raise UserError("This is not a git repository. Run this in the one that was reviewed.")
     async with working_tree(context.repository) as tree:
-        execution = await _run(context, tree, experiment, [finding.path or ""])
+        execution = await _run(context, tree, experiment, [finding.path or ""], again=True)
+    before = finding.proof and finding.proof.on_change
+    if execution.timed_out and not (before and before.timed_out):  # perhaps only a cold build
+        execution = replace(execution, not_run="it timed out, which it did not in the review")
     return Reproduction(finding.id, finding.title, experiment, execution)
 
 
@@ -116,7 +119,7 @@ def write_files(experiment: Experiment, folder: Path) -> list[Path]:
 
 
 async def _run(
-    context: AppContext, tree: Tree, experiment: Experiment, near: list[str]
+    context: AppContext, tree: Tree, experiment: Experiment, near: list[str], *, again: bool = False
 ) -> Execution:
     test_env = await open_test_environment(context.settings, context.env, context.repository)
     if not (test_env and test_env.sandbox.confines):
@@ -124,5 +127,5 @@ async def _run(
             "An experiment runs only in a sandbox. `codejury doctor` says how to get one, and "
             "`codejury reproduce ID --write FOLDER` writes its files out for you to read and run."
         )
-    done = await run_experiment(test_env, tree, experiment, near=near)
+    done = await run_experiment(test_env, tree, experiment, near=near, again=again)
     return replace(done, output=Masker(secret_values(context.env)).mask(done.output))

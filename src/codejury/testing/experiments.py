@@ -40,10 +40,12 @@ async def run_experiment(
     *,
     near: Iterable[str] = (),
     tools: Toolchain | None = None,
+    again: bool = False,
 ) -> Execution:
     """Each run has a fresh copy of the tree, so none can arrange the result of the next.
 
     `near` are the files in question, whose packages' tools come first. The output is not masked.
+    One that is run `again` has twice the time, so that a busy machine doesn't change its result.
     """
     if problem := malformed(experiment, await tree.blobs()):
         return Execution(2, not_run=problem)
@@ -54,6 +56,7 @@ async def run_experiment(
     more = (name for name in experiment.services if name not in test_env.tests.services)
     services = (*test_env.tests.services, *dict.fromkeys(more))
     test_env = replace(test_env, tests=replace(test_env.tests, services=services))
+    timeout = time_limit(test_env) * (2 if again else 1)
     files = {
         posixpath.normpath(path): File(text.encode(errors="replace"), EXECUTABLE)
         for path, text in experiment.files.items()
@@ -62,9 +65,7 @@ async def run_experiment(
     try:
         async with open_copy(test_env, EditedTree(tree, unseen | files), tools) as copy:
             with copy.scratch() as (scratch, view):
-                done = await copy.run(
-                    experiment.command, tools, scratch, cwd="", timeout=time_limit(test_env)
-                )
+                done = await copy.run(experiment.command, tools, scratch, cwd="", timeout=timeout)
     except OSError as error:
         return Execution(2, not_run=f"{experiment.command[0]} did not start: {error.strerror}")
     output = _readable(done, view.copy.as_posix(), " ".join(experiment.command))

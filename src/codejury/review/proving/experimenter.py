@@ -86,6 +86,8 @@ class Experimenter:
             lines.append(f"- `services` starts empty servers: {', '.join(servers)}.")
         if command := await suite_command(self._test_env, self.head, near):
             lines.append(f"- The project runs its tests by: {command[:400]}")
+        if any(posixpath.basename(folder) == "target" for folder in tools.caches):
+            lines.append("- `target/` may hold the base's classes, until Maven builds it again.")
         return "\n".join(lines)
 
     async def problem(self, experiment: Experiment) -> str | None:
@@ -102,7 +104,9 @@ class Experimenter:
             if key not in self._results:
                 await self._warm(experiment, near)
                 async with self._turn():
-                    done = await run_experiment(self._test_env, tree, experiment, tools=tools)
+                    done = await run_experiment(
+                        self._test_env, tree, experiment, tools=tools, again=again
+                    )
                 self._results[key] = replace(done, output=await self._masked(done.output))
         return self._results[key]
 
