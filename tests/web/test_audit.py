@@ -1,4 +1,10 @@
-from fakes.crew import REQUEST, command
+import getpass
+
+from codejury.store.audit import AuditLog
+from codejury.store.database import Database
+from codejury.store.settings_edits import note_environment
+
+from fakes.crew import REQUEST, command, deliver
 from fakes.desk import module
 from fakes.site import PASSWORD
 from juries import break_cart, found, review
@@ -58,6 +64,65 @@ def test_changes_to_settings_and_access_are_on_the_record_without_their_secrets(
     first = site.admin.get("/api/audit", params={"limit": 3}).json()
     assert len(log(site, before=first["next"])) == len(log(site)) - 3
     assert KEY not in str(log(site)) and PASSWORD not in str(log(site))
+
+
+def test_edits_to_settings_files_are_on_the_record_whatever_made_them(site, repo, home):
+    me, hand = getpass.getuser(), "someone's editor"
+    assert log(site, action="setting") == []
+    command("config-set", "review.maxCost", "2")
+    command("config-set", "OPENAI_API_KEY", KEY)
+    command("config-set", "--repo", "review.failOn", "WARNING")
+    (home / "config.yaml").write_text("review: {maxCost: nonsense}")
+    command("config")
+    (home / "config.yaml").write_text("review: {maxCost: 3}  # more\nlanguage: ko")
+    (home / ".env").write_text(f"OPENAI_API_KEY={KEY}-2\n")
+    site.admin.get("/api/settings")
+    (repo.root / ".codejury/config.yaml").unlink()
+    command("config")
+    entries = log(site, action="setting")
+    assert [(who, what, said.split("\n")[0]) for who, what, said in entries] == [
+        (me, "review.maxCost", "Set to 2.0"),
+        (me, "OPENAI_API_KEY", "Set to (hidden)"),
+        (me, "review.failOn", 'Set to "WARNING"'),
+        (hand, "review.maxCost", "Set to 3.0; was 2.0"),
+        (hand, "language", 'Set to "ko"'),
+        (hand, "OPENAI_API_KEY", "Set to (hidden); was (hidden)"),
+        (hand, "review.failOn", 'Reset; was "WARNING"'),
+    ]
+    assert str(home / "config.yaml") in entries[0][2]
+    assert KEY not in str(site.context.db.query("SELECT * FROM settings_seen"))
+
+    for mode in ("pair", "pair", "single"):
+        note_environment(site.context.db, {"JURY_MODE": mode, "UNRELATED": mode})
+    [(_, what, said)] = log(site, q="environment")
+    assert what == "jury.mode" and said.startswith('Set to "single"; was "pair"')
+
+
+def test_a_restore_keeps_the_record_of_setting_up_its_new_home(tmp_path, monkeypatch, home):
+    command("config-set", "review.maxCost", "2")
+    assert command("backup", str(tmp_path / "backup")).exit_code == 0
+    monkeypatch.setenv("CODEJURY_HOME", str(tmp_path / "new"))
+    command("config-set", "language", "ko")
+    assert command("restore", str(tmp_path / "backup")).exit_code == 0
+    with Database(f"sqlite:///{tmp_path}/new/codejury.db") as db:
+        assert [e.subject for e in AuditLog(db).entries()] == ["language", "review.maxCost"]
+
+
+def test_what_the_command_line_approves_unasked_is_on_the_record(site, crew, repo, github):
+    github.adopt(repo)
+    run = deliver().json["run"]
+    command("ship", run)
+    item = command("steward", "add", "Tidy up").json["id"]
+    command("steward", "decline", item)
+    command("steward", "retry", item)
+    entries = log(site, action="approval")
+    assert {who for who, _, _ in entries} == {getpass.getuser()}
+    assert [(what, said.partition(":")[0]) for _, what, said in entries] == [
+        (run, "Approved in advance"),
+        (run, "Shipped"),
+        (item, "Declined"),
+        (item, "Restored"),
+    ]
 
 
 def test_a_dismissal_on_a_pull_request_is_on_the_record_once(site, hub):

@@ -46,6 +46,41 @@ def test_no_edit_to_a_ticket_is_lost(site, page, crew):
     expect(page.locator(".unsent")).to_contain_text("Too late")
 
 
+def test_slow_answers_neither_undo_a_save_nor_lose_what_is_typed_meanwhile(site, page, crew):
+    run = aside(command, "scope", REQUEST).json["run"]
+    open_as(page, site.member, f"/chat/{run}")
+    page.get_by_text("Edit or drop").click()
+    title, description, held = page.get_by_label("Title"), page.get_by_label("Description"), []
+
+    def hold_next(address):
+        page.route(address, lambda route: held.append((route, route.fetch())), times=1)
+
+    def wait_until_held():
+        until(lambda: page.evaluate("true") and held)
+        return held.pop()
+
+    hold_next(page.url)
+    page.evaluate("void (window.stale = refresh({ ifChanged: true }))")
+    poll, before_saving = wait_until_held()
+    title.fill("Mine")
+    press(page, "Save ticket")
+    expect(page.locator("#toast")).to_have_text("Ticket saved")
+    poll.fulfill(response=before_saving)
+    page.evaluate("stale")
+    assert title.input_value() == "Mine"
+
+    title.select_text()
+    page.evaluate("refresh()")
+    page.keyboard.type("Ours")
+    hold_next("**/api/tickets/*")
+    press(page, "Save ticket")
+    save, saved = wait_until_held()
+    description.fill("Typed meanwhile.")
+    save.fulfill(response=saved)
+    expect(page.locator(".ticket h3")).to_have_text("Ours")
+    assert description.input_value() == "Typed meanwhile."
+
+
 def test_a_delivery_that_gives_up_shows_the_failing_stage_and_its_output(site, page, tested):
     tested.script(dev=edits({"path": "calc.py", "old": "a * 2", "new": "a * 3"}))
     run = aside(deliver, DEV_RUN_TESTS="false", MAX_REVISION_ROUNDS="0").json["run"]

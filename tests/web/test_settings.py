@@ -2,6 +2,7 @@ import stat
 
 from codejury.settings.fields import fields
 
+from fakes.crew import command
 from juries import break_cart, review
 from support import codejury
 
@@ -53,6 +54,26 @@ def test_a_value_that_cannot_work_is_refused_by_name(site):
         ("delivery.reposDir", __file__, "must be a folder"),
         ("delivery.reposDir", "~nobody-at-all/clones", "must be a folder"),
         ("steward.taskFolder", f"{__file__}/tasks", "must be a folder"),
+        ("steward.taskFolder", "not/there", "a folder that exists"),
+        ("knowledge.vectorsPath", __file__, "must be a folder"),
+        ("memory.ledger", "/", "must be a file"),
+        ("language", "klingon", "such as en, ko"),
+        ("knowledge.ripgrepPath", "/no/rg", "no program"),
+        ("knowledge.embeddingModel", "/no/model", "OWNER/NAME"),
+        ("hosts.github.appPrivateKey", "/no/app.pem", ".pem file"),
+        ("hosts.gitea.token", "two words", "no spaces"),
+        ("delivery.jira.email", "dana", "email address"),
+        ("delivery.jira.projectKey", "My shop", "such as SHOP"),
+        ("llm.clouds.awsRegion", "US East", "us-east-1"),
+        ("llm.fallbacks", ["opnai:big"], "openai"),
+        ("llm.headers", {"opnai": {"X-Team": "a"}}, "openai"),
+        ("llm.prices", {"m": {"input": 1, "output": 1, "cached": -1}}, "at least 0"),
+        ("reviewers", {"count": 2, "constraints": {"contextMin": "big"}}, "32k"),
+        ("tests.env", {"A B": "1"}, "variable's name"),
+        ("tests.image", "my image", "image's name"),
+        ("memory.episodic.dsn", "localhost", "postgresql://"),
+        ("mcp.servers", [{"name": "a", "command": "no-such-program"}], "no program"),
+        ("steward.workers", {"a": {"command": ["true"], "actionClass": "x"}}, "action class"),
         ("llm.baseUrls.groq", "api.example/v1", "must be an address"),
         ("llm.backends", {"mine": {"http": "https://a:b/"}}, "must be an address"),
         ("steward.digestWebhook", "ftp://x", "must be an address"),
@@ -69,6 +90,21 @@ def test_a_value_that_cannot_work_is_refused_by_name(site):
     fine = {"jury.pair": [{"persona": "docs/strict.md"}, {"persona": "Security"}]}
     fine |= {"delivery.reposDir": "not/yet", "hosts.azureDevops.repository": "acme/My Shop/web"}
     assert save(site, **fine).status_code == 200
+
+
+def test_the_command_line_refuses_what_the_dashboard_does(home, tmp_path):
+    for key, value in (
+        ("language", "klingon"),
+        ("steward.taskFolder", "not/there"),
+        ("REVIEW_PROVIDER", "opnai"),
+        ("STEWARD_DIGEST_WEBHOOK", "not a url"),
+    ):
+        refused = command("config-set", key, value)
+        assert refused.exit_code == 2, key
+    assert not (home / "config.yaml").exists() and not (home / ".env").exists()
+    command("config-set", "llm.backends.mine.http", "http://127.0.0.1:9/v1")
+    for key, value in (("REVIEW_PROVIDER", "mine"), ("steward.taskFolder", str(tmp_path))):
+        assert command("config-set", key, value).exit_code == 0
 
 
 def test_a_save_says_when_it_sends_code_elsewhere(site):

@@ -17,6 +17,7 @@ from codejury.settings.schema import Settings
 from codejury.settings.variables import read_env_file, share_with_libraries, usable, variable_layers
 from codejury.store.database import Database, sqlite_path
 from codejury.store.overrides import Overrides, Saved
+from codejury.store.settings_edits import note_edits
 from codejury.store.vault import Vault
 from codejury.store.visibility import EVERYTHING, Visibility
 from codejury.workspace.git import find_repository
@@ -42,10 +43,12 @@ class Store:
             self._db = self._db or Database(self._url)
             return self._db
 
+    @property
+    def exists(self) -> bool:
+        return not self._file or self._file.exists()
+
     def saved(self) -> Saved:
-        if self._file and not self._file.exists():
-            return Saved()
-        return Overrides(self.db, self.vault).read()
+        return Overrides(self.db, self.vault).read() if self.exists else Saved()
 
     def close(self) -> None:
         if self._db:
@@ -125,6 +128,8 @@ async def open_context(
 
     saved_variables = variable_layers(DASHBOARD, variables[DASHBOARD])
     loaded = load([user, *project, *ambient, *saved_variables, dashboard, given])
+    if store.exists:
+        note_edits(store.db, home, repository if project_file and trusted is None else None)
     lost = (f"The saved {name} cannot be decrypted. Enter it again." for name in saved.unreadable)
     return AppContext(
         settings=loaded.settings,

@@ -21,6 +21,8 @@ from codejury.workspace.git import find_repository
 from codejury.workspace.other_reviewers import other_reviewers
 from codejury.workspace.trust import TrustedTree, edited_policy_files, trusted_tree
 
+_REPEATED_FLAGS = ("jury.mode", "review.fail_on", "review.prove", "review.max_cost")
+
 
 class ChangeUnderReview(Struct, frozen=True):
     """A change, with the settings and rules from before it."""
@@ -66,8 +68,15 @@ async def open_for_review(
     )
     unapplied = (await other_reviewers(trusted)).problems
     notes = (*context.notes, *unapplied, *await _policy_notes(change, trusted), *change.notes)
+    source = change.source and replace(
+        change.source,
+        flags={key: flags[key] for key in _REPEATED_FLAGS if flags.get(key) is not None},
+        trust_change=trust_change,
+        foreign=change.foreign,
+        with_results=bool(context.settings.tests.junit),
+    )
     try:
-        yield ChangeUnderReview(replace(change, notes=notes), context, trusted)
+        yield ChangeUnderReview(replace(change, notes=notes, source=source), context, trusted)
     finally:
         if store is None:
             context.store.close()

@@ -146,7 +146,7 @@ async def _ship(context: AppContext, approval: Approval, answer: ApprovalAnswer)
 
     _close(context, approval, answer)
     if answer.approve:
-        return await ship(context, approval.subject)
+        return await ship(context, approval.subject, by=answer.by)
     with open_steward(context, answer.emit) as steward:
         why = f"Declined by {answer.by}. {answer.note}"
         return asking.decline(steward, approval.payload["item"], why)

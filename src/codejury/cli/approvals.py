@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from codejury.approvals.decisions import ApprovalAnswer, decide
-from codejury.cli.delivery_console import open_console, user_name
+from codejury.cli.delivery_console import open_console
 from codejury.cli.output import new_page, print_page
 from codejury.cli.progress import live_progress
+from codejury.cli.recording import user_name
 from codejury.cli.shell import env_file_option, format_option, show
 from codejury.delivery_service.tickets import board, edit_ticket
 from codejury.domain.stewardship import Item

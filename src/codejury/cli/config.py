@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import click
 
 from codejury.app.context import open_context
 from codejury.cli.output import new_page, print_page
+from codejury.cli.recording import recording_edits
 from codejury.cli.shell import (
     env_file_option,
     format_option,
@@ -24,9 +26,11 @@ from codejury.cli.shell import (
 from codejury.domain.errors import UserError
 from codejury.settings import files
 from codejury.settings.layers import DEFAULT
+from codejury.settings.schema import Settings
 from codejury.setup import configuration
 from codejury.setup.configuration import Scope, SettingEntry
 from codejury.setup.moves import destinations, moves
+from codejury.setup.validation import LANGUAGE_CODE, check_edit
 
 
 def scope_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -59,6 +63,7 @@ def config(key: str | None, changed: bool, env_file: Path | None, format: str) -
 @click.argument("value")
 @scope_options
 @format_option
+@recording_edits()
 def config_set(key: str, value: str, scope: Scope | None, format: str) -> None:
     """Set KEY to VALUE, keeping the rest of the file as it is.
 
@@ -74,6 +79,7 @@ def config_set(key: str, value: str, scope: Scope | None, format: str) -> None:
 
 @click.command()
 @scope_options
+@recording_edits()
 def config_edit(scope: Scope | None) -> None:
     """Open the active settings file in $VISUAL or $EDITOR, then check it."""
     file = asyncio.run(configuration.active_file(Path.cwd(), scope))
@@ -81,11 +87,14 @@ def config_edit(scope: Scope | None) -> None:
         raise UserError(f"There is no terminal and no EDITOR. Set EDITOR, or open {file.path}.")
     if not file.path.exists():
         file.write(b"")
-    before = asyncio.run(_destinations())
+    before, written = asyncio.run(_destinations()), Settings()
+    with contextlib.suppress(UserError):
+        written = file.load(files.read_file(file.path))
+    check = asyncio.run(_checker())
     while True:
         click.edit(filename=str(file.path))
         try:
-            file.load(files.read_file(file.path))
+            check(written, file.load(files.read_file(file.path)))
             break
         except UserError as error:
             if not (interactive() and click.confirm(f"{error}\nEdit again?", True, err=True)):
@@ -107,16 +116,17 @@ def language(code: str | None, scope: Scope | None, format: str) -> None:
     if code is None:
         with asyncio.run(open_context(Path.cwd())) as context:
             show({"language": context.settings.language}, format, context.settings.language)
-    elif tag := re.fullmatch(r"([A-Za-z]{2,3})((?:[-_][A-Za-z0-9]{2,8})*)", code.strip()):
+    elif tag := re.fullmatch(LANGUAGE_CODE, code.strip()):
         scope = scope or asyncio.run(configuration.language_scope(Path.cwd()))
-        asyncio.run(_set("language", tag[1].lower() + tag[2].replace("_", "-"), scope, format))
+        with recording_edits():
+            asyncio.run(_set("language", tag[1].lower() + tag[2].replace("_", "-"), scope, format))
     else:
         raise UserError(f"{code!r} is not a language code. Give one such as en, ko or pt-BR.")
 
 
 async def _set(key: str, text: str, scope: Scope | None, format: str) -> None:
     before = await _destinations()
-    written = await configuration.set_setting(Path.cwd(), key, text, scope)
+    written = await configuration.set_setting(Path.cwd(), key, text, scope, await _checker())
     show(written, format, f"{written.key} = {_text(written.value)}  ({written.file})")
     try:
         with await open_context(Path.cwd()) as context:
@@ -125,6 +135,13 @@ async def _set(key: str, text: str, scope: Scope | None, format: str) -> None:
         caveats = [f"Another setting is invalid: {error}"]
     for caveat in (*caveats, *moves(before, await _destinations())):
         warn(caveat)
+
+
+async def _checker() -> configuration.Check:
+    """Against the settings in force, or the defaults while those are invalid."""
+    with contextlib.suppress(UserError), await open_context(Path.cwd()) as context:
+        return partial(check_edit, context.settings, context.home)
+    return partial(check_edit, Settings(), files.find_home(os.environ))
 
 
 async def _destinations() -> dict[str, str]:

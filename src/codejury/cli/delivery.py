@@ -9,8 +9,9 @@ from typing import Any
 import click
 
 from codejury.app.context import AppContext
-from codejury.cli.delivery_console import open_console, user_name
+from codejury.cli.delivery_console import open_console
 from codejury.cli.output import Command
+from codejury.cli.recording import user_name
 from codejury.cli.shell import (
     env_file_option,
     format_option,
@@ -92,7 +93,7 @@ def revise(id: str, text: str, max_cost: float | None, format: str, env_file: Pa
 def ship(id: str, format: str, env_file: Path | None) -> None:
     """Push a dry run's branch and open its pull request. No model is called."""
     with open_console(format, env_file) as console:
-        console.run_to_end(asyncio.run(actions.ship(console.context, id)))
+        console.run_to_end(asyncio.run(actions.ship(console.context, id, by=user_name())))
 
 
 @click.command()

@@ -1,7 +1,6 @@
 """Running a delivery at the terminal: its progress, its questions and its outcome."""
 
 import asyncio
-import getpass
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from codejury.app.context import AppContext, open_context
 from codejury.approvals.decisions import ApprovalAnswer, decide
 from codejury.cli.delivery_view import draw_scope, print_outcome
 from codejury.cli.progress import live_progress
+from codejury.cli.recording import user_name
 from codejury.cli.shell import (
     interactive,
     show,
@@ -84,10 +84,3 @@ class Console:
 def open_console(format: str, env_file: Path | None) -> Iterator[Console]:
     with asyncio.run(open_context(Path.cwd(), env_file=env_file)) as context:
         yield Console(context, format, env_file)
-
-
-def user_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "user"

@@ -9,9 +9,10 @@ import click
 import msgspec
 
 from codejury.app.context import AppContext
-from codejury.cli.delivery_console import Console, user_name
+from codejury.cli.delivery_console import Console
 from codejury.cli.delivery_view import draw_diff
 from codejury.cli.output import new_page, print_page
+from codejury.cli.recording import user_name
 from codejury.cli.shell import show
 from codejury.delivery_service.outcome import outcome
 from codejury.delivery_service.repair import apply_repair, submit_repair

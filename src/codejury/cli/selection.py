@@ -35,7 +35,8 @@ def selection_options(command: Callable[..., Any]) -> Callable[..., Any]:
         **rest: Any,
     ) -> Any:
         content = None if patch is None else read_input(patch)
-        return command(selection=Selection(content, staged, base, commit, paths), **rest)
+        file = str(Path(patch).resolve()) if patch and Path(patch).is_file() else None
+        return command(selection=Selection(content, staged, base, commit, paths, file), **rest)
 
     return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), chosen)
 

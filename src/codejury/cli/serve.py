@@ -1,6 +1,7 @@
 """`codejury serve`: the dashboard, the API and a worker, in one process."""
 
 import asyncio
+import os
 import signal
 import socket
 from contextlib import AsyncExitStack
@@ -14,7 +15,9 @@ from codejury.app.context import open_context
 from codejury.app.logs import set_up_logging
 from codejury.cli.shell import env_file_option, warn
 from codejury.domain.errors import UserError
+from codejury.settings.variables import usable
 from codejury.steward_service.schedule import run_steward
+from codejury.store.settings_edits import note_edits, note_environment
 from codejury.web.server import create_app
 from codejury.workers.worker import run_worker
 
@@ -38,6 +41,8 @@ async def _serve(
     async with AsyncExitStack() as stack:
         context = stack.enter_context(await opened)
         set_up_logging(context)
+        note_edits(context.db, context.home, None)
+        note_environment(context.db, usable(os.environ, shared=True))
         if password := users.first_boot(context, reset=reset_admin):
             warn(f"Sign in as {users.FIRST_USER}. Shown only once, its password: {password}")
         elif reset_admin:

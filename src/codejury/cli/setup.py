@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from codejury.app.context import AppContext, open_context
 from codejury.cli.failures import BAD_INPUT
 from codejury.cli.output import new_page, print_page
+from codejury.cli.recording import recording_edits
 from codejury.cli.shell import (
     env_file_option,
     format_option,
@@ -53,6 +54,7 @@ _STYLES = {"ok": "good", "note": "dim", "warning": "warning", "failed": "bad bol
 @click.option("--ci", is_flag=True, help="Write a GitHub workflow that reviews pull requests.")
 @click.option("--force", is_flag=True, help="Replace an existing key, model or file.")
 @format_option
+@recording_edits()
 def init(
     key: str | None,
     provider: str | None,
@@ -127,7 +129,7 @@ def offer_model_setup() -> bool:
     """Before a review with no model, offer a person to seat one. True if they did."""
     if not interactive():
         return False
-    with _context() as context:
+    with recording_edits(), _context() as context:
         if choosing_models.jurors(context):
             return False
         warn("No model is set up yet. Without one, only the built-in checks run.")

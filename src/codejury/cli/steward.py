@@ -13,10 +13,11 @@ import msgspec
 
 from codejury.app.context import AppContext, open_context
 from codejury.cli.progress import live_progress
+from codejury.cli.recording import user_name
 from codejury.cli.shell import env_file_option, format_option, read_text_argument, show
 from codejury.domain.stewardship import BACKLOG, Item
 from codejury.report.escaping import json_safe
-from codejury.steward import asking, owner
+from codejury.steward import owner
 from codejury.steward.chat import converse
 from codejury.steward.context import StewardContext
 from codejury.steward.digest import digest as digest_text
@@ -170,7 +171,7 @@ def resume(format: str, env_file: Path | None) -> None:
 def answer(id: str, text: str, format: str, env_file: Path | None) -> None:
     """Answer its question about an item."""
     with _opened(env_file) as (_, steward):
-        item = owner.answer(steward, id, read_text_argument(text))
+        item = owner.answer(steward, id, read_text_argument(text), by=user_name())
     _show_item(item, format)
 
 
@@ -179,7 +180,7 @@ def answer(id: str, text: str, format: str, env_file: Path | None) -> None:
 def decline(id: str, format: str, env_file: Path | None) -> None:
     """Never propose an item again."""
     with _opened(env_file) as (_, steward):
-        item = asking.decline(steward, id, "Declined by the owner.")
+        item = owner.decline(steward, id, by=user_name())
     _show_item(item, format)
 
 
@@ -188,7 +189,7 @@ def decline(id: str, format: str, env_file: Path | None) -> None:
 def retry(id: str, format: str, env_file: Path | None) -> None:
     """Start an item again, even one that failed or was declined."""
     with _opened(env_file) as (_, steward):
-        item = owner.retry(steward, id)
+        item = owner.retry(steward, id, by=user_name())
     _show_item(item, format)
 
 
@@ -197,7 +198,7 @@ def retry(id: str, format: str, env_file: Path | None) -> None:
 def revert(id: str, format: str, env_file: Path | None) -> None:
     """Fix a failing branch by reverting the commit that broke it."""
     with _opened(env_file) as (_, steward):
-        item = owner.retry(steward, id, revert=True)
+        item = owner.retry(steward, id, by=user_name(), revert=True)
     _show_item(item, format)
 
 

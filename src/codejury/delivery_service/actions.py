@@ -23,6 +23,7 @@ from codejury.models.advice import how_to_add_a_model
 from codejury.models.routing import Router
 from codejury.settings.variables import secret_values
 from codejury.store.approvals import Approvals
+from codejury.store.audit import AuditLog
 from codejury.store.deliveries import QUEUED, Deliveries
 from codejury.store.tickets import Tickets
 
@@ -73,6 +74,9 @@ async def submit(context: AppContext, request: DeliveryRequest) -> Delivery:
         delivery = replace(delivery, notes=(*delivery.notes, note))
     delivery = with_tickets(context, delivery, request.tickets)
     Deliveries(context.db).add(delivery)
+    if request.preapproved or request.tickets:
+        said = f"Approved in advance: {delivery.title}"
+        AuditLog(context.db).add(request.by, "approval", delivery.id, said, source.repository)
     return delivery
 
 
@@ -122,7 +126,7 @@ def revise(
     return _begin(context, found, "build", max_cost, **changes)
 
 
-async def ship(context: AppContext, name: str) -> Delivery:
+async def ship(context: AppContext, name: str, *, by: str) -> Delivery:
     """Push a reviewed change and open its pull request, with no model call."""
     found = Deliveries(context.db).get(name)
     _require_idle(found)
@@ -134,7 +138,9 @@ async def ship(context: AppContext, name: str) -> Delivery:
     if found.status == "shipped" and found.pr_url:
         return found
     source = await refreshed(found.source)
-    return _begin(context, found, "ship", None, source=source, draft=None, feedback="")
+    due = _begin(context, found, "ship", None, source=source, draft=None, feedback="")
+    AuditLog(context.db).add(by, "approval", due.id, f"Shipped: {due.title}", source.repository)
+    return due
 
 
 def cancel(context: AppContext, name: str) -> Delivery:

@@ -72,6 +72,20 @@ class Repository(Struct, frozen=True):
     root: Path
 
 
+class ChangeSource(Struct, frozen=True, kw_only=True):
+    """Where a change was found, so that its review can be run again. It holds none of its text."""
+
+    kind: Literal["commits", "uncommitted", "staged", "patch", "pull"]
+    folder: str = ""  # in which the command ran
+    name: str | None = None  # the commits, the base, the patch's file or the pull request's URL
+    paths: tuple[str, ...] = ()
+    flags: Mapping[str, str | float | bool] = {}  # settings that the command was given
+    post: bool = False
+    trust_change: bool = False
+    foreign: bool = False
+    with_results: bool = False  # it was given other tools' SARIF or JUnit files
+
+
 class Change(Struct, frozen=True):
     files: tuple[FileChange, ...]
     label: str  # what was compared, for people: "staged changes", "main...topic"
@@ -90,6 +104,7 @@ class Change(Struct, frozen=True):
     withheld: frozenset[str] = frozenset()  # untracked data, which stays on this machine
     unread: Mapping[str, str] = {}  # changed paths whose content is not to be had, with the reason
     notes: tuple[str, ...] = ()  # what the report must say about how it was read
+    source: ChangeSource | None = None
 
 
 def split_lines(content: bytes) -> list[str]:

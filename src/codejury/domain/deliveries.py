@@ -176,11 +176,16 @@ class Delivery(Struct, frozen=True, kw_only=True):
         judged = self.judgement
         return judged is not None and judged.passed and judged.commit == self.head
 
+    @property
+    def verified(self) -> bool:
+        """A repair that has ended as a patch. It was never meant to be pushed."""
+        return bool(self.repairs) and self.status == "dry_run"
+
     def lane(self, ticket: Ticket) -> Lane:
         if not ticket.approved_by:
             closed = ticket.declined_by or self.started or self.status == "cancelled"
             return "backlog" if closed else "scoped"
-        if self.merged:
+        if self.merged or self.verified:
             return "done"
         if self.status == "dry_run":
             return "dry_run"

@@ -1,14 +1,16 @@
 """Whether reviewing pays: for each repository over time, what was found and what it cost."""
 
+import math
 import statistics
 import time
 from collections import defaultdict
+from datetime import date
 
 from msgspec import Struct
 
 from codejury.app.context import AppContext
-from codejury.history.periods import Unit, day_of, period_of, unit_since
-from codejury.store.payoff import FindingOutcome, ReviewEffort, finding_outcomes, review_efforts
+from codejury.history.periods import Unit, day_of, periods_since, start_of, today, unit_since
+from codejury.store.payoff import Sums, first_event, sums_between
 from codejury.store.review_index import index_earlier_reports
 
 _MOST_ROWS, _DAY = 15, 86_400
@@ -41,48 +43,38 @@ class Payoff(Struct, frozen=True):
     repositories: list[RepositoryPayoff]
 
 
-Events = list[FindingOutcome | ReviewEffort]
-
-
 def payoff(context: AppContext, days: int | None = None) -> Payoff:
     index_earlier_reports(context.db)
     since = time.time() - days * _DAY if days else 0
-    efforts = review_efforts(context.db, context.visible, since)
-    outcomes = finding_outcomes(context.db, context.visible, since)
-    by_day: dict[tuple[str, float], Events] = defaultdict(list)
-    for effort in efforts:
-        by_day[effort.repository, effort.started // _DAY].append(effort)
-    for outcome in outcomes:
-        by_day[outcome.repository, outcome.raised // _DAY].append(outcome)
-    first = min((day * _DAY for _, day in by_day), default=time.time())
-    unit = unit_since(day_of(first), _MOST_ROWS)
-    grouped: dict[str, dict[str, Events]] = defaultdict(lambda: defaultdict(list))
-    for (repository, day), events in by_day.items():
-        grouped[repository][period_of(day_of(day * _DAY), unit)] += events
-    return Payoff(days, unit, [_of_repository(*each) for each in sorted(grouped.items())])
+    first = day_of(first_event(context.db, context.visible, since) or time.time())
+    unit = unit_since(first, _MOST_ROWS)
+    grouped: dict[str, dict[str, Sums]] = defaultdict(dict)
+    end = math.inf
+    for period in reversed(periods_since(min(first, today()), unit)):
+        start = max(since, start_of(date.fromisoformat(f"{period}-01"[:10])))
+        for repository, sums in sums_between(context.db, context.visible, start, end).items():
+            grouped[repository][period] = sums
+        end = start
+    return Payoff(days, unit, [_of_repository(name, grouped[name]) for name in sorted(grouped)])
 
 
-def _of_repository(repository: str, periods: dict[str, Events]) -> RepositoryPayoff:
-    total = _figures([event for events in periods.values() for event in events])
-    each = {name: _figures(periods[name]) for name in sorted(periods, reverse=True)}
-    return RepositoryPayoff(repository, total, each)
+def _of_repository(repository: str, periods: dict[str, Sums]) -> RepositoryPayoff:
+    each = {name: _figures(sums) for name, sums in periods.items()}
+    return RepositoryPayoff(repository, _figures(*periods.values()), each)
 
 
-def _figures(events: Events) -> PayoffFigures:
-    findings = [event for event in events if isinstance(event, FindingOutcome)]
-    reviews = [event for event in events if isinstance(event, ReviewEffort)]
-    seconds = [review.seconds for review in reviews if review.seconds is not None]
-    cost = sum(review.dollars for review in reviews)
-    fixed = sum(finding.fixed and not finding.wrong for finding in findings)
+def _figures(*periods: Sums) -> PayoffFigures:
+    seconds = [each for period in periods for each in period.seconds]
+    cost, fixed = sum(p.dollars for p in periods), sum(p.fixed for p in periods)
     return PayoffFigures(
         reviews=len(seconds),
-        raised=len(findings),
-        proved=sum(finding.proved for finding in findings),
+        raised=sum(p.raised for p in periods),
+        proved=sum(p.proved for p in periods),
         fixed=fixed,
-        marked_wrong=sum(finding.wrong for finding in findings),
+        marked_wrong=sum(p.wrong for p in periods),
         seconds_to_verdict=statistics.median(seconds) if seconds else None,
         cost_usd=cost,
         cost_per_fix_usd=cost / fixed if fixed else None,
-        unpriced=any(review.unpriced for review in reviews),
-        estimated=any(review.estimated for review in reviews),
+        unpriced=any(p.unpriced for p in periods),
+        estimated=any(p.estimated for p in periods),
     )

@@ -14,6 +14,7 @@ from codejury.domain.usage import Usage
 from codejury.history.runs import stored_report, whole_usage
 from codejury.review.findings.learning import reviewed_diff
 from codejury.review_tools import feedback
+from codejury.store.deliveries import Deliveries
 from codejury.store.feedback import FeedbackStore, Mark, newest_marks
 from codejury.store.runs import Run, Runs
 
@@ -41,6 +42,7 @@ class Listed(Struct, frozen=True):
     run: Run
     usage: Usage
     gist: ReportSummary | None
+    verified: bool  # a repair that has its patch
 
 
 class PastReview(Struct, frozen=True):
@@ -74,7 +76,12 @@ def listed(context: AppContext, runs: list[Run]) -> list[Listed]:
     store = Runs(context.db)
     gists = [store.result(run.id, ReportSummary) if run.verdict else None for run in runs]
     return [
-        Listed(run, whole_usage(context, run, gist.usage if gist else Usage()), gist)
+        Listed(
+            run,
+            whole_usage(context, run, gist.usage if gist else Usage()),
+            gist,
+            run.status == "dry_run" and Deliveries(context.db).get(run.id).verified,
+        )
         for run, gist in zip(runs, gists, strict=True)
     ]
 

@@ -15,7 +15,7 @@ from codejury.app.context import AppContext
 from codejury.connectors.hosts.base import Host, PullRequest
 from codejury.connectors.hosts.locating import locate_origin
 from codejury.connectors.http import ServiceError
-from codejury.domain.change import Change, Repository
+from codejury.domain.change import Change, ChangeSource, Repository
 from codejury.domain.errors import UserError
 from codejury.domain.events import Emit, Stage
 from codejury.workspace.changes import between
@@ -58,6 +58,7 @@ async def pull_change(
             repository=checkout or source,
             branch=f"pull/{pull.number}",
             description=f"{pull.title}\n\n{pull.body}".strip(),
+            source=ChangeSource(kind="pull", name=pull.url, paths=paths),
             foreign=not (checkout and await _is_mine(host, pull)),
         )
 

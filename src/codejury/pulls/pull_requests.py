@@ -179,9 +179,9 @@ async def review_pull(
     dismissed = await dismissals(host, pull.topic, record, opened.change, emit)
     _record_feedback(dismissed, opened)
     previous = record.previous_review()
-    request = ReviewRequest(
-        replace(opened.change, background="\n\n".join(issues)), opinions, previous
-    )
+    source = opened.change.source and replace(opened.change.source, post=post)
+    change = replace(opened.change, background="\n\n".join(issues), source=source)
+    request = ReviewRequest(change, opinions, previous)
 
     async def post_it(report: Report) -> None:
         settings = opened.context.settings

@@ -1,7 +1,7 @@
 """Seeing and changing settings."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
@@ -27,6 +27,7 @@ from codejury.workspace.checkout import replace_file
 from codejury.workspace.git import ask_git, find_repository
 
 Scope = Literal["user", "repo"]
+Check = Callable[[Settings, Settings], None]  # of a file's settings, before and after an edit
 
 
 class SettingEntry(Struct, frozen=True):
@@ -105,7 +106,9 @@ async def active_file(
     return SettingsFile(path, str(path), untrusted=False)
 
 
-async def set_setting(cwd: Path, key: str, text: str, scope: Scope | None = None) -> Written:
+async def set_setting(
+    cwd: Path, key: str, text: str, scope: Scope | None = None, check: Check = lambda *_: None
+) -> Written:
     """Needs no valid settings to start from, so it can fix the value that breaks them."""
     secret = "" if text.strip() == "null" else text.strip()
     if variable := _secret_variable(key):
@@ -115,7 +118,7 @@ async def set_setting(cwd: Path, key: str, text: str, scope: Scope | None = None
         example = next(f.name for f in fields().values() if f.key.startswith(field.key + "."))
         raise UserError(f"{field.name} is a group of settings. Name one, such as {example}.")
     if field.secret and field.env:
-        load([Layer(field.env[0], {field.key: secret or None})])
+        check(Settings(), load([Layer(field.env[0], {field.key: secret or None})]).settings)
         return _set_secret(field.env[0], secret, scope)
     inner, value = written_value(text, field, inner)
     if field.path[0] == "tests" and field.repo and scope is None:
@@ -129,6 +132,8 @@ async def set_setting(cwd: Path, key: str, text: str, scope: Scope | None = None
     file = await active_file(cwd, scope, for_repository=bool(field.repo) and field.repo != "lower")
     with _one_edit_at_a_time():
         content = editing.with_setting(files.read_file(file.path), file.name, field, inner, value)
+        alone = {field.key: msgspec.to_builtins(field.value(file.load(content)))}
+        check(Settings(), load([Layer(file.name, alone)]).settings)
         file.write(content)
     visible = part_at(shown_value(field, field.value(file.load(content))), inner)
     return Written(".".join([field.name, *inner]), Masker().mask_within(visible), file.path)

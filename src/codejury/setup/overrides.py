@@ -19,7 +19,7 @@ from codejury.settings.values import conform, options, shape
 from codejury.settings.variables import secret_values
 from codejury.setup.configuration import entries, save_override
 from codejury.setup.validation import check_value
-from codejury.store.audit import AuditLog
+from codejury.store.audit import AuditLog, change_in_words
 
 Control = Literal["choice", "number", "text", "secret", "json"]
 
@@ -84,7 +84,12 @@ def _check(context: AppContext, values: Mapping[str, Any]) -> None:
     settings = would_be(context, values)
     router = Router(settings, context.env)
     for key in values:
-        check_value(fields()[key], settings, router, context.home)
+        check_value(fields()[key], fields()[key].value(settings), router, context.home)
+    if "server.admin_password" in values:
+        raise UserError(
+            "server.adminPassword counts only at first boot. "
+            "Change a password under Access & users."
+        )
     fault = _route_fault(router)
     if fault and fault != _route_fault(Router(context.settings, context.env)):
         raise UserError(fault)
@@ -99,11 +104,11 @@ def _audit(context: AppContext, key: str, old: Any, new: Any) -> None:
         plain = masker.mask_within(shown_value(field, conform(value, field)))
         return msgspec.json.encode(plain).decode()
 
-    was = ""
+    was = None
     with suppress(UserError):  # what an earlier version saved may not be valid now
-        was = "" if old is None else f"; was {shown(old)}"
-    change = "Reset" if new is None else f"Set to {shown(new)}"
-    AuditLog(context.db).add(context.caller, "setting", field.name if field else key, change + was)
+        was = None if old is None else shown(old)
+    change = change_in_words(was, None if new is None else shown(new))
+    AuditLog(context.db).add(context.caller, "setting", field.name if field else key, change)
 
 
 def _route_fault(router: Router) -> str | None:

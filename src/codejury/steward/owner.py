@@ -6,6 +6,7 @@ from codejury.steward import asking
 from codejury.steward.chat import MAX_CHARS
 from codejury.steward.context import PAUSED, StewardContext
 from codejury.store.approvals import Approvals
+from codejury.store.audit import AuditLog
 
 
 def pause(steward: StewardContext, paused: bool) -> None:
@@ -39,7 +40,12 @@ def answer(steward: StewardContext, id: str, text: str, *, by: str = "owner") ->
     return item
 
 
-def retry(steward: StewardContext, id: str, *, revert: bool = False) -> Item:
+def decline(steward: StewardContext, id: str, *, by: str) -> Item:
+    with steward.db.transaction(lock="agenda"):
+        return _audited(steward, by, "Declined", asking.decline(steward, id, f"Declined by {by}."))
+
+
+def retry(steward: StewardContext, id: str, *, by: str, revert: bool = False) -> Item:
     """Start afresh, also on what was declined. `revert`: by undoing the commit that is to blame."""
     with steward.db.transaction(lock="agenda"):
         item = steward.agenda.get(id)
@@ -49,9 +55,18 @@ def retry(steward: StewardContext, id: str, *, revert: bool = False) -> Item:
             raise UserError(
                 f"{item.id} has no commit to revert. Only an item about a failing branch has one."
             )
+        if item.state == "declined":
+            _audited(steward, by, "Restored", item)
         if item.action.worker != "ship":  # which keeps the red team's verdict on its diff
             steward.agenda.put(item.undoing(item.culprit if revert else ""))
         fresh = {"result": "", "failures": 0, "not_before": 0.0, "delivery": None}
         item = asking.reopen(steward, item, "It starts afresh.", **fresh)
     steward.wake()
+    return item
+
+
+def _audited(steward: StewardContext, by: str, deed: str, item: Item) -> Item:
+    AuditLog(steward.db).add(
+        by, "approval", item.id, f"{deed}: {item.title}", item.action.repository
+    )
     return item

@@ -70,7 +70,8 @@ class _Deliveries:
         return deliveries.revise(self._context, delivery, text)
 
     async def ship(self, delivery: str) -> Delivery:
-        return await deliveries.ship(self._context, delivery)
+        name = self._context.settings.identity.name
+        return await deliveries.ship(self._context, delivery, by=name)
 
     async def run(self, delivery: Delivery) -> Delivery:
         from codejury.delivery_service.jobs import enqueue, run_here

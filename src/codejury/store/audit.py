@@ -59,3 +59,8 @@ class AuditLog:
             (*params, limit),
         )
         return [AuditEntry(*row) for row in rows]
+
+
+def change_in_words(old: str | None, new: str | None) -> str:
+    """Of a setting's value. None is no value."""
+    return ("Reset" if new is None else f"Set to {new}") + ("" if old is None else f"; was {old}")

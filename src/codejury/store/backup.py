@@ -15,9 +15,10 @@ from codejury.domain.errors import UserError
 from codejury.store.database import Database, sqlite_path
 from codejury.store.vault import Vault
 
-# These describe the database or its live processes, and mean nothing anywhere else.
-_LOCAL = ("leases", "workers")
+# These describe the database, its live processes or their files, and mean nothing anywhere else.
+_LOCAL = ("leases", "workers", "settings_seen")
 _NOT_DATA = ("schema_versions", "backup", *_LOCAL)
+_AUDITED = "at, actor, action, subject, detail, repository"
 _SEALED = b"gAAAAA"  # how every Fernet token begins
 _ROWS_AT_ONCE = 200
 _COUNTERS = (
@@ -68,6 +69,9 @@ def restore(source: Path, db: Database, vault: Vault) -> Copied:
         resealer = _Resealer(Vault(key_file), vault)
         with Database(f"sqlite:///{copy}") as backup, db.transaction(lock="restore"):
             names = tables(backup)
+            # Setting up the new install may have been audited. That comes after the backup's.
+            audited = db.query(f"SELECT {_AUDITED} FROM audit_log ORDER BY number")
+            db.execute("DELETE FROM audit_log")
             if used := [table for table in names if _count(db, table)]:
                 raise UserError(
                     f"The database already holds {', '.join(used[:3])}, and a restore overwrites "
@@ -75,6 +79,9 @@ def restore(source: Path, db: Database, vault: Vault) -> Copied:
                 )
             for table in names:
                 _upload(backup, db, table, resealer)
+            db.execute_many(
+                f"INSERT INTO audit_log ({_AUDITED}) VALUES (?, ?, ?, ?, ?, ?)", audited
+            )
             return Copied({t: _count(db, t) for t in names}, unreadable=resealer.unreadable)
 
 

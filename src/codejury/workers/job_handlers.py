@@ -23,8 +23,9 @@ from codejury.connectors.hosts.events import HostEvent
 from codejury.connectors.hosts.locating import locate_pull
 from codejury.delivery_service import actions as deliveries
 from codejury.delivery_service.source import clone_of
-from codejury.domain.change import Change, Repository
+from codejury.domain.change import Change, ChangeSource, Repository
 from codejury.domain.deliveries import Delivery, DeliverySource
+from codejury.domain.errors import UserError
 from codejury.domain.events import Notice
 from codejury.pulls.commands import handle_event
 from codejury.pulls.pull_requests import connect_to_host, review_pull
@@ -40,7 +41,7 @@ from codejury.workers.jobs import (
     queue_delivery,
     subject_of,
 )
-from codejury.workspace.changes import Selection, between, open_change
+from codejury.workspace.changes import Selection, between, open_change, selection_of
 
 _POLL_SECONDS = 0.25
 _DELIVERY = "delivery"  # a command's attachment: the id of the delivery that it started
@@ -58,6 +59,8 @@ class QueuedWork:
         match order := order_of(self._context, self._run):
             case QueuedReview(pull=str(reference)):
                 await self._review_pull(order, reference)
+            case QueuedReview(command=ChangeSource() as command):
+                await self._repeat(order, command)
             case QueuedReview():
                 await self._review(order)
             case QueuedEvent(event):
@@ -78,6 +81,22 @@ class QueuedWork:
                 run=run.id,
                 **self._options(request),
             )
+
+    async def _repeat(self, request: QueuedReview, command: ChangeSource) -> None:
+        """A review that the command line started, in the folder that it ran in."""
+        run, folder = self._runs.get(self._run), Path(command.folder)
+        if run.status == "done":
+            return
+        self._runs.set_status(run.id, "running")
+        if not await asyncio.to_thread(folder.is_dir):
+            raise UserError("The folder that it ran in is not on this worker's machine.")
+        async with open_change(folder, selection_of(command)) as change:
+            if (change.repository and change.repository.id) != run.repository:
+                raise UserError("The folder that it ran in now holds another repository.")
+            if command.kind == "commits":
+                change = replace(change, label=run.title, branch=request.branch)
+            options = self._options(request) | {"cwd": folder, "trust_change": command.trust_change}
+            await review_change(replace(change, foreign=command.foreign), run=run.id, **options)
 
     @asynccontextmanager
     async def _change(self, request: QueuedReview) -> AsyncIterator[Change]:
@@ -110,7 +129,8 @@ class QueuedWork:
             connect_to_host(address, **self._options(request)) as connection,
         ):
             pull = await connection.pull()
-            async with connection.open_change(pull) as session:
+            paths = request.command.paths if request.command else ()
+            async with connection.open_change(pull, paths) as session:
                 await review_pull(connection, pull, session, post=request.post, run=self._run)
 
     async def _handle(self, event: HostEvent) -> None:
@@ -166,7 +186,11 @@ class QueuedWork:
 
     def _options(self, request: QueuedReview | None = None) -> dict[str, Any]:
         own = self._context
-        flags = {"jury.mode": request.mode, **own_flags(own, request.by)} if request else {}
+        flags: dict[str, Any] = (
+            {"jury.mode": request.mode, **own_flags(own, request.by)} if request else {}
+        )
+        if request and request.command:
+            flags |= request.command.flags
         return {"cwd": own.cwd, "env_file": self._env_file, "store": own.store, "flags": flags}
 
 

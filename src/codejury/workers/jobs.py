@@ -20,6 +20,7 @@ from codejury.delivery_service import actions as deliveries
 from codejury.delivery_service import jobs as delivery_jobs
 from codejury.delivery_service.retrying import carry_on
 from codejury.delivery_service.source import clone_of
+from codejury.domain.change import ChangeSource
 from codejury.domain.deliveries import Delivery, DeliverySource
 from codejury.domain.errors import UserError
 from codejury.domain.events import Notice
@@ -53,6 +54,7 @@ class QueuedReview(Struct, frozen=True, kw_only=True, tag="review"):
     commits: tuple[str, str] | None = None  # base and branch, as a local folder had them
     pasted_by: str = ""  # of a patch; `by` is another once someone else runs it again
     title: str = ""  # in place of the one that we would give it
+    command: ChangeSource | None = None  # of a review that the command line started
 
 
 class QueuedEvent(Struct, frozen=True, tag="event"):
@@ -89,16 +91,14 @@ async def queue_review(context: AppContext, request: QueuedReview) -> str:
     return await asyncio.to_thread(_queue, context, REVIEW, title, request, repository)
 
 
-async def review_again(context: AppContext, run: Run) -> str:
+async def queue_again(context: AppContext, run: Run, order: Order) -> str:
     """As a new run, with today's settings. A branch or a pull request is read as it is now."""
-    match repeatable_order(context, run):
-        case QueuedReview() as order:
+    if isinstance(order, QueuedReview):
+        order = replace(order, by=context.caller, commits=None, title=run.title)
+        if not order.command:
             source = order.source and find(context, order.source.repository)
-            again = replace(order, by=context.caller, source=source, commits=None, title=run.title)
-            return await queue_review(context, again)
-        case QueuedEvent() as push:
-            return await asyncio.to_thread(_queue, context, REVIEW, run.title, push, run.repository)
-    raise UserError("What this run reviewed was not kept. Start a new review of the change.")
+            return await queue_review(context, replace(order, source=source))
+    return await asyncio.to_thread(_queue, context, REVIEW, run.title, order, run.repository)
 
 
 def repeatable_order(context: AppContext, run: Run) -> Order | None:
@@ -196,7 +196,10 @@ async def resume(context: AppContext, run: str) -> None:
     elif runs.attachment(found.id, ORDER) is None:
         raise UserError(f"Run {found.id} was never queued. Repeat the command that started it.")
     else:
+        order = repeatable_order(context, found)
         with context.db.transaction():
+            if isinstance(order, QueuedReview):  # with the host token of whoever resumes it
+                _keep_order(context, found.id, replace(order, by=context.caller))
             runs.set_status(found.id, "queued")
             Jobs(context.db).add(found.id, found.kind, found.id, {})
 
@@ -226,15 +229,18 @@ def _queue(
     subject: str | None = None,
 ) -> str:
     runs, run = Runs(context.db), os.urandom(6).hex()
-    # A pasted diff may hold secrets, and masking them would hide them from the checks.
-    sealed = context.store.vault.seal(msgspec.json.encode(order))
     title = deliveries.masked(context, title)
     with context.db.transaction():
         runs.start(kind, title, repository, id=run, requester=context.caller or None)
         runs.set_status(run, "queued")
-        runs.attach(run, ORDER, sealed)
+        _keep_order(context, run, order)
         Jobs(context.db).add(run, kind, run, {}, subject)
     return run
+
+
+def _keep_order(context: AppContext, run: str, order: Order) -> None:
+    # A pasted diff may hold secrets, and masking them would hide them from the checks.
+    Runs(context.db).attach(run, ORDER, context.store.vault.seal(msgspec.json.encode(order)))
 
 
 def _push_subject(event: HostEvent) -> str:

@@ -2,28 +2,40 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from codejury.accounts import repositories
 from codejury.app.context import AppContext
 from codejury.delivery.base_branch import newest_base
-from codejury.delivery_service.repair import start_repair
+from codejury.delivery_service.repair import start_repair, submit_repair
 from codejury.delivery_service.source import clone_of
 from codejury.domain.deliveries import Delivery, DeliverySource
 from codejury.domain.errors import UserError
 from codejury.domain.findings import Finding
 from codejury.domain.masking import is_secret_file
+from codejury.store.accounts import User
 from codejury.store.deliveries import Deliveries
 from codejury.store.runs import Run, Runs
 from codejury.workers.jobs import QueuedReview, queue_delivery, repeatable_order
+from codejury.workers.repeating import check_folder, command_of
 from codejury.workspace.changes import Selection, open_change
+from codejury.workspace.git import find_repository
 
+_NOT_COMMITTED = ("uncommitted", "staged")
 Start = tuple[DeliverySource, str, Mapping[str, bytes | None]]  # a commit, and edits on top of it
 
 
-def can_repair(context: AppContext, run: Run) -> bool:
+def can_repair(context: AppContext, user: User, run: Run) -> bool:
     """Whether the code that it reviewed can be found again."""
+    command = command_of(context, run)
+    if command and command.kind in _NOT_COMMITTED:
+        with suppress(UserError):
+            check_folder(context, user, run, command)
+            return True
+        return False
     added = any(source.repository == run.repository for source in repositories.added(context))
     return added and not run.parent and bool(run.branch or _patch_of(context, run))
 
@@ -34,25 +46,42 @@ def latest_repair(context: AppContext, run: Run, finding: Finding) -> Delivery |
     return deliveries.get(id) if id and deliveries.exists(id) else None
 
 
-async def queue_repair(context: AppContext, run: Run, finding: Finding) -> Delivery:
+async def queue_repair(context: AppContext, user: User, run: Run, finding: Finding) -> Delivery:
     """One that is under way is returned, so that it isn't paid for twice."""
     if (earlier := latest_repair(context, run, finding)) and earlier.status == "running":
         return earlier
     if not finding.proved:
         raise UserError("Only a finding that an experiment proved can have its fix verified.")
-    if not can_repair(context, run):
+    if not can_repair(context, user, run):
         raise UserError("The reviewed code is not in an added repository. Review it from here.")
-    source = repositories.find(context, str(run.repository))
-    if patch := _patch_of(context, run):
-        source, base, files = await _of_patch(context, source, patch)
-    elif number := re.fullmatch(r"pull/(\d+)", str(run.branch)):
-        source, base, files = await _of_pull(context, source, int(number[1]))
+    if (command := command_of(context, run)) and command.kind in _NOT_COMMITTED:
+        delivery = await _of_uncommitted(context, run, finding, Path(command.folder))
     else:
-        source, base, files = await _of_branch(context, source, str(run.branch))
-    delivery = await start_repair(context, (finding,), source, base, files, by=context.caller)
+        source, base, files = await _start(context, run)
+        delivery = await start_repair(context, (finding,), source, base, files, by=context.caller)
     Runs(context.db).attach(run.id, f"repair:{finding.id}", delivery.id.encode())
     await queue_delivery(context, delivery)
     return delivery
+
+
+async def _start(context: AppContext, run: Run) -> Start:
+    source = repositories.find(context, str(run.repository))
+    if patch := _patch_of(context, run):
+        return await _of_patch(context, source, patch)
+    if number := re.fullmatch(r"pull/(\d+)", str(run.branch)):
+        return await _of_pull(context, source, int(number[1]))
+    return await _of_branch(context, source, str(run.branch))
+
+
+async def _of_uncommitted(
+    context: AppContext, run: Run, finding: Finding, folder: Path
+) -> Delivery:
+    """From the folder's files as they are now, as `fix --verify` there would."""
+    repository = await find_repository(folder)
+    if not repository or repository.id != run.repository:
+        raise UserError("The folder that was reviewed no longer holds that repository.")
+    there = replace(context, repository=repository)
+    return await submit_repair(there, (finding,), by=context.caller)
 
 
 def _patch_of(context: AppContext, run: Run) -> str | None:

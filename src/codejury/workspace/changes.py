@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from codejury.domain.change import Change, FileChange, Repository
+from codejury.domain.change import Change, ChangeSource, FileChange, Repository
 from codejury.domain.errors import UserError
 from codejury.domain.globs import matcher
 from codejury.workspace.applying import Placed, place, recognise
@@ -26,7 +26,7 @@ from codejury.workspace.git import (
     git,
     resolve_commit,
 )
-from codejury.workspace.patch import PatchTooLarge, read_patch
+from codejury.workspace.patch import MAX_PATCH_BYTES, PatchTooLarge, read_patch
 from codejury.workspace.transcribing import is_notebook, transcribed
 from codejury.workspace.trees import GitTree, commit_tree, staged_tree, working_tree
 
@@ -41,6 +41,7 @@ class Selection(Struct, frozen=True):
     base: str | None = None
     commit: str | None = None  # or a range
     paths: tuple[str, ...] = ()
+    patch_file: str | None = None  # from which `patch` was read
 
 
 class _Scope(Struct, frozen=True):
@@ -100,18 +101,19 @@ async def open_change(cwd: Path, selection: Selection) -> AsyncIterator[Change]:
         scope = _Scope(selection.paths, folder, str(repository.root))
     async with contextlib.AsyncExitStack() as stack:
         if selection.patch is not None:
-            yield await _patch(stack, repository, selection.patch, scope)
+            change = await _patch(stack, repository, selection.patch, scope)
         elif repository is None:
             raise UserError(
                 f"{cwd} is not in a git repository. Run this inside one, or give a patch: "
                 "codejury review FILE"
             )
         elif selection.commit is not None:
-            yield await _commits(repository, selection.commit, scope)
+            change = await _commits(repository, selection.commit, scope)
         elif selection.staged:
-            yield await _staged(stack, repository, scope)
+            change = await _staged(stack, repository, scope)
         else:
-            yield await _branch(stack, repository, selection.base, scope)
+            change = await _branch(stack, repository, selection.base, scope)
+        yield replace(change, source=_source_of(change, cwd, selection))
 
 
 @contextlib.asynccontextmanager
@@ -124,7 +126,34 @@ async def between(
     paths: Sequence[str] = (),
 ) -> AsyncIterator[Change]:
     """What `head_ref` changes since it left `base_ref`, or how the two differ."""
-    yield await _range(repository, base_ref, head_ref, _Scope(paths), merge_base)
+    change = await _range(repository, base_ref, head_ref, _Scope(paths), merge_base)
+    yield replace(change, source=_source_of(change, repository.root, Selection(paths=tuple(paths))))
+
+
+def selection_of(source: ChangeSource) -> Selection:
+    """A branch, uncommitted work or a patch's file is read as it is now."""
+    selection = Selection(paths=source.paths)
+    if source.kind == "commits":
+        return replace(selection, commit=source.name)
+    if source.kind != "patch":
+        return replace(selection, staged=source.kind == "staged", base=source.name)
+    try:
+        with Path(str(source.name)).open("rb") as file:
+            return replace(selection, patch=file.read(MAX_PATCH_BYTES + 1))
+    except OSError as error:
+        raise UserError(f"Cannot read {source.name}: {error.strerror}. Paste the diff.") from None
+
+
+def _source_of(change: Change, cwd: Path, selection: Selection) -> ChangeSource:
+    source = ChangeSource(kind="commits", folder=str(cwd.absolute()), paths=selection.paths)
+    if selection.patch is not None:
+        return replace(source, kind="patch", name=selection.patch_file)
+    if selection.staged:
+        return replace(source, kind="staged")
+    if not change.head_commit:
+        return replace(source, kind="uncommitted", name=selection.base)
+    head = f"refs/heads/{change.branch}" if change.branch else change.head_commit
+    return replace(source, name=f"{change.base_commit}..{head}" if change.base_commit else head)
 
 
 async def _branch(

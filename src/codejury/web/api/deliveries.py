@@ -19,7 +19,6 @@ from codejury.domain.deliveries import Delivery
 from codejury.steward import asking
 from codejury.store.accounts import User
 from codejury.store.approvals import Approval, Approvals
-from codejury.store.audit import AuditLog
 from codejury.store.deliveries import Deliveries
 from codejury.web import downloads
 from codejury.web.access import Caller, Db, Here, NamedDelivery
@@ -97,11 +96,7 @@ async def build_delivery(found: NamedDelivery, context: Here) -> DeliveryOutcome
 async def ship_delivery(found: NamedDelivery, context: Here, user: Caller) -> DeliveryOutcome:
     """Push a dry run's branch and open its pull request. Under `DEMO_MODE` it takes an admin."""
     _check_may_ship(context, user)
-    due = await delivery.ship(context, found.id)
-    if due.status == "running":
-        said = f"Shipped: {due.title}"
-        AuditLog(context.db).add(user.handle, "approval", due.id, said, due.source.repository)
-    return await _carried_on(context, due)
+    return await _carried_on(context, await delivery.ship(context, found.id, by=user.handle))
 
 
 @api.route("GET", "/tickets", "viewer")

@@ -16,7 +16,7 @@ from codejury.web import downloads
 from codejury.web.access import Caller, Here, NamedRun
 from codejury.web.api.runs import Started
 from codejury.web.routes import ApiRoutes, Body, Name
-from codejury.workers import jobs, repairs
+from codejury.workers import jobs, repairs, repeating
 
 api = ApiRoutes("reviews")
 MOST_BYTES = 20 << 20
@@ -62,9 +62,9 @@ async def start_review(context: Here, user: Caller, body: NewReview) -> Started:
 
 
 @api.route("POST", "/reviews/{id}/again", "member", 202)
-async def review_again(run: NamedRun, context: Here) -> Started:
+async def review_again(run: NamedRun, context: Here, user: Caller) -> Started:
     """As a new run. Answers about unchanged code are reused, so only what failed is paid for."""
-    return Started(await jobs.review_again(context, run))
+    return Started(await repeating.review_again(context, user, run))
 
 
 @api.route("GET", "/reviews/{id}", "viewer")
@@ -116,10 +116,10 @@ def download_proof(run: NamedRun, finding: str, context: Here) -> Response:
 
 
 @api.route("POST", "/reviews/{id}/findings/{finding}/repair", "member", 202)
-async def repair_finding(run: NamedRun, finding: str, context: Here) -> Started:
+async def repair_finding(run: NamedRun, finding: str, context: Here, user: Caller) -> Started:
     """A delivery that ends as a patch with which the finding's experiment and the tests pass."""
     found = reviews.past_review(context, run).finding(finding)
-    return Started((await repairs.queue_repair(context, run, found)).id)
+    return Started((await repairs.queue_repair(context, user, run, found)).id)
 
 
 @api.route("PUT", "/reviews/{id}/feedback/{finding}", "member")

@@ -15,7 +15,7 @@ from codejury.store.review_index import index_earlier_reports
 from codejury.store.runs import Run, Runs, StoredEvent
 from codejury.web.access import Caller, Db, Here, NamedRun
 from codejury.web.routes import ApiRoutes, Cursor, SearchText
-from codejury.workers import jobs
+from codejury.workers import jobs, repeating
 
 api = ApiRoutes("runs")
 Days = Annotated[int | None, Query(ge=0, le=100_000, description="Default or 0: all time.")]
@@ -99,8 +99,8 @@ async def cancel_run(run: NamedRun, context: Here) -> Run:
 
 
 @api.route("POST", "/runs/{id}/resume", "member")
-async def resume_run(run: NamedRun, context: Here) -> Run:
-    await jobs.resume(context, run.id)
+async def resume_run(run: NamedRun, context: Here, user: Caller) -> Run:
+    await repeating.resume_as(context, user, run)
     return Runs(context.db).get(run.id)
 
 

@@ -11,13 +11,11 @@ from codejury.accounts.users import Forbidden
 from codejury.connectors.hosts.adapter import sha256_signature
 from codejury.domain.errors import Conflict, NotFound
 from codejury.domain.stewardship import BACKLOG, Episode, Item, Rung, rung_named
-from codejury.steward import asking, chat, intake, owner
+from codejury.steward import chat, intake, owner
 from codejury.steward.context import StewardContext
 from codejury.steward.status import Status, status
 from codejury.steward_service import actions
 from codejury.steward_service import mcp_servers as steward_mcp
-from codejury.store.accounts import User
-from codejury.store.audit import AuditLog
 from codejury.web.access import Caller, Here, SeesEverything
 from codejury.web.routes import ApiRoutes, Body, Name, decode, read_body
 from codejury.workers import webhooks
@@ -124,9 +122,7 @@ def answer_steward(id: str, steward: ItemSteward, user: Caller, body: OwnerMessa
 @api.route("POST", "/steward/items/{id}/decline", "member")
 def decline_steward_item(id: str, steward: ItemSteward, user: Caller) -> Item:
     """It is never proposed again, unless it is restored."""
-    return _noted(
-        steward, user, "Declined", asking.decline(steward, id, f"Declined by {user.handle}.")
-    )
+    return owner.decline(steward, id, by=user.handle)
 
 
 @api.route("POST", "/steward/items/{id}/restore", "member")
@@ -137,24 +133,18 @@ def restore_steward_item(id: str, steward: ItemSteward, user: Caller) -> Item:
         raise Conflict(f"{item.id} is not declined: it is {item.state}.")
     if item.action.worker in ("command", "tool") and not user.may("admin"):
         raise Forbidden("Only an admin can bring back a command or a tool call.")
-    return _noted(steward, user, "Restored", owner.retry(steward, id))
-
-
-def _noted(steward: StewardContext, user: User, deed: str, item: Item) -> Item:
-    said = f"{deed}: {item.title}"
-    AuditLog(steward.db).add(user.handle, "approval", item.id, said, item.action.repository)
-    return item
+    return owner.retry(steward, id, by=user.handle)
 
 
 @api.route("POST", "/steward/items/{id}/retry", "admin")
-def retry_steward_item(id: str, steward: ItemSteward) -> Item:
-    return owner.retry(steward, id)
+def retry_steward_item(id: str, steward: ItemSteward, user: Caller) -> Item:
+    return owner.retry(steward, id, by=user.handle)
 
 
 @api.route("POST", "/steward/items/{id}/revert", "admin")
-def revert_for_steward_item(id: str, steward: ItemSteward) -> Item:
+def revert_for_steward_item(id: str, steward: ItemSteward, user: Caller) -> Item:
     """Fix a failing branch by reverting the commit that broke it."""
-    return owner.retry(steward, id, revert=True)
+    return owner.retry(steward, id, by=user.handle, revert=True)
 
 
 @api.route("POST", "/steward/watch", "admin")

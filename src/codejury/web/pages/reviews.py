@@ -17,7 +17,7 @@ from codejury.web.api.runs import RunSearch, list_runs
 from codejury.web.pages import runs
 from codejury.web.rendering import bare_page, page
 from codejury.web.routes import Cursor, Pages
-from codejury.workers import jobs, repairs
+from codejury.workers import jobs, repairs, repeating
 
 pages = Pages()
 
@@ -55,15 +55,20 @@ def marks(
 
 @pages.get("/reviews/new", "member")
 def new_review(
-    request: Request, context: Here, of: Literal["diff", "branch", "pull"] = "diff"
+    request: Request,
+    context: Here,
+    of: Literal["diff", "branch", "pull"] = "diff",
+    repository: str = "",
+    branch: str = "",
 ) -> Response:
-    return page(request, context, "new_review.html", of=of, modes=get_args(Mode))
+    given = {"of": of, "repository": repository, "branch": branch}
+    return page(request, context, "new_review.html", modes=get_args(Mode), **given)
 
 
 @pages.get("/reviews/{id}", "viewer")
-def review(run: NamedRun, request: Request, context: Here) -> Response:
+def review(run: NamedRun, request: Request, context: Here, user: Caller) -> Response:
     if not run.verdict:
-        return runs.one_run(run, request, context)
+        return runs.one_run(run, request, context, user)
     past = past_reviews.past_review(context, run)
     findings = sorted(filter(standing, past.report.findings), key=_urgency)
     paths = {file.path for file in past.files}
@@ -82,8 +87,8 @@ def review(run: NamedRun, request: Request, context: Here) -> Response:
         skipped={file.path: file.skipped for file in past.report.files},
         fix_patch=partial(downloads.fix_patch, files=past.files),
         proof_files=downloads.proof_files,
-        repeatable=jobs.repeatable_order(context, run) is not None,
-        repairable=repairs.can_repair(context, run),
+        obstacle=repeating.obstacle(context, user, run),
+        repairable=repairs.can_repair(context, user, run),
         latest_repair=partial(repairs.latest_repair, context, run),
         pasted=jobs.pasted_diff(context, run) is not None,
     )

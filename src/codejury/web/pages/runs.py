@@ -16,7 +16,7 @@ from codejury.web.access import Caller, Db, Here, NamedRun
 from codejury.web.api.runs import RunSearch, list_runs
 from codejury.web.rendering import bare_page, page
 from codejury.web.routes import Cursor, Pages
-from codejury.workers import jobs
+from codejury.workers import jobs, repeating
 
 pages = Pages()
 PAGE_SIZE = 30
@@ -52,9 +52,10 @@ def runs(
 
 
 @pages.get("/runs/{id}", "viewer")
-def one_run(run: NamedRun, request: Request, context: Here) -> Response:
+def one_run(run: NamedRun, request: Request, context: Here, user: Caller) -> Response:
     record = history.run_record(context, run.id)
     is_delivery = run.kind == RUN_KIND
+    stopped = run.kind == jobs.REVIEW and run.status in ("failed", "interrupted", "cancelled")
     return page(
         request,
         context,
@@ -66,6 +67,8 @@ def one_run(run: NamedRun, request: Request, context: Here) -> Response:
         delivery=Deliveries(context.db).get(run.id) if is_delivery else None,
         interrupted=is_delivery and run.id in (d.id for d in delivery.interrupted(context)),
         resumable=jobs.can_resume(context, run),
+        stopped=stopped,
+        obstacle=repeating.obstacle(context, user, run) if stopped else None,
         cancellable=jobs.can_cancel(context, run),
         pasted=jobs.pasted_diff(context, run) is not None,
     )

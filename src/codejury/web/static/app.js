@@ -97,24 +97,38 @@ const FOCUSABLE = "main :is(a, button, input, select, textarea, summary)";
 const formKey = (form) => `${form.id} ${form.dataset.api}`;
 
 const typedIn = (form) => all("textarea, input:not([type=password])", form).filter((field) => field.value !== field.defaultValue);
+const typedText = (form) => typedIn(form).map((field) => field.value).join("\n");
 const hasEdits = (form) => typedIn(form).length > 0;
 
 // What was typed into a form that someone else's change has taken off the page.
 function unsent(form) {
   const box = Object.assign(document.createElement("p"), { className: "banner warning prose unsent", role: "alert" });
-  const typed = typedIn(form).map((field) => field.value);
-  box.textContent = ["This page changed before your text was saved. Here it is:", ...typed].join("\n");
+  box.textContent = `This page changed before your text was saved. Here it is:\n${typedText(form)}`;
   return box;
 }
 
+// A click is lost if its button is replaced between the press and the release.
+let released;
+document.addEventListener("pointerdown", ({ target }) => {
+  if (!target.closest("button, a, summary")) return;
+  released = new Promise((resolve) => {
+    setTimeout(resolve, 2000);
+    document.addEventListener("click", () => setTimeout(resolve), { once: true });
+  });
+});
+
 // Renders the page again, keeping what is open, typed, focused and scrolled.
 let rendered;
+let asked = 0; // answers can overtake each other, and an older one must not undo a newer
+let shown = 0;
 async function refresh({ ifChanged = false, updates, folds } = {}) {
+  const turn = ++asked;
   const response = await fetch(location.href);
   if (response.redirected) return location.assign(response.url);
-  const before = rendered;
-  rendered = await response.text();
-  if (ifChanged && rendered === before) return;
+  const text = await response.text();
+  await released;
+  if (turn < shown || (ifChanged && text === rendered)) return;
+  [shown, rendered] = [turn, text];
   const fresh = new DOMParser().parseFromString(rendered, "text/html");
   if (!fresh.querySelector(".shell")) return;
   if (updates) {
@@ -124,6 +138,7 @@ async function refresh({ ifChanged = false, updates, folds } = {}) {
   }
   const focused = document.activeElement;
   const place = all(FOCUSABLE).indexOf(focused);
+  const { selectionStart, selectionEnd } = focused;
   for (const old of folds === undefined ? all("details[id]") : []) fresh.getElementById(old.id)?.toggleAttribute("open", old.open);
   const scrolled = all("[data-scrolls]").map((box) => [box.id, box.scrollLeft]);
   for (const search of all("form[role=search]").filter(hasEdits)) fresh.querySelector("form[role=search]")?.replaceWith(search);
@@ -138,6 +153,9 @@ async function refresh({ ifChanged = false, updates, folds } = {}) {
   }
   for (const [id, left] of scrolled) document.getElementById(id)?.scrollTo({ left });
   (focused.isConnected ? focused : all(FOCUSABLE)[place])?.focus({ preventScroll: true });
+  if (selectionStart != null && document.activeElement.selectionStart != null) {
+    document.activeElement.setSelectionRange(selectionStart, selectionEnd);
+  }
   prepare();
 }
 
@@ -169,10 +187,12 @@ document.addEventListener("submit", async (event) => {
   if (form.ariaBusy || (question && !confirm(question))) return;
   form.ariaBusy = "true";
   try {
+    const sent = typedText(form);
     const answer = await send(form, event.submitter);
     if (!event.submitter?.dataset.tries) {
       drafts.delete(form);
       drafts.delete(event.submitter?.closest("form")); // a Reset button stands in the form that it resets
+      if (!go && typedText(form) !== sent) drafts.add(form); // they typed on while it was being saved
       if (form.dataset.leaves) return location.assign(answer[form.dataset.leaves]);
       if (go) return location.assign(go.replace(/\{(\w+)\}/g, (_, key) => encodeURIComponent(answer[key])));
       await refresh({ updates, folds });
