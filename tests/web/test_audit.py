@@ -100,10 +100,10 @@ def test_edits_to_settings_files_are_on_the_record_whatever_made_them(site, repo
 
 def test_a_restore_keeps_the_record_of_setting_up_its_new_home(tmp_path, monkeypatch, home):
     command("config-set", "review.maxCost", "2")
-    assert command("backup", str(tmp_path / "backup")).exit_code == 0
+    assert command("backup", str(tmp_path / "backup")).code == 0
     monkeypatch.setenv("CODEJURY_HOME", str(tmp_path / "new"))
     command("config-set", "language", "ko")
-    assert command("restore", str(tmp_path / "backup")).exit_code == 0
+    assert command("restore", str(tmp_path / "backup")).code == 0
     with Database(f"sqlite:///{tmp_path}/new/codejury.db") as db:
         assert [e.subject for e in AuditLog(db).entries()] == ["language", "review.maxCost"]
 

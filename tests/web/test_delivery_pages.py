@@ -47,8 +47,9 @@ def test_no_edit_to_a_ticket_is_lost(site, page, crew):
 
 
 def test_slow_answers_neither_undo_a_save_nor_lose_what_is_typed_meanwhile(site, page, crew):
-    run = aside(command, "scope", REQUEST).json["run"]
-    open_as(page, site.member, f"/chat/{run}")
+    scoped = aside(command, "scope", REQUEST).json
+    page.clock.install()
+    open_as(page, site.member, f"/chat/{scoped['run']}")
     page.get_by_text("Edit or drop").click()
     title, description, held = page.get_by_label("Title"), page.get_by_label("Description"), []
 
@@ -56,28 +57,32 @@ def test_slow_answers_neither_undo_a_save_nor_lose_what_is_typed_meanwhile(site,
         page.route(address, lambda route: held.append((route, route.fetch())), times=1)
 
     def wait_until_held():
-        until(lambda: page.evaluate("true") and held)
-        return held.pop()
+        until(lambda: held or page.clock.run_for(1000))
+        route, answer = held.pop()
+        return lambda: route.fulfill(response=answer)
 
     hold_next(page.url)
-    page.evaluate("void (window.stale = refresh({ ifChanged: true }))")
-    poll, before_saving = wait_until_held()
+    answer_stale_poll = wait_until_held()
     title.fill("Mine")
     press(page, "Save ticket")
-    expect(page.locator("#toast")).to_have_text("Ticket saved")
-    poll.fulfill(response=before_saving)
-    page.evaluate("stale")
+    expect(page.locator(".ticket h3")).to_have_text("Mine")
+    site.admin.patch(f"/api/tickets/{scoped['tickets'][0]['key']}", json={"description": "Theirs."})
+    hold_next(page.url)
+    answer_stale_poll()
+    answer_poll = wait_until_held()
     assert title.input_value() == "Mine"
 
     title.select_text()
-    page.evaluate("refresh()")
+    answer_poll()
+    expect(description).to_have_value("Theirs.")
     page.keyboard.type("Ours")
     hold_next("**/api/tickets/*")
     press(page, "Save ticket")
-    save, saved = wait_until_held()
+    answer_save = wait_until_held()
     description.fill("Typed meanwhile.")
-    save.fulfill(response=saved)
+    answer_save()
     expect(page.locator(".ticket h3")).to_have_text("Ours")
+    expect(page.locator("[aria-busy]")).to_have_count(0)
     assert description.input_value() == "Typed meanwhile."
 
 

@@ -29,7 +29,7 @@ def failed(site, monkeypatch):
     def run(*args, **options):
         with monkeypatch.context() as broken:
             broken.setattr(engine, "_review", fail)
-            assert codejury("review", *args, **options).exit_code == 2
+            assert codejury("review", *args, **options).code == 2
         return Runs(site.context.db).list(kind="review")[0].id
 
     return run

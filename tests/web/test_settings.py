@@ -100,11 +100,11 @@ def test_the_command_line_refuses_what_the_dashboard_does(home, tmp_path):
         ("STEWARD_DIGEST_WEBHOOK", "not a url"),
     ):
         refused = command("config-set", key, value)
-        assert refused.exit_code == 2, key
+        assert refused.code == 2, key
     assert not (home / "config.yaml").exists() and not (home / ".env").exists()
     command("config-set", "llm.backends.mine.http", "http://127.0.0.1:9/v1")
     for key, value in (("REVIEW_PROVIDER", "mine"), ("steward.taskFolder", str(tmp_path))):
-        assert command("config-set", key, value).exit_code == 0
+        assert command("config-set", key, value).code == 0
 
 
 def test_a_save_says_when_it_sends_code_elsewhere(site):

@@ -4,12 +4,11 @@ import asyncio
 import getpass
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 from codejury.app.context import open_context
 from codejury.domain.errors import UserError
-from codejury.store.settings_edits import note_edits
+from codejury.store.settings_edits import edits_by, note_edits
 
 
 def user_name() -> str:
@@ -27,9 +26,12 @@ def recording_edits() -> Iterator[None]:
     command that can open the database then records the edit.
     """
     with ExitStack() as stack:
+        context = None
         with suppress(UserError):
-            context = stack.enter_context(asyncio.run(open_context(Path.cwd())))
-            note = partial(note_edits, context.db, context.home, context.repository)
-            note()
-            stack.callback(note, user_name())
+            opened = stack.enter_context(asyncio.run(open_context(Path.cwd())))
+            note_edits(opened.db, opened.home, opened.repository)
+            context = opened
+        stack.enter_context(edits_by(user_name()))
+        if context:
+            stack.callback(note_edits, context.db, context.home, context.repository)
         yield

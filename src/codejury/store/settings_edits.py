@@ -2,8 +2,9 @@
 
 import hashlib
 import socket
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
@@ -24,17 +25,26 @@ from codejury.store.database import Database
 
 # By name: the value as it may be shown, and a slow hash of it where that hides a part.
 Values = dict[str, tuple[str, str]]
+_EDITOR: ContextVar[str | None] = ContextVar("editor", default=None)
 _BY_HAND = "someone's editor"
 
 
-def note_edits(
-    db: Database, home: Path, repository: Repository | None, by: str | None = None
-) -> None:
-    """Of the user's two files, and the repository's. `by` has only just edited them.
+@contextmanager
+def edits_by(name: str) -> Iterator[None]:
+    """Whatever is noted within is this person's doing."""
+    token = _EDITOR.set(name)
+    try:
+        yield
+    finally:
+        _EDITOR.reset(token)
+
+
+def note_edits(db: Database, home: Path, repository: Repository | None) -> None:
+    """Of the user's two files, and the repository's.
 
     A file that is invalid has no effect, so it waits until it is valid.
     """
-    note = partial(_note_file, db, by)
+    note = partial(_note_file, db)
     note(f"settings in {home}", files.user_file(home), _of_file)
     note(f"variables in {home}", home / ".env", _of_env_file)
     if repository:
@@ -49,12 +59,11 @@ def note_environment(db: Database, variables: Mapping[str, str]) -> None:
     """A server's. A command's own variables last no longer than it does."""
     named = {*KEY_VARIABLES, *(name for field in fields().values() for name in field.env)}
     values = _of_variables({k: v for k, v in variables.items() if k in named})
-    _compare(db, _on_this_machine("environment"), "", values, None, "the server's environment")
+    _compare(db, _on_this_machine("environment"), "", values, "the server's environment")
 
 
 def _note_file(
     db: Database,
-    by: str | None,
     name: str,
     path: Path,
     read: Callable[[Path], Values],
@@ -66,7 +75,7 @@ def _note_file(
         stamp = f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
     if db.query("SELECT stamp FROM settings_seen WHERE place = ?", (place,)) != [(stamp,)]:
         with suppress(UserError):
-            _compare(db, place, stamp, read(path), by, str(path), repository)
+            _compare(db, place, stamp, read(path), str(path), repository)
 
 
 def _compare(
@@ -74,11 +83,11 @@ def _compare(
     place: str,
     stamp: str,
     now: Values,
-    by: str | None,
     where: str,
     repository: str | None = None,
 ) -> None:
     """What is found at first sight is no change, unless someone has just made it."""
+    by = _EDITOR.get()
     with db.transaction(lock="settings seen"):
         rows = db.query("SELECT content FROM settings_seen WHERE place = ?", (place,))
         before = msgspec.json.decode(rows[0][0], type=Values) if rows else {} if by else now
