@@ -89,7 +89,8 @@ def test_a_pull_request_is_reviewed_and_posted_again(site, hub, failed):
     link = hub.forge.link(hub.open({"new.py": "total = 1\n"}))
     run = failed("--pr", link, "--post")
     assert "not one of your repositories" in refusal(site.member, run)
-    assert "The review is at" in str(again(site, site.admin, run)["events"])
+    again(site, site.admin, run)
+    assert hub.summary
 
 
 def test_what_cannot_be_run_again_says_why(site, crew, repo, failed, tmp_path, monkeypatch):
@@ -97,7 +98,7 @@ def test_what_cannot_be_run_again_says_why(site, crew, repo, failed, tmp_path, m
     repo.write({"calc.py": MENDED})
     (file := tmp_path / "fix.patch").write_text(repo.git("diff") + "\n")
     (results := tmp_path / "results.xml").write_text("<testsuite/>")
-    piped, named = failed("-", input=file.read_text()), failed(str(file))
+    piped, named = failed("-", stdin=file.read_text()), failed(str(file))
     file.unlink()
     assert "standard input" in refusal(site.admin, piped)
     assert "file is gone" in refusal(site.admin, named)

@@ -29,7 +29,7 @@ from codejury.review.history.tracking import History
 from codejury.review.jury.jurors import JuryRound, plan_poll, poll_jurors
 from codejury.review.prepared import PreparedReview, prepare_review
 from codejury.review.proving.evidence import GateResult, ProvingResult, tests_line
-from codejury.review.record import keep
+from codejury.review.record import keep, keep_failure, keep_source
 from codejury.review.request import ReviewRequest, RunOptions
 from codejury.review.run import RunContext, RunEnvironment, open_run
 from codejury.review.turns import wait_for_turn
@@ -48,6 +48,8 @@ async def review(
     run = runs.start(
         options.kind, change.label, repository, change.branch, options.parent, options.id
     )
+    if not (options.queued or options.parent):
+        keep_source(runs, run, request)
     recorded = replace(environment, emit=runs.recorder(run, environment.emit))
     # A worker answers for a queued run, and may try it again after a crash.
     with attending(environment.db, None if options.queued else run) as process:
@@ -66,7 +68,7 @@ async def review(
                 await options.publish(report)
         except BaseException as error:
             if not options.queued:
-                runs.finish(run, "failed" if isinstance(error, Exception) else "interrupted")
+                keep_failure(environment, run, error)
             raise
         await asyncio.to_thread(runs.finish, run, "done", stored)
     return stored

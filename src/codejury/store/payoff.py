@@ -35,7 +35,8 @@ def first_event(db: Database, visible: Visibility, since: float) -> float | None
 def sums_between(db: Database, visible: Visibility, start: float, end: float) -> dict[str, Sums]:
     """By repository."""
     sums: dict[str, Sums] = defaultdict(Sums)
-    seen, params = visible.by_repository("o.repository")
+    # As an expression, so that the index of times is used and not that of repositories.
+    seen, params = visible.by_repository("(o.repository || '')")
     given = (start, end, *params)
     findings = f"o.raised >= ? AND o.raised < ? AND o.repository <> '' AND {seen}"
     for repository, raised, proved, fixed in db.query(
