@@ -131,6 +131,10 @@ def _reviews(site: Visitor, repository: str) -> None:
     run = site.send("POST /api/reviews", json={"patch": patch, "repository": repository})["run"]
     site.send("POST /api/runs/{id}/cancel", run)
     site.wait()
+    # These two come first, as a diff that holds a secret is deleted once it has been reviewed.
+    site.send("GET /api/reviews/{id}/patch", run)
+    site.send("POST /api/runs/{id}/cancel", site.send("POST /api/reviews/{id}/again", run)["run"])
+    site.wait()
     site.send("POST /api/runs/{id}/resume", run)
     site.wait("a patch's review")
     finding = site.send("GET /api/reviews/{id}", run)["findings"][0]["id"]
@@ -145,14 +149,11 @@ def _reviews(site: Visitor, repository: str) -> None:
     site.send(f"DELETE {feedback}", run, finding)
     site.send(f"PUT {feedback}", run, finding, json={"verdict": "right"})
     site.send("DELETE /api/marks/{finding}", finding, params={"repository": repository})
-    site.send("GET /api/reviews/{id}/patch", run)
     site.send("GET /api/reviews/{id}/findings/{finding}/fix", run, finding)
     # These tours run no tests, so nothing is proved.
     about = "/api/reviews/{id}/findings/{finding}"
     site.send(f"GET {about}/proof, refused without one", run, finding, refused=True)
     site.send(f"POST {about}/repair, refused without a proof", run, finding, refused=True)
-    site.send("POST /api/reviews/{id}/again", run)
-    site.wait()
 
 
 def _deliveries(site: Visitor, repository: str) -> None:

@@ -5,8 +5,10 @@ import pytest
 from codejury.accounts import users
 from codejury.history.payoff import payoff
 from codejury.store import database
+from codejury.store.backup import restore
 from codejury.store.deliveries import Deliveries
 from codejury.store.runs import Runs
+from codejury.store.vault import Vault
 
 from fakes.backups import (
     FIXTURES,
@@ -30,14 +32,17 @@ def test_a_released_migration_is_never_edited(version):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_a_database_of_each_version_opens_whole(version, db_url, office, tmp_path, monkeypatch):
+def test_a_database_of_each_version_opens_whole(
+    version, db_url, office, tmp_path, home, monkeypatch
+):
     monkeypatch.setenv("CODEJURY_DATABASE_URL", db_url)
     old = backup_of(version, tmp_path / "old")
     with monkeypatch.context() as back_then:
         for each in VERSIONS[: VERSIONS.index(version) + 1]:
             shutil.copytree(database.MIGRATIONS / each, tmp_path / "migrations" / each)
         back_then.setattr(database, "MIGRATIONS", tmp_path / "migrations")
-        assert command("restore", old).code == 0
+        with database.Database(db_url) as db:
+            restore(old, db, Vault(home / ".secret.key"))
 
     assert command("backup", tmp_path / "new").code == 0
     before, after = contents(old), contents(tmp_path / "new")

@@ -18,6 +18,7 @@ from fakes.crew import REQUEST, command, deliver
 DAY = 86_400
 # What people wrote, taught or set up, and what its owner empties as it goes.
 NEVER_PRUNED = {
+    "settings_seen",
     *("users", "api_tokens", "repositories", "overrides", "feedback", "knowledge_notes"),
     *("steward_items", "steward_facts", "steward_outbox", "jobs", "workers", "audit_log"),
     "hooked_projects",

@@ -2,13 +2,17 @@
 
 import asyncio
 import getpass
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
-from codejury.app.context import open_context
+from codejury.app.context import AppContext, open_context
 from codejury.domain.errors import UserError
-from codejury.store.settings_edits import edits_by, note_edits
+from codejury.settings.files import find_home
+from codejury.store.settings_edits import edits_by
+from codejury.workspace.git import find_repository
 
 
 def user_name() -> str:
@@ -20,18 +24,15 @@ def user_name() -> str:
 
 @contextmanager
 def recording_edits() -> Iterator[None]:
-    """What the block does to settings files is put down to this user.
-
-    Settings that are broken, or name a database that is down, can still be edited. The next
-    command that can open the database then records the edit.
-    """
+    """What the block does to settings files is put down to this user, even if it mends them."""
+    home, repository = find_home(os.environ), asyncio.run(find_repository(Path.cwd()))
     with ExitStack() as stack:
-        context = None
+
+        @cache
+        def context() -> AppContext:
+            return stack.enter_context(asyncio.run(open_context(Path.cwd())))
+
         with suppress(UserError):
-            opened = stack.enter_context(asyncio.run(open_context(Path.cwd())))
-            note_edits(opened.db, opened.home, opened.repository)
-            context = opened
-        stack.enter_context(edits_by(user_name()))
-        if context:
-            stack.callback(note_edits, context.db, context.home, context.repository)
-        yield
+            context()  # which notes earlier edits, and is of the database from before this one
+        with edits_by(user_name(), lambda: context().db, home, repository):
+            yield

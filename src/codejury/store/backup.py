@@ -69,9 +69,7 @@ def restore(source: Path, db: Database, vault: Vault) -> Copied:
         resealer = _Resealer(Vault(key_file), vault)
         with Database(f"sqlite:///{copy}") as backup, db.transaction(lock="restore"):
             names = tables(backup)
-            # Setting up the new install may have been audited. That comes after the backup's.
-            audited = db.query(f"SELECT {_AUDITED} FROM audit_log ORDER BY number")
-            db.execute("DELETE FROM audit_log")
+            audited = _take_audit_log(db) if "audit_log" in names else []
             if used := [table for table in names if _count(db, table)]:
                 raise UserError(
                     f"The database already holds {', '.join(used[:3])}, and a restore overwrites "
@@ -79,10 +77,16 @@ def restore(source: Path, db: Database, vault: Vault) -> Copied:
                 )
             for table in names:
                 _upload(backup, db, table, resealer)
-            db.execute_many(
-                f"INSERT INTO audit_log ({_AUDITED}) VALUES (?, ?, ?, ?, ?, ?)", audited
-            )
+            for entry in audited:
+                db.execute(f"INSERT INTO audit_log ({_AUDITED}) VALUES (?, ?, ?, ?, ?, ?)", entry)
             return Copied({t: _count(db, t) for t in names}, unreadable=resealer.unreadable)
+
+
+def _take_audit_log(db: Database) -> list[Any]:
+    """Setting up the new install may have been audited. That goes after the backup's entries."""
+    entries = db.query(f"SELECT {_AUDITED} FROM audit_log ORDER BY number")
+    db.execute("DELETE FROM audit_log")
+    return entries
 
 
 def tables(sqlite: Database) -> list[str]:

@@ -133,8 +133,9 @@ class Runs:
             "parent = ?": parent,
             "status = ?" if status else "status <> ?": status or IGNORED,
             "verdict = ?": verdict,
-            "started >= ?": since,
-            "started < ?": until,
+            # As expressions, or the index of times is used, and all that it finds is then sorted.
+            "started + 0 >= ?": since,
+            "started + 0 < ?": until,
             "number < ?": before,
         }
         conditions = [*given(filters), *holding("COALESCE(words, lower(title))", text)]

@@ -5,10 +5,10 @@ import socket
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import partial
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from codejury.domain.change import Repository
 from codejury.domain.errors import UserError
@@ -22,37 +22,64 @@ from codejury.settings.layers import DEFAULT, Layer, load
 from codejury.settings.variables import read_env_file, usable, variable_layers
 from codejury.store.audit import AuditLog, change_in_words
 from codejury.store.database import Database
+from codejury.store.driver import StoreUnavailable
 
 # By name: the value as it may be shown, and a slow hash of it where that hides a part.
 Values = dict[str, tuple[str, str]]
-_EDITOR: ContextVar[str | None] = ContextVar("editor", default=None)
 _BY_HAND = "someone's editor"
 
 
+class _File(Struct, frozen=True):
+    place: str
+    path: Path
+    read: Callable[[Path], Values]
+    repository: str | None = None
+
+    def values(self) -> Values | None:
+        """A file that is invalid has no effect, so its edit waits until it is valid."""
+        with suppress(UserError):
+            return self.read(self.path)
+        return None
+
+
+class _Edit(Struct, frozen=True):
+    by: str
+    before: dict[str, Values | None]  # by place
+
+
+_EDIT: ContextVar[_Edit | None] = ContextVar("edit", default=None)
+
+
 @contextmanager
-def edits_by(name: str) -> Iterator[None]:
-    """Whatever is noted within is this person's doing."""
-    token = _EDITOR.set(name)
+def edits_by(
+    name: str, db: Callable[[], Database], home: Path, repository: Repository | None
+) -> Iterator[None]:
+    """What changes within is this person's doing. With no change, no database is opened."""
+
+    def contents() -> dict[str, Values | None]:
+        return {file.place: file.values() for file in _files(home, repository)}
+
+    token = _EDIT.set(_Edit(name, before := contents()))
     try:
         yield
     finally:
-        _EDITOR.reset(token)
+        with suppress(UserError):  # the next command that can open the database records it
+            if contents() != before:
+                note_edits(db(), home, repository)
+        _EDIT.reset(token)
 
 
 def note_edits(db: Database, home: Path, repository: Repository | None) -> None:
-    """Of the user's two files, and the repository's.
-
-    A file that is invalid has no effect, so it waits until it is valid.
-    """
-    note = partial(_note_file, db)
-    note(f"settings in {home}", files.user_file(home), _of_file)
-    note(f"variables in {home}", home / ".env", _of_env_file)
-    if repository:
-        root = repository.root
-        with suppress(UserError):
-            path = files.repository_file(root, home) or root / files.REPOSITORY_FILES[0]
-            if path.parent.resolve() != home.resolve():
-                note(f"settings in {root}", path, _of_file, repository.id)
+    """Of the user's two files, and the repository's. It reads only those that were touched."""
+    for file in _files(home, repository):
+        stamp = ""
+        with suppress(OSError):
+            status = file.path.stat()
+            stamp = f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
+        seen = db.query("SELECT stamp FROM settings_seen WHERE place = ?", (file.place,))
+        if seen != [(stamp,)] and (values := file.values()) is not None:
+            with suppress(StoreUnavailable):  # as on a full disk, which must not stop a reader
+                _compare(db, file.place, stamp, values, str(file.path), file.repository)
 
 
 def note_environment(db: Database, variables: Mapping[str, str]) -> None:
@@ -62,20 +89,14 @@ def note_environment(db: Database, variables: Mapping[str, str]) -> None:
     _compare(db, _on_this_machine("environment"), "", values, "the server's environment")
 
 
-def _note_file(
-    db: Database,
-    name: str,
-    path: Path,
-    read: Callable[[Path], Values],
-    repository: str | None = None,
-) -> None:
-    place, stamp = _on_this_machine(name), ""
-    with suppress(OSError):
-        status = path.stat()
-        stamp = f"{status.st_ino} {status.st_size} {status.st_ctime_ns}"
-    if db.query("SELECT stamp FROM settings_seen WHERE place = ?", (place,)) != [(stamp,)]:
+def _files(home: Path, repository: Repository | None) -> Iterator[_File]:
+    yield _File(_on_this_machine(f"settings in {home}"), files.user_file(home), _of_file)
+    yield _File(_on_this_machine(f"variables in {home}"), home / ".env", _of_env_file)
+    if repository:
+        root = repository.root
         with suppress(UserError):
-            _compare(db, place, stamp, read(path), str(path), repository)
+            path = files.repository_file(root, home) or root / files.repository_names(root, home)[0]
+            yield _File(_on_this_machine(f"settings of {root}"), path, _of_file, repository.id)
 
 
 def _compare(
@@ -86,15 +107,16 @@ def _compare(
     where: str,
     repository: str | None = None,
 ) -> None:
-    """What is found at first sight is no change, unless someone has just made it."""
-    by = _EDITOR.get()
+    """What is found at first sight is no change."""
+    edit = _EDIT.get()
+    first = (edit.before.get(place) or {}) if edit else now
     with db.transaction(lock="settings seen"):
         rows = db.query("SELECT content FROM settings_seen WHERE place = ?", (place,))
-        before = msgspec.json.decode(rows[0][0], type=Values) if rows else {} if by else now
+        before = msgspec.json.decode(rows[0][0], type=Values) if rows else first
         for name in before | now:
             if (old := before.get(name)) != (new := now.get(name)):
                 said = f"{change_in_words(old and old[0], new and new[0])}\nIn {_text(where)}"
-                AuditLog(db).add(by or _BY_HAND, "setting", name, said, repository)
+                AuditLog(db).add(edit.by if edit else _BY_HAND, "setting", name, said, repository)
         db.execute(
             "INSERT INTO settings_seen VALUES (?, ?, ?) ON CONFLICT (place) "
             "DO UPDATE SET stamp = excluded.stamp, content = excluded.content",
