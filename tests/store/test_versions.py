@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -42,7 +43,7 @@ def test_a_database_of_each_version_opens_whole(
             shutil.copytree(database.MIGRATIONS / each, tmp_path / "migrations" / each)
         back_then.setattr(database, "MIGRATIONS", tmp_path / "migrations")
         with database.Database(db_url) as db:
-            restore(old, db, Vault(home / ".secret.key"))
+            restore(old, db, Vault(home / ".secret.key", os.environ["CODEJURY_SECRET_KEY"]))
 
     assert command("backup", tmp_path / "new").code == 0
     before, after = contents(old), contents(tmp_path / "new")

@@ -95,7 +95,8 @@ class QueuedWork:
                 raise UserError("The folder that it ran in now holds another repository.")
             if command.kind == "commits":
                 change = replace(change, label=run.title, branch=request.branch)
-            options = self._options(request) | {"cwd": folder, "trust_change": command.trust_change}
+            options = self._options(request)
+            options.update(cwd=folder, trust_change=command.trust_change)
             await review_change(replace(change, foreign=command.foreign), run=run.id, **options)
 
     @asynccontextmanager
