@@ -67,7 +67,7 @@ def test_a_refused_token_is_replaced_once(desk, provider, sign_in, cloud, refusa
     provider.script([refusal, BUG, refusal])
     assert desk.titles() == ["Bug"]
     assert tokens(provider) == ["token-1", "token-2"]
-    assert "refused" in desk.ask(reuse=False).reason
+    assert f"refused the credentials. {SIGNERS[cloud].remedy} (HTTP" in desk.ask(reuse=False).reason
     assert len(provider.requests) == 4
 
 
@@ -262,6 +262,23 @@ def test_missing_credentials_are_explained_by_a_review_and_by_doctor(
     assert remedy in desk.ask().reason
     health = desk.run(lambda models: check(models.router, Route(cloud, "m")))
     assert (health.ok, remedy in health.detail, provider.requests) == (False, True, [])
+
+
+@pytest.mark.parametrize(
+    ("cloud", "module", "package"),
+    [
+        ("bedrock", "botocore", "botocore"),
+        ("vertex", "google.auth", "google-auth"),
+        ("azure", "azure.identity", "azure-identity"),
+    ],
+)
+def test_a_missing_library_is_known_before_any_call(
+    desk, sign_in, monkeypatch, cloud, module, package
+):
+    sign_in(cloud)
+    assert desk.open().router.missing(Route(cloud, "m")) is None
+    monkeypatch.setitem(sys.modules, module, None)
+    assert package in desk.open().router.missing(Route(cloud, "m")).partition("Run:")[2]
 
 
 def test_a_missing_library_is_named(desk, sign_in, monkeypatch):

@@ -61,7 +61,7 @@ def test_an_unknown_authority_is_explained_and_ssl_cert_file_mends_it(
 ):
     assert "SSL_CERT_FILE" in desk.ask().reason
     monkeypatch.setenv("SSL_CERT_FILE", certificate + ".missing")
-    assert "SSL_CERT_FILE is wrong" in desk.ask().reason
+    assert f"{certificate}.missing. SSL_CERT_FILE must" in desk.ask().reason
     monkeypatch.setenv("SSL_CERT_FILE", certificate)
     assert desk.titles() == []
 
@@ -86,3 +86,18 @@ def test_a_proxy_and_an_authority_may_be_named_in_the_env_file(repo, provider, c
     assert review.returncode == 0, said
     assert provider.requests
     assert set(seen) == {(f"{HOST}:443", "Basic bWU6cHc=")}
+
+
+class _Locked(Handler):
+    def do_CONNECT(self):
+        self.server.fake.append(self.path)
+        self.send_error(407)
+
+
+def test_a_proxy_that_refuses_the_password_is_asked_once(desk, monkeypatch):
+    seen = []
+    desk.env["CUSTOM_BASE_URL"] = f"https://{HOST}/v1"
+    with Server(_Locked, seen) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", proxy.url.replace("//", "//me:wrong@"))
+        assert "http://USER:PASSWORD@HOST:PORT" in desk.ask().reason
+    assert len(seen) == 1

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import PurePath
 from urllib.parse import urlsplit
 
@@ -13,6 +14,7 @@ from codejury.domain.errors import UserError
 from codejury.domain.providers import PROVIDERS, SPELLINGS, Format, Provider
 from codejury.models.agents.batch_files import behind_batch_file, is_batch_file
 from codejury.models.agents.presets import PRESETS
+from codejury.settings.extras import install_command
 from codejury.settings.fields import did_you_mean, fields
 from codejury.settings.schema.models import HttpBackend, Llm
 
@@ -23,6 +25,7 @@ PATHS: dict[Format, str] = {
     "ollama": "/api/chat",
 }
 UNKNOWN_REGION = "{region}"  # stands in an address until the AWS profile has been read
+SIGN_IN_LIBRARIES = {"bedrock": "botocore", "vertex": "google.auth", "azure": "azure.identity"}
 _AWS_DOMAINS = {  # by how a region's name starts
     "cn": "amazonaws.com.cn",
     "eusc-de": "amazonaws.eu",
@@ -145,8 +148,21 @@ def _cloud(name: str, url: str, llm: Llm, env: Mapping[str, str]) -> Endpoint:
         missing = f"{region!r} is not the name of a region"
     elif found.key and UNKNOWN_REGION in url:
         missing = "AWS_REGION is not set"
+    elif not (missing or found.key or _is_installed(SIGN_IN_LIBRARIES[name])):
+        missing = library_needed(name)
     project = llm.clouds.google_project or ""
     return structs.replace(found, region=region, project=project, missing=missing)
+
+
+def library_needed(cloud: str) -> str:
+    return f"signing in to {cloud} needs its vendor's library. Run: {install_command(cloud)}"
+
+
+def _is_installed(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except ModuleNotFoundError:  # the package that would hold it
+        return False
 
 
 def aws_domain(region: str) -> str:

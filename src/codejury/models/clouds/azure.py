@@ -11,7 +11,6 @@ _SOVEREIGN_DOMAINS = ("azure.us", "azure.cn")
 
 
 class Azure(Cloud):
-    library = "azure.identity"
     remedy = "Run `az login`, or set AZURE_OPENAI_API_KEY or a service principal's variables."
 
     def _sign_in(self) -> Any:

@@ -11,15 +11,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from codejury.domain.providers import Format
-from codejury.models.backends import Endpoint
+from codejury.models.backends import SIGN_IN_LIBRARIES, Endpoint, library_needed
 from codejury.models.exchange import Json, Post, Unusable
-from codejury.settings.extras import install_command
 
 
 class Cloud(ABC):
     """Its methods block on the network, so they run in a thread."""
 
-    library: str  # the name under which the vendor's library logs
     remedy: str  # for a failed sign-in
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -31,7 +29,7 @@ class Cloud(ABC):
         """The request for this body, signed with credentials that are still valid."""
         with self._turn, self._explained():
             if self._credentials is None and not self.endpoint.key:
-                logging.getLogger(self.library).setLevel(logging.CRITICAL)
+                logging.getLogger(SIGN_IN_LIBRARIES[self.endpoint.name]).setLevel(logging.CRITICAL)
                 _share_trusted_certificates()
                 self._credentials = self._sign_in()
             return self._post(format, body, self._credentials)
@@ -54,9 +52,7 @@ class Cloud(ABC):
         except Unusable:
             raise
         except ImportError as error:
-            raise Unusable(
-                f"signing in to {name} needs its vendor's library. Run: {install_command(name)}"
-            ) from error
+            raise Unusable(library_needed(name)) from error
         except Exception as error:  # each source of credentials fails in its own way
             raise Unusable(f"signing in to {name} failed. {self.remedy} ({error})") from error
 

@@ -9,7 +9,6 @@ from codejury.models.exchange import Json, Post, Unusable
 
 
 class Bedrock(Cloud):
-    library = "botocore"
     remedy = "Run `aws sso login`, or set AWS_PROFILE, access keys or AWS_BEARER_TOKEN_BEDROCK."
 
     def _sign_in(self) -> Any:

@@ -12,7 +12,6 @@ _VERSIONS = {"2023-06-01": "vertex-2023-10-16"}  # later ones have Anthropic's o
 
 
 class Vertex(Cloud):
-    library = "google.auth"
     remedy = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
 
     def _sign_in(self) -> Any:

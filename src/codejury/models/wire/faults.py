@@ -18,6 +18,7 @@ from codejury.models.exchange import (
     Unusable,
 )
 
+KEY_REFUSED = "the key was refused"
 MODEL_REMEDY = "name another in REVIEW_MODEL, or in its own stage's variable or its seat"
 
 _OVERFLOW = (
@@ -98,7 +99,7 @@ def classify(status: int, headers: Mapping[str, str], error: Json, host: str) ->
     if status == 413 or "request too large" in text:
         return PromptTooLarge(message)
     if status == 401 or re.search(_BAD_CREDENTIALS, text):
-        return SignInRefused(f"the key was refused ({message})")
+        return SignInRefused(f"{KEY_REFUSED} ({message})")
     if status == 403 and re.search(_NO_PERMISSION, text):
         return Unusable(f"the account may not use this model ({message})")
     if status == 407:
@@ -131,6 +132,11 @@ def unreachable(host: str, error: Exception) -> Fault:
             f"system's store, or name its PEM file in SSL_CERT_FILE ({detail})"
         )
     if type(error).__name__ == "ProxyError":
+        if detail.startswith("407"):  # trying a wrong password again can lock the account
+            return Unusable(
+                "the proxy refused to connect without the right user and password. Set "
+                f"HTTPS_PROXY to http://USER:PASSWORD@HOST:PORT ({detail})"
+            )
         return Transient(f"the proxy in HTTPS_PROXY did not connect to {host}: {detail}")
     return Transient(f"the connection to {host} failed: {detail}")
 

@@ -1,6 +1,7 @@
 """Sending one request to an HTTP endpoint."""
 
 import asyncio
+import os
 import ssl
 from typing import Protocol
 
@@ -24,7 +25,7 @@ from codejury.models.exchange import (
 )
 from codejury.models.params import LONG_CONTEXT
 from codejury.models.wire import anthropic, chat, ollama, responses, streams
-from codejury.models.wire.faults import classify, error_in, unreachable
+from codejury.models.wire.faults import KEY_REFUSED, classify, error_in, unreachable
 
 LARGEST_REPLY = 32 << 20
 _CONNECT_SECONDS = 15
@@ -61,8 +62,18 @@ def client_for(url: str) -> httpx2.AsyncClient:
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
             limits=httpx2.Limits(max_connections=None),
         )
-    except (httpx2.InvalidURL, ImportError, OSError, ValueError) as error:
-        raise Unusable(f"the base URL, HTTPS_PROXY or SSL_CERT_FILE is wrong: {error}") from error
+    except OSError as error:
+        bundle = os.environ.get("SSL_CERT_FILE", "the system's store")
+        raise Unusable(
+            f"no certificates could be read from {bundle}. SSL_CERT_FILE must name a PEM file "
+            f"({error.strerror or error})"
+        ) from error
+    except ImportError as error:
+        raise Unusable(
+            "a SOCKS proxy can't be used. Name an HTTP proxy in HTTPS_PROXY, and unset ALL_PROXY"
+        ) from error
+    except (httpx2.InvalidURL, ValueError) as error:
+        raise Unusable(f"the base URL or HTTPS_PROXY is wrong: {error}") from error
 
 
 class Connection:
@@ -78,7 +89,13 @@ class Connection:
             if self._cloud is None or self._endpoint.key:
                 raise
             self._cloud.forget()
+        try:
             return await self._complete(request, listener)
+        except SignInRefused as fault:
+            raise SignInRefused(
+                f"{self._endpoint.name} refused the credentials. {self._cloud.remedy} "
+                f"{str(fault).removeprefix(KEY_REFUSED).strip()}"
+            ) from fault
 
     async def post_for(self, format: Format, body: Json) -> Post:
         if self._cloud:
