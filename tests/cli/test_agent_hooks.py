@@ -8,7 +8,7 @@ import pytest
 
 from codejury.review_tools.agent_setup import PLUGIN
 
-from fakes.provider import hang
+from fakes.provider import hang, http_error
 from juries import CART, CLEAN, break_cart, found
 from support import codejury
 
@@ -42,6 +42,14 @@ def test_the_agent_is_sent_back_until_the_change_is_accepted(repo, provider, sto
     repo.write({"cart.py": CART, "notes.py": "x = 1\n"})
     provider.script(CLEAN)
     assert "ACCEPT" in stop(stop_hook_active=True)["systemMessage"]
+
+
+def test_a_change_that_no_model_read_is_tried_again(repo, provider, stop):
+    break_cart(repo)
+    provider.script(http_error(401))
+    assert "NEEDS_HUMAN" in stop()["systemMessage"]
+    provider.script(found())
+    assert stop()["decision"] == "block"
 
 
 def test_an_agent_that_never_mends_it_is_let_go(repo, stop):

@@ -70,6 +70,7 @@ def test_it_reads_the_riskiest_first_stops_at_the_ceiling_and_goes_on(repo, prov
     repo.commit({f"{name}.py": f"# {name}\n{body}" for name in ("calm", "tested", "troubled")})
     repo.commit({"troubled.py": f"# mended\n{body}", "test_all.py": "import tested\n"}, "Fix it")
     configure(home, llm={"prices": {"m": {"input": 100, "output": 0}}})
+    assert "with a higher --max-cost" in scan("--max-cost", "0.01")["reason"]
     first = scan("--max-cost", "0.45")
     assert [(file["path"], file["reviewed"]) for file in first["files"]] == [
         ("troubled.py", True),
@@ -77,7 +78,9 @@ def test_it_reads_the_riskiest_first_stops_at_the_ceiling_and_goes_on(repo, prov
         ("tested.py", False),
     ]
     assert (first["exit"], first["usage"]["cost_usd"] <= 0.45) == (3, True)
-    assert "2 files went unread, as the spend ceiling was reached" in first["reason"]
+    assert (
+        "2 files went unread, as the spend ceiling was reached. Run it again to" in first["reason"]
+    )
 
     asked = len(provider.requests)
     second = scan()

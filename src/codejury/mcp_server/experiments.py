@@ -31,8 +31,14 @@ def add_experiments(server: MCPServer, calls: Calls) -> None:
     @server.tool(annotations=_CONFINED)
     async def experiment(
         request: Request,
-        command: Annotated[list[str], Field(description="Run at the repository's root.")],
-        files: Annotated[dict[str, str] | None, Field(description="Content by path.")] = None,
+        command: Annotated[
+            list[str],
+            Field(description="A program and its arguments, run at the root with no shell."),
+        ],
+        files: Annotated[
+            dict[str, str] | None,
+            Field(description="Content by relative path, written over both sides."),
+        ] = None,
         base: Annotated[str | None, Field(description="Compare with this branch.")] = None,
     ) -> BothSidesResult:
         """Run a command on the working tree and on its base, each in a sandboxed copy with no

@@ -162,8 +162,9 @@ def coverage(files: Sequence[FileReport], say: Words, label: str) -> Iterator[Fa
     if not files:
         return
     read = [f for f in files if f.reviewed]
-    lines = f"+{sum(f.added for f in read):,} -{sum(f.removed for f in read):,}"
-    yield Fact(label, f"{say('{1} of {0} file(s)', len(files), len(read))} ({lines})")
+    added, removed = sum(f.added for f in read), sum(f.removed for f in read)
+    lines = f" (+{added:,} -{removed:,})" if added or removed else ""
+    yield Fact(label, say("{1} of {0} file(s)", len(files), len(read)) + lines)
     by_reason = defaultdict(list)
     for file in files:
         if not file.reviewed:

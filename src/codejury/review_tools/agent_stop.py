@@ -82,11 +82,18 @@ async def _check(folder: Path, event: StopEvent, deadline: float) -> tuple[str, 
             return "", "CodeJury still rejects this change. See `codejury runs`." if rounds else ""
         report = await review_in_time(change, deadline, cwd=repository.root)
     again = report.verdict == "REJECT" and rounds < MOST_ROUNDS
+    seen = _LastStop("" if _worth_retrying(report) else trees, rounds + 1 if again else 0)
     record.parent.mkdir(parents=True, exist_ok=True)
-    record.write_bytes(msgspec.json.encode(_LastStop(trees, rounds + 1 if again else 0)))
+    record.write_bytes(msgspec.json.encode(seen))
     if again:
         return _blocking(report), ""
     return "", f"CodeJury: {report.verdict}. {report.reason}"
+
+
+def _worth_retrying(report: Report) -> bool:
+    """No model read the change, as when a sign-in has expired: the next stop may find one."""
+    silent = bool(report.seats) and all(seat.outcome == "forfeited" for seat in report.seats)
+    return report.verdict == "NEEDS_HUMAN" and (report.unseated or silent)
 
 
 def _read(record: Path) -> _LastStop:

@@ -64,7 +64,7 @@ async def _scan(
         done = len(sizes) - sum(why == _NOT_REACHED for why in unread.values())
         environment.emit(Notice(f"Scanning {', '.join(group)} ({done} of {len(sizes)} done)."))
         parts.append(part := await _part(code, group, environment, options))
-        if stopped := _reason_to_stop(part):
+        if stopped := _reason_to_stop(part, Ledger(environment.db).total(options.parent).calls):
             unread |= dict.fromkeys(group, "not finished")
             break
         for file in part.files:
@@ -137,13 +137,17 @@ async def _part(
     return report
 
 
-def _reason_to_stop(part: Report) -> str:
+def _reason_to_stop(part: Report, calls: int) -> str:
+    """With what to do next. `calls` are those of the whole scan."""
     if part.unseated:
-        return "there is no model"
+        return "there is no model. Set one up, and run it again"
     errors = [seat.error or "" for seat in part.seats if seat.outcome == "forfeited"]
     if any("spend ceiling" in error for error in errors):
-        return "the spend ceiling was reached"
-    return "no model answered" if errors and len(errors) == len(part.seats) else ""
+        # If this ceiling paid for nothing, the same one would pay for nothing again.
+        advice = "Run it again to go on" if calls else "Run it again with a higher --max-cost"
+        return f"the spend ceiling was reached. {advice}"
+    silent = errors and len(errors) == len(part.seats)
+    return "no model answered. Run it again to go on" if silent else ""
 
 
 def _is_shown(finding: Finding) -> bool:
@@ -160,7 +164,7 @@ def _is_open(finding: Finding) -> bool:
 
 def _doubts(parts: Sequence[Report], unread: Mapping[str, str], stopped: str) -> Iterator[str]:
     if unread:
-        why = f", as {stopped}. Run it again to go on" if stopped else ""
+        why = f", as {stopped}" if stopped else ""
         yield f"{counted(len(unread), 'file')} went unread{why}."
     runs = [p.run for p in parts for f in p.findings if _is_open(f) and not _is_shown(f)]
     if runs:
