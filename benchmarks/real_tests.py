@@ -10,22 +10,29 @@ The plan lists clean checkouts whose dependencies are installed:
 `by_hand` is the developer's own command. `settings` may hold a `tests:` section, and `commits`
 another number than --commits, taken from those that edit code `under` a folder. `more_bugs` are
 planted too. Each checkout is edited, and then put back as it was.
+
+--speed times reviews instead. It needs `covering`, the command for the tests that cover the bug,
+and `harmless`, another `new` for the same place. Run it twice with one --home, to warm the caches.
 """
 
 import argparse
 import contextlib
+import ctypes
 import json
 import os
 import subprocess
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness import CODEJURY, cleared, git, timed
+from harness import CODEJURY, Cost, cleared, git, timed
 
 from codejury.languages.paths import ecosystem_of, is_sample
+
+PR_SET_CHILD_SUBREAPER = 36
 
 
 class Project:
@@ -44,6 +51,16 @@ class Project:
         with self._log.open("a") as log:
             print(json.dumps(outcome), file=log)
         return outcome
+
+    def cost(self, *argv: str) -> Cost:
+        """With the CPU of the sandbox's processes, which outlive their parent. Linux only."""
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        before = sum(os.times()[2:4])
+        cost = timed(argv, self.root, self._env)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.wait()
+        return replace(cost, cpu=sum(os.times()[2:4]) - before)
 
     def fails_by_hand(self, command: str | None = None) -> bool:
         command = command or self.plan["by_hand"]
@@ -132,6 +149,18 @@ def measure(project: Project, count: int, undo: int) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def speed(project: Project) -> str:
+    bug, cells = project.plan["bug"], [project.root.name]
+    review = (CODEJURY, "review", "--mode", "checks", "--base", "HEAD", "--format", "json")
+    with project.edited(bug | {"new": project.plan["harmless"]}):
+        costs = [project.cost("sh", "-c", project.plan["covering"]), project.cost(*review)]
+    with project.edited(bug):
+        costs.append(project.cost(*review))
+    said = ["", *(json.loads(cost.output)["verdict"] for cost in costs[1:])]
+    cells += (f"{c.wall:.1f} s ({c.cpu:.1f}) {v}" for c, v in zip(costs, said, strict=True))
+    return f"| {' | '.join(cells)} | {os.getloadavg()[0]:.0f} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="The test gate on real projects.")
     parser.add_argument("plan", type=Path)
@@ -140,13 +169,18 @@ def main() -> None:
     parser.add_argument("--undo", type=int, default=2, help="how many of them to undo")
     parser.add_argument("--home", type=Path, help="a scratch HOME to keep, with its caches")
     parser.add_argument("--log", type=Path, default=Path(os.devnull), help="each result, as JSON")
+    parser.add_argument("--speed", action="store_true", help="time reviews against runs by hand")
     args = parser.parse_args()
-    print("| Project | Suites | Settings | Planted bug | Real commits | Fixes undone |")
+    if args.speed:
+        print("| Project | By hand (CPU) | Harmless change | Planted bug | Load |")
+    else:
+        print("| Project | Suites | Settings | Planted bugs | Real commits | Fixes undone |")
     with tempfile.TemporaryDirectory() as scratch:
         for plan in json.loads(args.plan.read_text()):
             if not args.names or Path(plan["path"]).name in args.names:
                 project = Project(plan, args.home or Path(scratch), args.log)
-                print(measure(project, args.commits, args.undo), flush=True)
+                row = speed(project) if args.speed else measure(project, args.commits, args.undo)
+                print(row, flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codejury.testing import reruns
+from codejury.testing.environment import CORES
 from codejury.testing.junit import BadReport, Locator, read_report
 
 from support import Repo, codejury, require
@@ -86,6 +87,15 @@ def test_the_verdict_says_when_tests_that_may_reach_the_change_were_left(project
     report = review()
     assert "Some that were left may reach the change" in report["reason"]
     assert report["tests"][0]["detail"].endswith("may reach the change: tests/test_shop.py")
+
+
+def test_a_callers_test_does_not_wait_for_the_whole_suite_to_load(project):
+    files = {f"tests/test_{n}.py": "" for n in range(CORES * 70)}
+    files["tests/test_zz.py"] = "open('shop-ran').close()"
+    files["tests/test_shop.py"] = case("shop.pair_price(3); open('shop-ran', 'w')", "import shop")
+    files["shop.py"] = "import calc\ndef pair_price(n):\n    return calc.double(n)\n"
+    project(files, command=[], wait=120).write(HARMLESS)
+    assert [suite["detail"] for suite in review()["tests"]] == ["2 passed"]
 
 
 def test_a_runner_that_starts_slowly_is_heard_even_if_no_test_covers_the_change(project):

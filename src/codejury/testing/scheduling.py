@@ -103,11 +103,14 @@ class FirstRun:
         self._types = self.run.seconds < left / 2 or not any(map(is_type_check, self.run.results))
         what = counted(len(waiting), "other test file") if self.head.runner.by_file else "the rest"
         self._emit(Stage(STAGE, "started", f"{name}: {what}, for up to {left:.0f} s"))
-        others = SuiteRun()
+        others, runner = SuiteRun(), self.head.runner
+        # pytest loads every file before it runs one, and other runners have their own order.
+        tight = sum(map(self._durations.of, waiting)) > left * CORES / 4
+        gradual = tight and runner.by_file and not runner.in_order
+        most = max(FEW, 2 * CORES) if gradual else len(waiting)
         while True:
             size = self._fitting(waiting, deadline - time.monotonic())
-            if not (self.head.runner.in_order or others.seconds) and self.coverage.near:
-                size = min(size, 2 * FEW) if self.head.runner.by_file else size
+            size, most = min(size, most), most * 3
             batch, waiting = waiting[:size], waiting[size:]
             others.absorb(await self._run(batch, deadline, everything=not waiting))
             stopped = others.results.get(WHOLE)

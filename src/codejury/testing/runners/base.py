@@ -50,7 +50,7 @@ class Runner(Struct, frozen=True, kw_only=True, eq=False):
     takes: Callable[["TestCommand", str], bool] | None = None  # whether it runs a file of the suite
     build: Callable[["RunRequest"], list[str]] | None = None  # compiles the tests, and runs none
     serial: bool = False  # it uses one core, so its files are shared among several runs
-    in_order: bool = False  # it begins with the files that are named first
+    in_order: bool = False  # however many files it is given, the first of them runs at once
     outermost: bool = False  # one run at the top builds and tests the packages under it
     clean_exits: tuple[int, ...] = (0,)
 

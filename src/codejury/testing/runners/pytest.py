@@ -46,6 +46,5 @@ RUNNER = Runner(
     hooks=("codejury_pytest.py",),
     skips=True,
     serial=True,
-    in_order=True,
     clean_exits=(0, 5),  # 5: it found no tests
 )
