@@ -47,8 +47,9 @@ def broken(result):
 
 
 def test_a_regression_takes_five_runs_a_side_and_the_base_is_then_remembered(
-    compare, runs, tmp_path
+    compare, runs, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("codejury.testing.reruns.RERUN_SECONDS", 300)
     with Database(f"sqlite:///{tmp_path}/db") as db:
         first = compare(PROJECT, {"calc.py": BAD}, db=db)
         assert sorted(map(runs.count, set(runs))) == [5, 5]

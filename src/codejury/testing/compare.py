@@ -71,12 +71,14 @@ async def compare(
     only_covering: bool = False,
     wait: float | None = None,
     found: tuple[Packages, Affected] | None = None,
+    on_covered: Callable[[], None] = lambda: None,
     emit: Emit = ignore,
 ) -> Comparison:
     """`first` are test files that reach the change, and `hints` the names that it changes.
 
     Tests that don't cover the change get `wait` seconds, or else what is left of `tests.timeout`.
-    With `db`, the base's results are kept and reused. `found` saves looking for the suites again.
+    `on_covered` is called when their turn comes. With `db`, the base's results are kept and reused.
+    `found` saves looking for the suites again.
     """
     if not (change.base and change.head):
         return Comparison()
@@ -98,7 +100,7 @@ async def compare(
             for suite, tools in equipped.suites
         ]
         gate = _Gate(change, change.base, packages, base, db, emit)
-        parts = await _run_and_judge(gate, runs, test_env.tests.timeout, wait, only_covering)
+        parts = await _run_and_judge(gate, runs, wait, only_covering, on_covered)
     # Among several suites, those that cover nothing and were not reached are named together.
     rejected = any(part.regressions for part in parts)
     idle = [r for r in runs if (r.cut or rejected) and r.idle]
@@ -120,9 +122,13 @@ async def compare(
 
 
 async def _run_and_judge(
-    gate: "_Gate", runs: list[FirstRun], timeout: float, wait: float | None, only_covering: bool
+    gate: "_Gate",
+    runs: list[FirstRun],
+    wait: float | None,
+    only_covering: bool,
+    on_covered: Callable[[], None],
 ) -> list[Comparison]:
-    began = time.monotonic()
+    began, timeout = time.monotonic(), runs[0].head.copy.test_env.tests.timeout
     await _all([run.run_covering(began + timeout) for run in runs])
     deadline, covered = began + timeout, time.monotonic()
     if wait is not None and covered + wait < deadline and any(run.has_others for run in runs):
@@ -134,6 +140,7 @@ async def _run_and_judge(
         # That, and tests which are only thought to cover the change, use up to half of the wait.
         used = time.monotonic() - covered + max(run.indirect_seconds for run in runs)
         deadline = time.monotonic() + max(wait - used, wait / 2)
+    on_covered()
     await _all([r.run_others(deadline) for r in runs if not (only_covering and r.coverage.files)])
     if wait and not any(run.run.files() for run in runs):
         # A runner that starts slowly would never be heard on a change that no test covers.

@@ -97,7 +97,8 @@ async def _coverage(
     direct = [file for file in dict.fromkeys(sure) if file in own]
     of_folder = _named_after_folder(suite.tests, code)
     scores = _scores(tests, callers)
-    for group in (mentions, users, of_folder, data):
+    borrowers = users_of(tests, own.intersection(changed))
+    for group in (mentions, users, of_folder, data, borrowers):
         for file in group:
             scores[file] += _HINT / len(group)
     ranked = sorted(scores, key=lambda file: -scores[file])
@@ -204,7 +205,8 @@ def _module(path: str) -> str:
 
 def users_of(sources: Mapping[str, bytes], used: Collection[str]) -> list[str]:
     """Those of the sources that seem to import one of these files."""
-    modules = {_module(path) for path in used}
+    if not (modules := {_module(path) for path in used}):
+        return []
     if not any(ecosystem_of(path) in _NEEDS_NO_IMPORT for path in used):
         sources = {path: b"\n".join(re.findall(_IMPORT, text)) for path, text in sources.items()}
     classes = {m.title().replace("_", "") for m in modules if any(p.endswith(".rb") for p in used)}

@@ -29,7 +29,7 @@ from codejury.testing.stopped import stopped
 
 ROUNDS = 5
 MIN_ROUNDS = 2  # enough, once the time for reruns is spent
-RERUN_SECONDS = 20
+RERUN_SECONDS = 15
 QUICK_SECONDS = 1.5  # tests this quick are rerun among their neighbours, on which they may depend
 BATCH_SECONDS = 3
 BATCH_TESTS = 200
@@ -175,7 +175,7 @@ class Reruns:
     async def _settle_hang(self, test: TestId) -> None:
         if self._known.get(_key(test)) == "hangs":
             return
-        selection = self._alone([test])
+        selection = structs.replace(self._alone([test]), types=self._needs_types([test]))
         base = await self._on_base(selection, self._stall)
         before = base.of(self._as_on_base(test))
         if before and before.outcome == "unfinished":

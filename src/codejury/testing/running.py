@@ -136,6 +136,7 @@ def _prepare(scratch: Path, runner: Runner, request: RunRequest) -> None:
         "tests": [(str(inside / file), name) for file, name in selection.tests],
         "skip": [(str(inside / file), name) for file, name in skip],
         "hints": selection.hints,
+        "workers": request.workers,
         "new_options": request.suite.new_options,
     }
     (scratch / "selection.json").write_bytes(msgspec.json.encode(chosen))

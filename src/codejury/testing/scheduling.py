@@ -26,7 +26,7 @@ from codejury.testing.running import ReadySuite
 STAGE = "tests"
 _SHARE_SECONDS = 2  # less work than this isn't worth starting a runner for
 _ANY_CHANCE = 1e-5  # of a file that shows no sign of reaching the change
-_HANG_FACTOR, _HANG_SECONDS = 10, 5  # so much longer than its whole file took before
+_HANG_FACTOR, _HANG_SECONDS = 10, 10  # so much longer than its whole file took before
 
 
 class FirstRun:
@@ -82,7 +82,7 @@ class FirstRun:
 
     @property
     def indirect_seconds(self) -> float:
-        return sum(self._durations.known.get(file, 0) for file in self.coverage.indirect)
+        return self.run.seconds * len(self.coverage.indirect) / max(len(self.coverage.files), 1)
 
     async def run_covering(self, deadline: float) -> None:
         files = (*self.coverage.files, *(self._others if self._whole else ()))

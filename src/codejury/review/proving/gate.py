@@ -28,6 +28,7 @@ from codejury.testing.suites import Affected
 from codejury.testing.summary import listed
 
 SEAT = "tests"
+FEW_FILES = 40  # of tests; they leave time for linters beside them
 MAX_NAMED = 12
 MAX_TRACED = 10  # tests of one file; the rest are taken to share the last one's cause
 MAX_DIAGNOSTICS = 50  # of one linter
@@ -59,8 +60,11 @@ async def run_gate(change: Change, context: RunContext, first: Sequence[str] = (
     needed = bool(checks or (affected.suites and not given))
     test_env = await test_environment_for(change, context) if needed else None
     edits = await edits_of(change) if test_env or given else []
-    began = time.monotonic()
-    linting = asyncio.create_task(_lint(change, test_env, packages, checks))
+    began, turn = time.monotonic(), asyncio.Event()
+    # In a large project, a type checker would take cores from the tests that must finish.
+    if all(len(suite.tests) <= FEW_FILES for suite in affected.suites):
+        turn.set()
+    linting = asyncio.create_task(_lint(change, test_env, packages, checks, turn))
     try:
         if given or not (test_env and affected.suites):
             comparison = given or _not_run(affected)
@@ -74,9 +78,11 @@ async def run_gate(change: Change, context: RunContext, first: Sequence[str] = (
                 callers=await find_callers(edits, affected.suites, change.head),
                 wait=settings.tests.wait,
                 found=found,
+                on_covered=turn.set,
                 emit=context.emit,
             )
             context.emit(Stage(SEAT, "done", comparison.signal.replace("_", " ")))
+        turn.set()
         # Where tests were left out to save time, so is a linter that is slower still.
         left = max(began + settings.tests.wait - time.monotonic(), 0)
         patience = 0 if comparison.cut else left if comparison.regressions else None
@@ -118,14 +124,20 @@ def _not_run(affected: Affected) -> Comparison:
 
 
 async def _lint(
-    change: Change, test_env: TestEnvironment | None, packages: Packages, checks: list[LintTarget]
+    change: Change,
+    test_env: TestEnvironment | None,
+    packages: Packages,
+    checks: list[LintTarget],
+    turn: asyncio.Event,
 ) -> list[tuple[SuiteReport, list[Diagnostic]]]:
-    """When cancelled, it gives what it has."""
+    """Those that load the whole project await their `turn`. If cancelled, it gives what it has."""
     if not (test_env and test_env.sandbox.confines):  # the waiver is for the tests alone
         return []
     slots, results = asyncio.Semaphore(2), {}
 
     async def linted(place: int, check: LintTarget) -> None:
+        if not check.linter.standalone:
+            await turn.wait()
         async with slots:
             results[place] = await lint(change, test_env, packages, check)
 

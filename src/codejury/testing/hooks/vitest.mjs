@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
+import { cpus } from "node:os";
 import write from "./write.cjs";
 
-const { first } = JSON.parse(readFileSync(new URL("selection.json", import.meta.url)));
+const { first, workers } = JSON.parse(readFileSync(new URL("selection.json", import.meta.url)));
 const OUTCOMES = { pass: "passed", fail: "failed" };
 const describe = (errors = []) => errors.map((e) => e.stack || e.message || String(e)).join("\n");
 
@@ -31,6 +32,8 @@ export default class {
     // A project's own sequencer may hold an order that its tests need.
     const { sequencer } = config.sequence;
     if (sequencer?.name === "BaseSequencer") config.sequence.sequencer = inOurOrder(sequencer);
+    // By default it spares a core.
+    if (workers >= cpus().length) config.maxWorkers ??= workers;
     // The option doesn't reach a workspace's projects by itself.
     if (process.argv.includes("--typecheck.enabled=false"))
       for (const project of projects) project.config.typecheck.enabled = false;
