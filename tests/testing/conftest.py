@@ -27,7 +27,7 @@ def judge(repo):
         base_ref=None,
         **tests,
     ):
-        options = {name: tests.pop(name) for name in ("db", "only_covering") if name in tests}
+        options = {name: tests.pop(name) for name in ("db", "wait") if name in tests}
         if base:
             repo.commit({".gitignore": ".venv\nnode_modules\n", **base})
         repo.write(change or {})

@@ -150,7 +150,7 @@ def test_maven_runs_offline_from_the_users_repository(judge):
     settings.parent.mkdir()
     settings.write_text(f"<settings><localRepository>{DEBIAN_MAVEN}</localRepository></settings>")
     project = JAVA | {"pom.xml": POM % plugins}
-    result = judge(project, tripled(project, "src/main/java/shop/Calc.java"), only_covering=True)
+    result = judge(project, tripled(project, "src/main/java/shop/Calc.java"), wait=0)
     assert broken(result) == ["src/test/java/shop/CalcTest.java::doubles"]
     assert "expected:<4> but was:<6>" in result.regressions[0].output
     assert (result.suites[0].name, result.suites[0].ran) == ("Maven", 1)
@@ -163,7 +163,7 @@ def test_gradle_runs_the_covering_classes_of_a_subproject(judge):
     project = {f"calc/{path}": text for path, text in (JAVA | {"build.gradle": build}).items()}
     project["settings.gradle"] = "include 'calc'\n"
     repo_change = {"calc/src/test/java/shop/CalcTest.java": JAVA_TEST + "// edited\n"}
-    result = judge(project, repo_change, only_covering=True)
+    result = judge(project, repo_change, wait=0)
     assert [(s.name, s.signal, s.detail) for s in result.suites] == [
         ("Gradle", "green", "1 passed")
     ]

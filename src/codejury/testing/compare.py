@@ -68,7 +68,6 @@ async def compare(
     first: Sequence[str] = (),
     hints: Sequence[str] = (),
     callers: Callers | None = None,
-    only_covering: bool = False,
     wait: float | None = None,
     found: tuple[Packages, Affected] | None = None,
     on_covered: Callable[[], None] = lambda: None,
@@ -100,7 +99,7 @@ async def compare(
             for suite, tools in equipped.suites
         ]
         gate = _Gate(change, change.base, packages, base, db, emit)
-        parts = await _run_and_judge(gate, runs, wait, only_covering, on_covered)
+        parts = await _run_and_judge(gate, runs, wait, on_covered)
     # Among several suites, those that cover nothing and were not reached are named together.
     rejected = any(part.regressions for part in parts)
     idle = [r for r in runs if (r.cut or rejected) and r.idle]
@@ -125,7 +124,6 @@ async def _run_and_judge(
     gate: "_Gate",
     runs: list[FirstRun],
     wait: float | None,
-    only_covering: bool,
     on_covered: Callable[[], None],
 ) -> list[Comparison]:
     began, timeout = time.monotonic(), runs[0].head.copy.test_env.tests.timeout
@@ -141,7 +139,7 @@ async def _run_and_judge(
         used = time.monotonic() - covered + max(run.indirect_seconds for run in runs)
         deadline = time.monotonic() + max(wait - used, wait / 2)
     on_covered()
-    await _all([r.run_others(deadline) for r in runs if not (only_covering and r.coverage.files)])
+    await _all([run.run_others(deadline) for run in runs])
     if wait and not any(run.run.files() for run in runs):
         # A runner that starts slowly would never be heard on a change that no test covers.
         for run in [run for run in runs if run.cut and not run.head.suite.secondary][:1]:

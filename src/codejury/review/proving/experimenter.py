@@ -142,9 +142,7 @@ class Experimenter:
         test_env = replace(self._test_env, tests=replace(tests, timeout=self.timeout))
         try:
             async with self._turn(), asyncio.timeout(self.budget - self.seconds):
-                found = await compare(
-                    fix, test_env, first=self._covering, only_covering=True, wait=0
-                )
+                found = await compare(fix, test_env, first=self._covering, wait=0)
         except TimeoutError:
             return ""
         shown = found.regressions[:_BROKEN_SHOWN]
