@@ -192,7 +192,8 @@ async def review_pull(
         emit(Notice(f"The review is at {url}"))
 
     options = RunOptions(id=run, queued=run is not None, publish=post_it if post else None)
-    return await engine.review(request, opened.environment(emit), options)
+    # A queued review's listener writes to the same run's log, which the engine does itself.
+    return await engine.review(request, opened.environment(ignore if run else emit), options)
 
 
 async def _record(host: Host, pull: PullRequest, *, required: bool) -> PostedState:

@@ -26,7 +26,7 @@ from codejury.delivery_service.source import clone_of
 from codejury.domain.change import Change, ChangeSource, Repository
 from codejury.domain.deliveries import Delivery, DeliverySource
 from codejury.domain.errors import UserError
-from codejury.domain.events import Notice
+from codejury.domain.events import Event, Notice
 from codejury.pulls.commands import handle_event
 from codejury.pulls.pull_requests import connect_to_host, review_pull
 from codejury.store.deliveries import Deliveries
@@ -127,7 +127,7 @@ class QueuedWork:
         address = locate_pull(reference, origin, self._context.settings.hosts)
         async with (
             self._alone_on(address),
-            connect_to_host(address, **self._options(request)) as connection,
+            connect_to_host(address, emit=self._note, **self._options(request)) as connection,
         ):
             pull = await connection.pull()
             paths = request.command.paths if request.command else ()
@@ -137,13 +137,20 @@ class QueuedWork:
     async def _handle(self, event: HostEvent) -> None:
         async with self._alone_on(event.address):
             run = self._run if event.is_push else None
-            handled = await handle_event(event, run=run, runner=self._deliver, **self._options())
+            handled = await handle_event(
+                event, run=run, runner=self._deliver, emit=self._note, **self._options()
+            )
         if handled.note:
             self._emit(Notice(handled.note))
         if handled.ignored:
             self._runs.finish(self._run, IGNORED)
         elif not (event.is_push and handled.report):
             self._runs.finish(self._run, "skipped" if event.is_push else "done")
+
+    def _note(self, event: Event) -> None:
+        """Keeps what the host refused, and why someone was not obeyed, in the job's own log."""
+        if isinstance(event, Notice):
+            self._emit(event)
 
     async def _deliver(self, context: AppContext, delivery: Delivery) -> Delivery:
         """A command that is run again waits for the delivery that it started the first time."""
