@@ -110,11 +110,10 @@ async def _coverage(
     has_own &= not common or not set(named).isdisjoint(users)
     if not has_own and set(mentions).isdisjoint(direct):
         indirect = near + (of_folder if len(of_folder) <= 2 * FEW else [])
-    if code and not {*direct, *indirect}.difference(changed):
+    only_its_own = code and not {*direct, *indirect}.difference(changed)
+    # No older test can reach a new definition, though all may import the module that exports it.
+    if only_its_own and not (mentions and await _only_adds_definitions(change, code, hints)):
         indirect = await _indirect_users(suite, head, tests, code)
-        # A new export touches a module that everything imports, which says nothing about any test.
-        if len(indirect) > 2 * FEW and not set(mentions).isdisjoint(direct):
-            indirect = []
     files = dict.fromkeys(_whole_packages([*direct, *indirect], suite.tests))
     return Coverage(
         tuple(files),
@@ -122,6 +121,12 @@ async def _coverage(
         {file: scores[file] for file in ranked if file not in files},
         tuple(file for file in near if file not in files),
     )
+
+
+async def _only_adds_definitions(change: Change, code: Sequence[str], names: Sequence[str]) -> bool:
+    if not change.base or any(any(file.removed()) for file in change.files if file.path in code):
+        return False
+    return not _mentioning(await change.base.read(code), names)
 
 
 def is_telling(name: str) -> bool:
