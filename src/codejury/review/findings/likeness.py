@@ -55,6 +55,8 @@ class Text(Struct, frozen=True):
 
 def texts_of(findings: Sequence[Finding]) -> list[Text]:
     """Words that are rare among these findings weigh most."""
+    if not findings:
+        return []
     filler = frozenset(_FILLER.split())
     kinds = re.compile(r"\b(?:" + "|".join(f"(?P<{k}>{p})" for k, p in _KINDS.items()) + r")\b")
     texts = [_text(finding, filler, kinds) for finding in findings]
