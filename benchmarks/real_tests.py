@@ -7,7 +7,8 @@ The plan lists clean checkouts whose dependencies are installed:
     [{"path": "~/src/click", "by_hand": ".venv/bin/pytest -q",
       "bug": {"file": "src/click/utils.py", "old": "n > 0", "new": "n > 1"}}]
 
-`by_hand` is the developer's own command. `settings` may hold a `tests:` section, and `commits`
+`by_hand` is the developer's own command, in which `{tests}` stands for a commit's test files.
+`settings` may hold a `tests:` section, and `commits`
 another number than --commits, taken from those that edit code `under` a folder. `more_bugs` are
 planted too. Each checkout is edited, and then put back as it was.
 
@@ -20,17 +21,18 @@ import contextlib
 import ctypes
 import json
 import os
+import shlex
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness import CODEJURY, Cost, cleared, git, timed
 
-from codejury.languages.paths import ecosystem_of, is_sample
+from codejury.languages.paths import ecosystem_of, is_sample, is_test_file
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -62,8 +64,8 @@ class Project:
                 os.wait()
         return replace(cost, cpu=sum(os.times()[2:4]) - before)
 
-    def fails_by_hand(self, command: str | None = None) -> bool:
-        command = command or self.plan["by_hand"]
+    def fails_by_hand(self, command: str | None = None, tests: Sequence[str] = ()) -> bool:
+        command = (command or self.plan["by_hand"]).replace("{tests}", shlex.join(tests))
         done = subprocess.run(
             command, shell=True, cwd=self.root, env=self._env, capture_output=True
         )
@@ -108,20 +110,20 @@ class Project:
             paths = git(self.root, "show", "--format=", "--name-only", "--diff-filter=M", commit)
             code = [path for path in paths.splitlines() if ecosystem_of(path)]
             if product := [path for path in code if not is_sample(path)]:
-                found[commit] = product, [path for path in code if is_sample(path)]
+                found[commit] = product, [path for path in code if is_test_file(path)]
         return found
 
-    def undone(self, commit: str, product: list[str]) -> str:
+    def undone(self, commit: str, product: list[str], tests: list[str]) -> str:
         """A commit's tests without its code. Only a green is checked against `by_hand`."""
         with self.at(commit):
             git(self.root, "checkout", f"{commit}^", "--", *product)
             signal = self.gate(f"undone {commit[:9]}", "--base", "HEAD")["signal"]
             if signal != "green":
                 return str(signal)
-            if not self.fails_by_hand():
+            if not self.fails_by_hand(tests=tests):
                 return "green, as by hand"
             git(self.root, "reset", "-q", "--hard")
-            return "green, unchecked" if self.fails_by_hand() else "FALSE GREEN"
+            return "green, unchecked" if self.fails_by_hand(tests=tests) else "FALSE GREEN"
 
 
 def measure(project: Project, count: int, undo: int) -> str:
@@ -130,7 +132,7 @@ def measure(project: Project, count: int, undo: int) -> str:
     commits = project.commits(plan.get("commits", count))
     outcomes = [project.gate(commit[:9], "--commit", commit) for commit in commits]
     tested = [
-        (commit, product)
+        (commit, product, tests)
         for (commit, (product, tests)), outcome in zip(commits.items(), outcomes, strict=True)
         if tests and outcome["signal"] == "green"
     ]

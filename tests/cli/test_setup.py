@@ -154,11 +154,13 @@ def test_init_says_to_commit_a_file_only_when_it_wrote_one(repo):
 
 
 def test_the_workflow_seats_the_same_provider_and_holds_no_key(repo):
+    repo.write({"go.mod": "module shop\n"})
     init("--ci", "--provider", "groq", "--key", GROQ_KEY)
     workflow = (repo.root / ".github/workflows/codejury.yml").read_text()
     assert "secrets.GROQ_API_KEY" in workflow
     assert 'REVIEW_PROVIDER: "groq"' in workflow
     assert GROQ_KEY not in workflow
+    assert "go-version-file: go.mod" in workflow
     assert init("--ci").code == 2
 
 

@@ -109,6 +109,19 @@ def test_a_javascript_runner_is_found_in_the_test_script(judge, script, request)
     assert "1 passed; failing on the base too: old.test.js" in result.suites[0].detail
 
 
+def test_vitest_checks_types_with_no_phantom_failure(judge, node_modules):
+    typed = 'import { expectTypeOf, it } from "vitest"; import { two } from "./calc";\n'
+    options = {"module": "preserve", "skipLibCheck": True, "types": []}
+    project = {
+        "package.json": json.dumps({"scripts": {"test": "vitest --typecheck"}}),
+        "tsconfig.json": json.dumps({"compilerOptions": options, "include": ["*.ts"]}),
+        "calc.ts": "export const two: number = 2;\n",
+        "calc.test-d.ts": typed + 'it("counts", () => expectTypeOf(two).toBeNumber());\n',
+    }
+    result = judge(project, {"calc.ts": 'export const two = "2";\n'})
+    assert result.suites[0].detail == "broken by the change: calc.test-d.ts::counts > types"
+
+
 def test_vitest_keeps_our_order_and_can_leave_types_unchecked(judge, node_modules):
     async def names(change, bench):
         packages, affected = await find_suites(change, change.head, bench.tests)
@@ -130,7 +143,7 @@ def test_vitest_keeps_our_order_and_can_leave_types_unchecked(judge, node_module
     assert ran == ["small.test.js::runs", "large.test.js::runs"]
 
 
-def test_go_reports_a_failing_test_and_a_package_that_no_longer_builds(judge):
+def test_go_reports_a_failing_test_and_a_package_that_no_longer_builds(judge, home):
     require("go")
     test = 'package %s\nimport "testing"\nfunc TestDouble(t *testing.T) {\n'
     test += '\tif Double(2) != 4 { t.Fatal("not doubled") }\n}\n'
@@ -143,6 +156,7 @@ def test_go_reports_a_failing_test_and_a_package_that_no_longer_builds(judge):
     assert found.keys() == {"TestDouble", "b"}
     assert "not doubled" in found["TestDouble"]
     assert "undefined: missing" in found["b"]
+    assert list(home.glob("test-caches/*/build-*/files/*/cache/go/*/*-a")), "its build is kept"
 
 
 def test_cargo_reports_a_failing_test(judge, monkeypatch):
