@@ -7,6 +7,8 @@ import sys
 import pytest
 
 from codejury.domain.experiments import Execution
+from codejury.domain.masking import Masker
+from codejury.review.proving.own_words import ProverMasker
 from codejury.review.proving.verification import telling_line
 
 from fakes.prover import asked_about, ruling
@@ -250,6 +252,14 @@ def test_a_real_one_is_masked_even_where_the_prover_writes_it(tried, project, pr
     assert "Xk29fj3Lq0z" not in json.dumps(report)
 
 
+@pytest.mark.parametrize("agent", [False, True])
+def test_the_users_key_is_never_stored_nor_a_token_that_an_agent_came_by(agent):
+    key, token = "our-own-provider-key", "ghp_" + "Zq81Lm40XvB7Rt52Kd93Wc66Hn17Ys08Pf3e"
+    masker = ProverMasker(Masker([key]), set(), agent=agent)
+    reply = masker.mask_within({"rulings": [{"experiment": {"command": [key, token]}}]})
+    assert (key in str(reply), token in str(reply)) == (False, not agent)
+
+
 def test_a_retry_sends_only_what_differs(tried, provider):
     wrong = script(DOUBLES["files"]["check.py"].replace("double", "twice"))
     edit = {"path": "check.py", "old": "twice", "content": "double"}
@@ -270,15 +280,17 @@ def test_a_duplicate_shares_the_proof_of_the_finding_that_it_names(tried, provid
         ids = asked_about(request)
         return {
             "rulings": [
-                {"id": ids[0], "decision": "uphold", "experiment": DOUBLES},
+                {"id": ids[0], "decision": "uphold", "experiment": DOUBLES, "fix": FIX},
                 {"id": ids[1], "decision": "duplicate", "same_as": ids[named]},
             ]
         }
 
-    other = {"line": 5, "quote": "def double(n):", "title": "Misnamed"}
+    other = {"line": 5, "quote": "def double(n):\n    return 3 * n", "title": "Misnamed"}
     report, _ = tried(answer, ruling("uphold", experiment=DOUBLES), claims=[{}, other])
     assert [f["proof"]["result"] for f in report["findings"]] == ["proved"] * 2
     assert len(provider.prover_requests) == calls
+    assert codejury("fix", "--yes").code == 0
+    assert [codejury("reproduce", f["id"]).code for f in report["findings"]] == [0, 0]
 
 
 def test_it_is_given_what_the_juror_looked_up_about_the_finding(project, provider):

@@ -85,6 +85,9 @@ def plan_fixes(
     ]
     plan = FixPlan(report.run)
     for finding in findings:
+        if any(fix.status == "ready" and _cures(fix.finding, finding) for fix in plan.fixes):
+            plan.fixes.append(Fix(finding, "ready"))
+            continue
         if with_tests and not finding.has_fix and _has_test(finding):
             plan.fixes.append(_plan_test(plan, Fix(finding, "ready"), context.root))
             continue
@@ -114,6 +117,12 @@ def apply_fixes(plan: FixPlan) -> list[Fix]:
     for place, content in plan.tests.items():
         replace_file(place, content)
     return [replace(f, status="applied") if f.status == "ready" else f for f in plan.fixes]
+
+
+def _cures(fixed: Finding, other: Finding) -> bool:
+    """Duplicates share an experiment, which one's verified fix makes pass for both."""
+    own, theirs = fixed.proof, other.proof
+    return bool(own and theirs and own.fix_verified and own.experiment == theirs.experiment)
 
 
 def _has_test(finding: Finding) -> bool:
