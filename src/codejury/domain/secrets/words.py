@@ -83,8 +83,11 @@ def by_shape(text: str, lowered: str) -> Iterator[Secret]:
 
 def _mixed_words(text: str) -> Iterator[tuple[int, int]]:
     signs, letters, at = re.compile(_SIGN), re.compile(f"{_WORD}*"), 0
-    backwards = text[::-1]
+    backwards, called = text[::-1], re.compile(r"\w*\(")
     while sign := signs.search(text, at):
+        if call := called.match(text, sign.start()):  # by far the most common, and never one
+            at = call.end()
+            continue
         before = letters.match(backwards, len(text) - sign.start())
         after = letters.match(text, sign.start())
         assert before and after
@@ -110,6 +113,9 @@ def _after_topics(lowered: str) -> Iterator[tuple[int, int]]:
 
 @functools.lru_cache(maxsize=4096)
 def _shape(word: str) -> Shape | None:
+    stem = word.rstrip("0123456789")
+    if stem.endswith("_") and stem.islower() and stem.replace("_", "").isalpha():  # row_12
+        return None
     if len(word) < _SHORTEST or not is_password_like(word) or re.search(_NEVER, word):
         return None
     if is_stand_in(word) or (is_place(word) and not has_every_kind(word)):
