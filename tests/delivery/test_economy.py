@@ -94,3 +94,12 @@ def test_a_coverage_table_is_shown_only_if_it_was_asked_for(table):
     output = f"{table}FAIL calc\n  > 7 | expect(a)\n"
     assert without_coverage(output, "npm test") == "FAIL calc\n  > 7 | expect(a)\n"
     assert without_coverage(output, "npm test -- --coverage") == output
+
+
+def test_the_key_of_a_fake_server_is_there_for_the_tests_and_no_other_is(tested, repo):
+    kept, removed = "dummyserver/certs/server.key", ("deploy/server.key", "dummyserver/.env")
+    repo.commit(dict.fromkeys((kept, *removed), "made up\n"))
+    tested.script(dev=[edits(FIX, run=["find . -type f"], unfinished=True), edits()])
+    deliver(DEV_RUN_TESTS="false")
+    listed = tested.to("dev")[1].text.partition("$ find")[2]
+    assert kept in listed and not any(path in listed for path in removed)

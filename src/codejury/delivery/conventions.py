@@ -108,7 +108,7 @@ def _weight(passage: str) -> int:
     topics = min(len({found[0].lower() for found in re.finditer(_ABOUT_CODE, passage)}), 2)
     process = bool(re.search(_ABOUT_PROCESS, passage))
     if re.search(_RULES, passage):
-        return 2 + 3 * bool(topics) - process
+        return 5 - process if topics else 2 - 2 * process
     return topics + bool(re.search(_ADVICE, passage)) - 2 * process
 
 

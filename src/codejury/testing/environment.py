@@ -34,6 +34,7 @@ _WORKER_VARIABLES = (
     *("PYTEST_XDIST_AUTO_NUM_WORKERS", "GOMAXPROCS", "CARGO_BUILD_JOBS"),
     *("CMAKE_BUILD_PARALLEL_LEVEL", "CTEST_PARALLEL_LEVEL"),
 )
+_KEY_OF_A_FAKE_SERVER = r"(?i)(^|/)(dummy|fake|mock|stub|test)[_-]?servers?/.*\.(key|pem)$"
 
 
 class TestEnvironment(Struct, frozen=True):
@@ -170,6 +171,7 @@ def remove_secrets(folder: Path, paths: Iterable[str]) -> None:
     """Those that are fixtures stay, or the tests that read them could not run."""
     for path in filter(is_secret_file, paths):
         fixture = supports_tests(path) or path.endswith((".test", ".testing"))
+        fixture = fixture or re.search(_KEY_OF_A_FAKE_SERVER, path) is not None
         if not fixture and (place := _place(folder, path)) and not _is_certificate(place):
             place.unlink(missing_ok=True)
 
