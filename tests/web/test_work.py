@@ -194,3 +194,11 @@ def test_an_unknown_cost_is_never_zero_and_no_cell_is_a_formula(site):
     )
     seats = {row["name"]: row["cost_usd"] for row in table if row["group"] == "seat"}
     assert seats == {"'=1+1": "0.250000", "'@x,=2": "unknown"}
+
+
+def test_long_code_is_shown_with_its_own_line_numbers(site, repo):
+    repo.commit({"long.py": "def lengthy():\n" + "".join(f"    v{n} = {n}\n" for n in range(2000))})
+    site.add(repo.root)
+    for query in ("q", "symbol"):
+        page = site.viewer.get("/knowledge", params={query: "lengthy"}).text
+        assert "v1 " in page and "cut" in page and "fills a gap" not in page

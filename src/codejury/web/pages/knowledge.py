@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
+from msgspec.structs import replace
 
 from codejury.accounts import repositories
 from codejury.app import knowledge
@@ -45,6 +46,9 @@ async def knowledge_base(
 
 
 async def _asked(context: AppContext, q: str, symbol: str) -> dict[str, Any]:
+    # Long code is cut. A summary is for models, and its lines would get the wrong numbers here.
+    plain = replace(context.settings.knowledge, snippet_summarize=False)
+    context = replace(context, settings=replace(context.settings, knowledge=plain))
     if symbol:
         code = await knowledge.query(context, "snippet", symbol, 1)
         neighbours = defaultdict(list)

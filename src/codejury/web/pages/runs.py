@@ -105,5 +105,7 @@ def activity(run: Run, events: Sequence[StoredEvent], after: int = 0) -> Activit
         now.last = stored.number
         if stored.number > after and (line := event_line(event)):
             now.log.append((stored.at - run.started, line, getattr(event, "state", "") == "failed"))
+    if "gate" in now.stages:  # a delivery's, which includes its tests and says how they ended
+        now.stages.pop("tests", None)
     del now.log[:-_LOG_LINES]
     return now
