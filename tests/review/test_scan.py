@@ -118,3 +118,19 @@ def test_what_is_left_out_is_named_and_never_sent(repo, provider, scan):
 def test_a_path_with_nothing_to_scan_is_refused(repo, path, said):
     done = codejury("scan", path)
     assert (done.code, said in done.stderr) == (2, True)
+
+
+def test_the_callers_shown_do_not_depend_on_what_was_indexed_before(repo, provider, scan):
+    # These only look like users of `render` to the index, whose terms are stemmed.
+    lookalikes = {f"a{n}.py": "from lib import other\nRENDERS = other()\n" for n in range(9)}
+    repo.commit(
+        lookalikes
+        | {"lib.py": "def render():\n    return 1\n\n\ndef other():\n    return 2\n"}
+        | {"view.py": "import lib\n" + "lib.other()\n" * 300 + "def show():\n    lib.render()\n"}
+    )
+    scan("lib.py")
+    assert "def show" in provider.requests[0].text
+    assert codejury("kb", "callers", "other").code == 0  # which indexes every file
+    repo.commit({"README.md": "Hello.\n"})
+    asked = len(provider.requests)
+    assert (read(scan("lib.py")), len(provider.requests)) == (["lib.py"], asked)

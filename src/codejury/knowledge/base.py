@@ -178,7 +178,7 @@ async def open_knowledge(
         blobs = {path: blob for path, blob in blobs.items() if not hidden(path)}
     file = home / "indexes" / f"{_name_of(repository)}-{FORMAT}.sqlite"
     with contextlib.closing(Index(file)) as index:
-        library = IndexedFiles(index, source, blobs, emit)
+        library = IndexedFiles(index, source, blobs, emit, lazy=lazy)
         if not lazy and (own.auto_refresh or not library.ids):
             await library.ensure()
         elif not lazy and (stale := library.leave_out_unindexed()):

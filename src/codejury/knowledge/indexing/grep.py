@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
+from itertools import islice
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,7 +15,7 @@ from codejury.workspace.trees import GitTree
 _SECONDS = 30
 _OUTPUT_BYTES = 16 << 20
 _ARGUMENT_BYTES = 24_000  # Windows allows a command little more
-_PER_FILE = 200
+PER_FILE = 200
 
 
 class Match(Struct, frozen=True, gc=False, order=True):
@@ -34,7 +35,7 @@ async def ripgrep(
         "--no-ignore-dot",
         "--null",
         "-Hno",
-        f"-m{_PER_FILE}",
+        f"-m{PER_FILE}",
     ]
     places = ["--", *paths] if _fit(paths) else ["--glob=!.git", "--", "."]
     try:
@@ -70,14 +71,14 @@ async def git_grep(
     return _matches(done, f"{tree.id}:" if tree else "", "\0", paths)
 
 
-def scan(pattern: str, files: Mapping[str, bytes]) -> list[Match]:
+def scan(pattern: str, files: Mapping[str, bytes], most: int | None = PER_FILE) -> list[Match]:
     expression = compiled(f"(?m){pattern}")
     found = []
     for path, content in files.items():
         if b"\0" in content[:8000]:
             continue
         line, counted = 1, 0
-        for match, _ in zip(expression.finditer(content), range(_PER_FILE), strict=False):
+        for match in islice(expression.finditer(content), most):
             line += content.count(b"\n", counted, match.start())
             counted = match.start()
             found.append(Match(path, line, match[0].decode(errors="replace")))

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import os
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ import msgspec
 
 from codejury.domain.events import Emit, Progress
 from codejury.knowledge.indexing.entries import Passage, key_of, make_entry, masked
-from codejury.knowledge.indexing.grep import Match
+from codejury.knowledge.indexing.grep import PER_FILE, Match, scan
 from codejury.knowledge.indexing.index import Index
 from codejury.knowledge.indexing.patterns import literal
 from codejury.knowledge.indexing.sources import FileSource
@@ -29,8 +29,9 @@ _LARGEST_SHARE = 2500
 
 class IndexedFiles:
     def __init__(
-        self, index: Index, source: FileSource, blobs: Mapping[str, str], emit: Emit
+        self, index: Index, source: FileSource, blobs: Mapping[str, str], emit: Emit, *, lazy: bool
     ) -> None:
+        self._lazy = lazy
         self.index = index
         self.source = source
         self.blobs = {path: blob for path, blob in blobs.items() if is_readable(path)}
@@ -102,11 +103,19 @@ class IndexedFiles:
             ids = (n for _, group in self.index.holding(term) for n in group)
             found[name] = set(filter(among, self.paths_of(ids) if term else self.ids))
         ordered = sorted(names, key=len, reverse=True)
-        unindexed = list(filter(among, self.unindexed)) if names else []
+        searched = set(filter(among, self.unindexed)) if names else set()
+        if self._lazy:
+            # Terms are stemmed and match more than a search does. The answer must not depend on
+            # which files earlier questions indexed, or a repeated review would see other code.
+            searched = searched.union(*found.values())
+            found = {name: set() for name in names}
         for start in range(0, len(ordered), 300):
             pattern = "|".join(map(literal, ordered[start : start + 300]))
             bounded = rf"\b(?:{pattern})\b" if pattern.isascii() and "$" not in pattern else pattern
-            for match in await self.grep(bounded, unindexed):
+            matches = await self.grep(bounded, searched)
+            counts = Counter(match.path for match in matches)
+            cut_short = await self.source.read(p for p, n in counts.items() if n >= PER_FILE)
+            for match in matches + await asyncio.to_thread(scan, bounded, cut_short, None):
                 found.get(match.text, set()).add(match.path)
         return found
 
