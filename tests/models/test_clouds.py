@@ -129,6 +129,34 @@ def test_vertex_is_asked_for_claude_as_anthropics_own_client_asks(desk, provider
     assert tokens(provider) == ["token-1"] * 2
 
 
+@pytest.mark.parametrize(
+    ("cloud", "model", "refusal"),
+    [
+        ("bedrock", CLAUDE["bedrock"], "output_config.format: Extra inputs are not permitted"),
+        (
+            "vertex",
+            CLAUDE["vertex"],
+            "Organization Policy constraint constraints/vertexai.allowedPartnerModelFeatures "
+            "violated for `projects/1` attempting to use a disallowed feature structured_outputs",
+        ),
+        (
+            "vertex",
+            "gemini-3.8-flash",
+            "Unknown name \"type\" at 'generation_config.response_schema.properties[0].value': "
+            "Proto field is not repeating, cannot start list.",
+        ),
+    ],
+)
+def test_a_cloud_that_refuses_the_schema_is_asked_without(
+    desk, provider, sign_in, cloud, model, refusal
+):
+    sign_in(cloud, model)
+    refused = raw([{"error": {"code": 400, "message": refusal}}], 400)
+    provider.script(lambda got: refused if b'"json_schema"' in got.content else BUG)
+    assert desk.titles() == ["Bug"]
+    assert len(provider.requests) == 2
+
+
 def test_vertex_names_geminis_publisher_and_the_chosen_project(desk, provider, sign_in):
     sign_in("vertex", "gemini-3.8-flash")
     desk.env["GOOGLE_CLOUD_PROJECT"] = "billing"

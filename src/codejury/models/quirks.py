@@ -41,7 +41,7 @@ _REFUSAL = r"unsupported|not support|unknown|unrecognized|not permitted|not allo
 _NO_RESPONSES = (
     r"operation is unsupported|operationnotsupported|model (is )?not supported|responses api"
 )
-_SCHEMA = r"response_format|json_schema|json_object|structured output|\.format|\bschema\b|json mode"
+_SCHEMA = r"response_format|json_object|structured.output|\.format|(\b|_)schemas?\b|json mode"
 
 
 def lesson(fault: Fault, request: ModelRequest, backend: Backend) -> Quirks | None:
