@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from codejury.connectors.hosts import bitbucket_markdown
 from codejury.connectors.hosts.base import InlineComment, Topic
+from codejury.connectors.http import ServiceError
 from codejury.pulls.markers import marker
 from codejury.report.escaping import markdown_block, markdown_text
 
@@ -63,6 +64,48 @@ def test_an_edit_keeps_the_reviewers_and_a_newer_push_gets_no_stale_lines(
         return await host.post_review(reviewed, "", [comment], blocking=False)
 
     assert (call(forge, review_late), forge.reviewers[1]) == ([comment], [reviewer])
+
+
+@pytest.mark.parametrize(
+    "why, names, may_ask, kept",
+    [
+        ("left", ["Zoë Ng", "Sam"], False, ["{1}"]),
+        ("left", ["Sam", "Sam"], True, ["{1}"]),
+        ("deactivated", ["Zoë Ng", "Sam"], True, ["{1}"]),
+        ("left", ["Sam", "Sam"], False, None),
+        ("deactivated", ["Zoë Ng", "Sam"], False, None),
+    ],
+)
+def test_an_edit_drops_only_a_reviewer_known_to_be_gone(
+    bitbucket, topic, why, names, may_ask, kept
+):
+    bitbucket.adopt(topic)
+    pull = bitbucket.open_pull("topic")
+    bitbucket.reviewers[1] = [{"uuid": f"{{{n}}}", "display_name": names[n]} for n in (0, 1)]
+    getattr(bitbucket, why).add("{0}")
+    bitbucket.is_admin = may_ask
+    with contextlib.nullcontext() if kept else pytest.raises(ServiceError, match="reviewers: "):
+        call(bitbucket, lambda host: host.edit_pull(1, title="T", body="B"))
+    assert [user["uuid"] for user in bitbucket.reviewers[1]] == (kept or ["{0}", "{1}"])
+    assert (pull.title == "T") == bool(kept)
+
+
+def test_an_edit_drops_the_reviewers_that_data_center_refuses(bitbucket_dc, topic):
+    bitbucket_dc.adopt(topic)
+    pull = bitbucket_dc.open_pull("topic")
+    bitbucket_dc.left = {f"former-colleague-{n}" for n in range(9)}
+    bitbucket_dc.reviewers[1] = [{"user": {"name": n}} for n in (*bitbucket_dc.left, "dev")]
+    call(bitbucket_dc, lambda host: host.edit_pull(1, title="T", body="B"))
+    assert (pull.title, bitbucket_dc.reviewers[1]) == ("T", [{"user": {"name": "dev"}}])
+
+
+@pytest.mark.parametrize("fork", [False, True])
+def test_data_centers_head_ref_is_at_a_push_that_nobody_has_looked_at(bitbucket_dc, topic, fork):
+    bitbucket_dc.adopt(topic)
+    bitbucket_dc.open_pull("topic", fork=fork)
+    pull = call(bitbucket_dc, lambda host: host.pull(1))
+    assert bitbucket_dc.git("rev-parse", pull.head_ref) == pull.head_sha
+    assert pull.head_ref.startswith("refs/heads/") != fork
 
 
 def test_an_edit_keeps_the_choice_to_close_the_branch(bitbucket, topic):

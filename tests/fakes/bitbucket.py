@@ -40,6 +40,7 @@ class Bitbucket(Forge):
         super().__init__(folder)
         self.personal, self.is_admin, self.drafts, self.reviewers = False, True, {}, {}
         self.closes_branch = {}
+        self.left, self.deactivated = set(), set()  # users' uuids
         self.env = {"BITBUCKET_API_URL": f"{self.url}/2.0", "BITBUCKET_TOKEN": TOKEN}
 
     def link(self, item):
@@ -141,6 +142,17 @@ class Bitbucket(Forge):
             raise error(403, "This API is not accessible by this authentication mechanism.")
         return self._user(self.login)
 
+    @route("GET", r"/2.0/users/%7B(.+)%7D")
+    @route("GET", r"/2.0/workspaces/acme/members/%7B(.+)%7D")
+    def member(self, request, id):
+        if not self.is_admin:
+            raise error(403, "Your credentials lack one or more required privilege scopes.")
+        if "/users/" in request.path:
+            return {"account_status": "inactive" if f"{{{id}}}" in self.deactivated else "active"}
+        if f"{{{id}}}" in self.left:
+            raise error(404, "The user is not a member of the workspace.")
+        return {"type": "workspace_membership"}
+
     @route("GET", REPO)
     def repository(self, request):
         return {"full_name": PROJECT, "mainbranch": {"name": "main"}}
@@ -184,9 +196,18 @@ class Bitbucket(Forge):
         item = self.item(number)
         if item.state != "open":
             raise error(400, "Can only update an open pull request.")
+        known = {user["uuid"]: user for user in self.reviewers.get(item.number, [])}
+        wanted = [known[user["uuid"]] for user in request.body.get("reviewers", [])]
+        gone = "is not a member of this workspace and cannot be added to this pull request"
+        reasons = [f"{u['display_name']} {gone}" for u in wanted if u["uuid"] in self.left]
+        if any(user["uuid"] in self.deactivated for user in wanted):
+            reasons = ["Malformed reviewers list"]
+        if reasons:
+            about = {"message": f"reviewers: {reasons[0]}", "fields": {"reviewers": reasons}}
+            raise Refusal(400, {"type": "error", "error": about})
         item.title, item.body = request.body["title"], request.body["description"]
         self.closes_branch[item.number] = request.body.get("close_source_branch", False)
-        self.reviewers[item.number] = request.body.get("reviewers", [])
+        self.reviewers[item.number] = wanted
         return self._pull(item)
 
     @route("GET", rf"{PULL}/comments")

@@ -28,7 +28,7 @@ class BitbucketDataCenter(Forge):
 
     def __init__(self, folder):
         super().__init__(folder)
-        self.reviewers = {}
+        self.reviewers, self.left = {}, set()
         self._versions = collections.Counter()
         self.env = {"BITBUCKET_DC_API_URL": f"{self.url}/rest", "BITBUCKET_DC_TOKEN": TOKEN}
 
@@ -143,6 +143,13 @@ class BitbucketDataCenter(Forge):
     def get_pull(self, request, number):
         return self._pull(self.item(number))
 
+    @route("GET", rf"{PULL}/changes")
+    def changes(self, request, number):
+        """Only now does the pull request's ref follow a push."""
+        head = self.sha(self.item(number).branch)
+        self.git("update-ref", f"refs/pull-requests/{number}/from", head)
+        return self.page(request, [])
+
     @route("POST", rf"{REPO}/pull-requests")
     def create_pull(self, request):
         body = request.body
@@ -159,6 +166,10 @@ class BitbucketDataCenter(Forge):
     @route("PUT", PULL)
     def edit_pull(self, request, number):
         item = self.item(number)
+        names = (each["user"]["name"] for each in request.body.get("reviewers", []))
+        if gone := [name for name in names if name in self.left]:
+            each = [{"context": name, "message": f"{name} is not a user."} for name in gone]
+            raise Refusal(409, {"errors": [{"context": "reviewers", "reviewerErrors": each}]})
         self._check_version(request, item.number)
         item.title, item.body = request.body["title"], request.body["description"]
         self.reviewers[item.number] = request.body.get("reviewers", [])

@@ -228,7 +228,11 @@ class Api:
             hint = f" {self._access_hint}" if status in (401, 403, 404) else ""
             request = f"{method} {path.removeprefix(self._base)}"
             message = f"{self._name} answered {status} to {request}: {detail}{hint}"
-        return ServiceError(message.strip(), status, detail, wait)
+        try:
+            reply = response.json()
+        except (ValueError, RecursionError):
+            reply = None
+        return ServiceError(message.strip(), status, detail, wait, reply)
 
     def _json(self, response: httpx2.Response) -> Any:
         try:

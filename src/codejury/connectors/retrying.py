@@ -12,15 +12,21 @@ T = TypeVar("T")
 
 class ServiceError(UserError):
     """A service refused or failed a request. `status` is 0 when no answer came, and `wait` is the
-    seconds after which the service asks to be tried again."""
+    seconds after which the service asks to be tried again. `reply` is the refusal's JSON."""
 
     def __init__(
-        self, message: str, status: int = 0, detail: str = "", wait: float | None = None
+        self,
+        message: str,
+        status: int = 0,
+        detail: str = "",
+        wait: float | None = None,
+        reply: object = None,
     ) -> None:
         super().__init__(message)
         self.status = status
         self.detail = detail
         self.wait = wait
+        self.reply = reply
 
     @property
     def uncertain(self) -> bool:

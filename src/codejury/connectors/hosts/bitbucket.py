@@ -52,6 +52,7 @@ class Bitbucket(shared.BitbucketBase):
         self.address = to.address
         self._api, self._server, self._git_env = api, to.server, git_env
         self._repo = f"/repositories/{to.address.project}"
+        self._workspace, _, self._slug = to.address.project.partition("/")
         self._writers = Writers(to, "Give the token the right to administer the repository")
         self._topic = to.address.topic  # a pull request that we have been asked about
         self._login: str | None = None
@@ -87,9 +88,7 @@ class Bitbucket(shared.BitbucketBase):
         uuid = user.rpartition(" ")[2]
 
         async def ask() -> bool:
-            path = "/workspaces/{}/permissions/repositories/{}".format(
-                *self.address.project.split("/")
-            )
+            path = f"/workspaces/{self._workspace}/permissions/repositories/{self._slug}"
             grants = await self._api.pages(path, {"q": 'permission>"read"'})
             return any(g["user"]["uuid"] == uuid and g["permission"] != "read" for g in grants)
 
@@ -154,11 +153,46 @@ class Bitbucket(shared.BitbucketBase):
         return await self.pull(data["id"])
 
     async def edit_pull(self, number: int, *, title: str, body: str) -> None:
-        """What an update leaves out is cleared."""
+        """What an update leaves out is cleared, and it may name no reviewer who has left."""
         before = await self._api.get(self._path(number))
         kept = {name: before[name] for name in ("close_source_branch", "draft") if name in before}
-        kept["reviewers"] = [{"uuid": user["uuid"]} for user in before.get("reviewers", ())]
-        await self._api.send("PUT", self._path(number), shared.pull_text(title, body) | kept)
+        reviewers = before.get("reviewers", [])
+
+        async def update(users: list[Any]) -> None:
+            fields = kept | {"reviewers": [{"uuid": user["uuid"]} for user in users]}
+            await self._api.send("PUT", self._path(number), shared.pull_text(title, body) | fields)
+
+        try:
+            await update(reviewers)
+        except ServiceError as error:
+            match error.reply:
+                case {"error": {"fields": {"reviewers": list(reasons)}}}:
+                    await update(await self._still_here(reviewers, reasons))
+                case _:
+                    raise
+
+    async def _still_here(self, reviewers: list[Any], reasons: list[str]) -> list[Any]:
+        """A refusal gives at most a name. If that is not enough, the token may be able to ask."""
+        names = [user["display_name"] for user in reviewers]
+        named = {reason.partition(" is not a member of this workspace")[0] for reason in reasons}
+        here = []
+        for user, name in zip(reviewers, names, strict=True):
+            if name in named and names.count(name) == 1:
+                continue
+            in_doubt = name in named or not named.issubset(names)
+            if not (in_doubt and await self._has_left(quote(user["uuid"]))):
+                here.append(user)
+        return here
+
+    async def _has_left(self, uuid: str) -> bool:
+        try:
+            await self._api.get(f"/workspaces/{self._workspace}/members/{uuid}")
+            account = await self._api.get(f"/users/{uuid}")
+        except ServiceError as error:
+            if error.status not in (401, 403, 404):
+                raise
+            return error.status == 404
+        return bool(account.get("account_status", "active") != "active")
 
     async def comments(self, topic: Topic) -> list[Comment]:
         self._topic = topic

@@ -79,7 +79,11 @@ class BitbucketDataCenter(shared.BitbucketBase):
         return f"{self._repo}/pull-requests/{number}"
 
     async def pull(self, number: int) -> PullRequest:
-        return self._pull(await self._api.get(self._path(number)))
+        """A fork's commits get here through a ref that moves only when the changes are read."""
+        pull = self._pull(await self._api.get(self._path(number)))
+        if pull.from_fork:
+            await unless_refused(self._api.get(f"{self._path(number)}/changes", {"limit": 1}), 404)
+        return pull
 
     def _page(self, number: int) -> str:
         personal = self._key.startswith("~")
@@ -88,6 +92,7 @@ class BitbucketDataCenter(shared.BitbucketBase):
 
     def _pull(self, data: Any) -> PullRequest:
         base, head, author = data["toRef"], data["fromRef"], data["author"]["user"]
+        from_fork = head["repository"]["id"] != base["repository"]["id"]
         return PullRequest(
             number=data["id"],
             url=self._page(data["id"]),
@@ -97,13 +102,13 @@ class BitbucketDataCenter(shared.BitbucketBase):
             state=shared.pull_state(data["state"]),
             draft=bool(data.get("draft")),
             by_bot=_is_bot(author),
-            from_fork=head["repository"]["id"] != base["repository"]["id"],
+            from_fork=from_fork,
             base_branch=base["displayId"],
             base_sha=base["latestCommit"],
             head_branch=head["displayId"],
             head_sha=head["latestCommit"],
             clone_url=self._clone_url,
-            head_ref=f"refs/pull-requests/{data['id']}/from",
+            head_ref=f"refs/pull-requests/{data['id']}/from" if from_fork else head["id"],
         )
 
     async def open_pulls(self) -> list[PullRequest]:
@@ -133,11 +138,23 @@ class BitbucketDataCenter(shared.BitbucketBase):
         return await self.pull(data["id"])
 
     async def edit_pull(self, number: int, *, title: str, body: str) -> None:
-        """Reviewers that an update leaves out are removed."""
-        before = await self._api.get(self._path(number))
-        reviewers = [{"user": {"name": each["user"]["name"]}} for each in before["reviewers"]]
-        kept = {"version": before["version"], "reviewers": reviewers}
-        await self._api.send("PUT", self._path(number), shared.pull_text(title, body) | kept)
+        """Reviewers that an update leaves out are removed, and it may name none who has left."""
+
+        async def update(without: Collection[str]) -> None:
+            before = await self._api.get(self._path(number))
+            names = (each["user"]["name"] for each in before["reviewers"])
+            reviewers = [{"user": {"name": name}} for name in names if name not in without]
+            kept = {"version": before["version"], "reviewers": reviewers}
+            await self._api.send("PUT", self._path(number), shared.pull_text(title, body) | kept)
+
+        try:
+            await update(without=())
+        except ServiceError as error:
+            match error.reply:
+                case {"errors": [{"reviewerErrors": list(refused)}, *_]}:
+                    await update(without={each["context"] for each in refused})
+                case _:
+                    raise
 
     async def comments(self, topic: Topic) -> list[Comment]:
         """Only the activity lists them all. A first comment holds its replies, as they are now."""
