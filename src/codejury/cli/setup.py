@@ -193,5 +193,5 @@ def _advice(context: AppContext) -> list[str]:
     if not choosing_models.jurors(context):
         return [f"No model is set up. {how_to_add_a_model(context.env, 'codejury init --key -')}"]
     if obstacles := choosing_models.obstacles(context):
-        return [f"They cannot be used yet: {'; '.join(obstacles)}."]
+        return [f"They cannot be used yet: {'; '.join(obstacles)}"]  # one may end in a command
     return ["Next: `codejury review`, or `codejury doctor --live` to try each model."]
