@@ -137,6 +137,17 @@ def test_data_center_names_a_tokens_user_only_in_an_encoded_header(bitbucket_dc,
     assert call(bitbucket_dc, lambda host: host.me()) == login
 
 
+def test_an_azure_fork_has_its_branch_in_one_place_and_its_ref_in_another(azure_devops, topic):
+    azure_devops.adopt(topic)
+    azure_devops.open_pull("topic", fork=True)
+    pull = call(azure_devops, lambda host: host.pull(1))
+    assert (pull.from_fork, pull.head_branch, pull.head_ref) == (
+        True,
+        "topic",
+        "refs/pull/1/source",
+    )
+
+
 def test_an_azure_build_that_never_started_gives_its_reason_for_a_log(azure_devops, topic):
     azure_devops.adopt(topic)
     azure_devops.fail_ci(azure_devops.open_pull("topic"), "")

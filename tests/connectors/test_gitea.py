@@ -108,3 +108,10 @@ def test_a_cancelled_job_is_no_failure_in_any_versions_words(remark):
         "target_url": "/acme/shop/actions/runs/1/jobs/1",
     }
     assert bool(parse_event("gitea", "status", payload)) == remark.startswith("Failing")
+
+
+def test_forgejo_tells_of_a_failed_run_and_not_of_a_status():
+    run = {"repository": {"full_name": "acme/shop"}, "commit_sha": "a" * 40}
+    failed = parse_event("gitea", "action_run_failure", {"action": "failure", "run": run})
+    assert (failed.project, failed.commit) == ("acme/shop", "a" * 40)
+    assert parse_event("gitea", "action_run_success", {"action": "success", "run": run}) is None

@@ -95,6 +95,7 @@ class AzureDevOps(Forge):
 
     def _pull(self, item):
         fork = {"forkSource": {"name": f"refs/heads/{item.branch}"}} if item.fork else {}
+        source = f"pull/{item.number}/source" if item.fork else f"heads/{item.branch}"
         return fork | {
             "pullRequestId": item.number,
             "repository": HOME,
@@ -103,7 +104,7 @@ class AzureDevOps(Forge):
             "status": {"open": "active", "merged": "completed"}.get(item.state, "abandoned"),
             "isDraft": item.draft,
             "createdBy": self._user(item.author),
-            "sourceRefName": f"refs/heads/{item.branch}",
+            "sourceRefName": f"refs/{source}",
             "targetRefName": f"refs/heads/{item.base}",
             "lastMergeSourceCommit": {"commitId": self._iterations(item)[-1][1]},
         }
