@@ -29,6 +29,9 @@ def reviewing(world: World) -> None:
     world.run("fix", "--dry-run")
     world.run("feedback", report["findings"][0]["id"], "--right")
     world.run("runs, one review", report["run"])
+    # These tours run no tests, so nothing is proved.
+    world.run("reproduce, refused without a proof", report["findings"][0]["id"], exits=2)
+    world.run("scan, one file", world.project.path, "--exit-zero")
     world.run("describe")
     world.run("ask", QUESTION)
     world.run("trial", "--last=1", "--branch=change")

@@ -109,6 +109,8 @@ def _webhooks(site: Visitor, pull: Item, gitlab: GitLab) -> None:
     gitlab.git("fetch", "-q", str(site.world.root), "+refs/heads/*:refs/heads/*")
     signed("gitlab", gitlab.push_event(gitlab.open_pull("change"))[1], **{"x-gitlab-token": SECRET})
     site.wait("a merge request's review")
+    for host in ("gitea", "bitbucket", "bitbucket_dc", "azure_devops"):
+        site.send(f"POST /api/webhooks/{host}, refused while it is off", refused=True)
     signed("alerts", {"title": "The shop is down"})
 
 

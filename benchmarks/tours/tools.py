@@ -30,10 +30,10 @@ async def _call_each(world: World) -> None:
         cpu, mib = usage_of(pid)
         world.costs["codejury mcp, to start"] = Cost(cpu, time.perf_counter() - started, mib)
 
-        async def call(name: str, **arguments: str) -> Any:
+        async def call(name: str, refused: bool = False, **arguments: object) -> Any:
             with watching(pid) as cost:
                 result = await client.call_tool(name.partition(",")[0], arguments)
-            assert not result.is_error, result.content
+            assert bool(result.is_error) == refused, result.content
             world.costs[f"tool {name}"] = cost()
             return result.structured_content
 
@@ -43,4 +43,6 @@ async def _call_each(world: World) -> None:
         await call("notes")
         report = await call("review")
         await call("feedback", finding=report["findings"][0]["id"], verdict="right")
+        await call("reproduce, refused without a proof", True, finding=report["findings"][0]["id"])
+        await call("experiment", command=["true"])
         await call("scope", text=REQUEST)
