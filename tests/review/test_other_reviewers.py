@@ -52,6 +52,13 @@ def test_a_filter_may_name_all_folders_but_one(repo, provider):
     assert reviewed_under(repo, provider, files)[1] == ["src/api/users.py", "tools/run.py"]
 
 
+def test_an_unfinished_instruction_leaves_the_rest_in_force(repo, provider):
+    text = 'reviews: {path_filters: ["!src/**"], path_instructions: [{path: "tools/**"}]}'
+    report, read = reviewed_under(repo, provider, {".coderabbit.yaml": text})
+    assert read == ["tools/run.py"]
+    assert "lacks `path` or `instructions`" in " ".join(report["notes"])
+
+
 def test_a_change_cannot_filter_itself_out(repo, provider):
     edits = {".coderabbit.yaml": 'reviews: {path_filters: ["!**"]}\n'}
     report, read = reviewed_under(repo, provider, {".coderabbit.yaml": "language: en\n"}, edits)

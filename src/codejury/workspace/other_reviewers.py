@@ -33,8 +33,8 @@ class OtherReviewers(Struct, frozen=True):
 
 
 class _RabbitInstruction(Struct):
-    path: str
-    instructions: str
+    path: str = ""
+    instructions: str | None = None
 
 
 class _RabbitReviews(Struct):
@@ -81,6 +81,9 @@ def _read_coderabbit(content: bytes, name: str, found: OtherReviewers) -> None:
         raise ValueError("only version 2 of its format is read")
     reviews = config.reviews or _RabbitReviews()
     for entry in reviews.path_instructions or ():
+        if not (entry.path and entry.instructions):
+            found.problems.append(f"{name}: an entry lacks `path` or `instructions`. Add it.")
+            continue
         title = f"From {name}, for {entry.path}"
         found.instructions.append(PathInstruction(title, entry.instructions, minimatch(entry.path)))
     globs = [glob.strip() for glob in reviews.path_filters or () if glob.strip()]
