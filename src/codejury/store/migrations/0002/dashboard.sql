@@ -15,11 +15,6 @@ CREATE INDEX runs_without_report ON runs (kind, number) WHERE words IS NULL;
 DROP INDEX runs_by_kind;
 CREATE INDEX runs_by_kind ON runs (kind, number, status, verdict, started, repository, requester);
 
--- So are the sums of whether it pays.
-CREATE INDEX runs_by_start ON runs (kind, started, repository, verdict, finished, id);
-DROP INDEX spend_by_run;
-CREATE INDEX spend_by_run ON spend (run, cost_usd, estimated);
-
 -- Which runs have a word. Run `number` is bit `number % 62` of the block `number / 62`.
 CREATE TABLE run_words (
     word BLOB NOT NULL,
@@ -37,7 +32,7 @@ CREATE TABLE finding_outcomes (
     fixed REAL,
     PRIMARY KEY (repository, finding)
 );
-CREATE INDEX finding_outcomes_by_time ON finding_outcomes (raised, repository, proved, fixed);
+CREATE INDEX finding_outcomes_by_time ON finding_outcomes (raised);
 
 CREATE TABLE audit_log (
     number INTEGER PRIMARY KEY,
@@ -47,11 +42,4 @@ CREATE TABLE audit_log (
     subject TEXT NOT NULL,
     detail TEXT NOT NULL,
     repository TEXT
-);
-
--- What a machine's settings file last held, without its secrets, so that an edit can be told.
-CREATE TABLE settings_seen (
-    place TEXT PRIMARY KEY,
-    stamp TEXT NOT NULL,
-    content BLOB NOT NULL
 );
