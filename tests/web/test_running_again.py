@@ -137,3 +137,9 @@ def test_a_finding_is_fixed_and_verified(site, tested, repo, github, where):
         page = site.admin.get(path).text
         assert ">Verified<" in page and ">Dry run</span>" not in page, path
     assert [card["lane"] for card in site.admin.get("/api/tickets").json()] == ["done"]
+
+
+def test_a_stopped_scan_says_how_to_go_on(site):
+    runs = Runs(site.context.db)
+    runs.finish(run := runs.start("scan", "src", None), "interrupted")
+    assert "run <code>codejury scan</code> again" in site.admin.get(f"/runs/{run}").text

@@ -14,7 +14,7 @@ Signal = Literal["green", "red", "no_signal"]
 _ERROR = (
     r"E  |[\w.:\\]*(?i:error|exception|assertion|failure)\b.{0,40}:|Failed asserting|\[ERROR\] /"
     r"|\S+:\d+(:\d+)?: (error: |\w+:FAIL)|\w+\.go:\d+(:\d+)?: |assertion .* failed"
-    r"|\w+(::\w+)+: |\S+: error: |\S+:\d+:\w+:FAIL"
+    r"|\w+(::\w+)+: |\S+: error: |\S+:\d+:\w+:FAIL|An (unexpected )?error has occurred: "
 )
 _RAN_ALREADY = ("passed", "skipped")
 
