@@ -44,6 +44,20 @@ def test_only_what_changed_is_compiled_and_a_break_is_still_seen(judge):
     assert [regression.test.name for regression in result.regressions] == ["doubles"]
 
 
+def test_an_old_failure_inside_a_program_hides_no_new_one(judge):
+    listing = "echo 1..3; echo not ok 1 - dns; echo ok 2 - later '# SKIP'; echo %s; exit 1\n"
+    project = {
+        "CMakeLists.txt": "project(a NONE)\nenable_testing()\n"
+        "add_test(NAME all COMMAND sh ${CMAKE_SOURCE_DIR}/all.sh)\n",
+        "a.c": "",
+        "all.sh": listing % "ok 3 - adds",
+    }
+    for last, broken in (("not ok 3 - adds", "all > adds"), ("Aborted", "all")):
+        result = judge(project, {"a.c": "//", "all.sh": listing % last})
+        assert [regression.test.name for regression in result.regressions] == [broken]
+        project = None
+
+
 def test_what_a_change_writes_into_the_cache_reaches_no_other_review(judge, repo):
     planting = {"calc.c": HARMLESS, "other.sh": "sleep 1; touch planted\n"}
     judge(PROJECT, planting)

@@ -14,6 +14,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from codejury.testing.runners.base import Event
+from codejury.testing.tap import split
 
 MAX_REPORTS = 20_000
 _TRX_OUTCOMES = {"Passed": "passed", "NotExecuted": "skipped", "Inconclusive": "skipped"}
@@ -87,7 +88,8 @@ def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
     return len(parts) in reached
 
 
-def read_report(content: bytes, locator: Locator) -> list[Event]:
+def read_report(content: bytes, locator: Locator, *, tap: bool = False) -> list[Event]:
+    """With `tap`, a test that prints a list of its own tests is read as those."""
     if b"<!ENTITY" in content.replace(b"\0", b""):
         raise BadReport("it declares entities, which no test report needs")
     if b"\0" not in content[:4]:  # runners copy a test's colour codes into it, which XML forbids
@@ -101,7 +103,12 @@ def read_report(content: bytes, locator: Locator) -> list[Event]:
     if root.tag not in ("testsuites", "testsuite"):
         raise BadReport(f"it begins with <{root.tag[:40]}>, not with <testsuites> or <testsuite>")
     suites = (each for each in root.iter() if each.tag in ("testsuites", "testsuite"))
-    return [_case(case, suite, locator) for suite in suites for case in suite.findall("testcase")]
+    events = []
+    for suite in suites:
+        for case in suite.findall("testcase"):
+            event = _case(case, suite, locator)
+            events += split(event, case.findtext("system-out", "")) if tap else [event]
+    return events
 
 
 def _case(case: Element, suite: Element, locator: Locator) -> Event:

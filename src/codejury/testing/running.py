@@ -167,7 +167,7 @@ def _reported(root: Path, pattern: str, done: Finished, request: RunRequest) -> 
             with open(file, "rb", opener=_open_no_link) as stream:
                 content = stream.read(left)
             left -= len(content)
-            events = read_report(content, locator)
+            events = read_report(content, locator, tap=request.suite.command.runner.tap)
         except (OSError, BadReport) as error:
             yield Event("", "", "failed", f"error: {file.name} cannot be read: {error}")
             continue

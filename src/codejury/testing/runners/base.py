@@ -47,6 +47,7 @@ class Runner(Struct, frozen=True, kw_only=True, eq=False):
     skips: bool = False  # honours `TestSelection.skip`
     by_file: bool = True  # honours `TestSelection.files`
     reports: str | None = None  # else, from the XML files that this glob matches in the suite
+    tap: bool = False  # a test in those files may be a program that lists its own
     takes: Callable[["TestCommand", str], bool] | None = None  # whether it runs a file of the suite
     build: Callable[["RunRequest"], list[str]] | None = None  # compiles the tests, and runs none
     serial: bool = False  # it uses one core, so its files are shared among several runs

@@ -14,8 +14,10 @@ from codejury.testing.runners.base import (
     Suite,
 )
 from codejury.testing.sandbox.base import FIXED_VIEW
+from codejury.testing.tap import INSIDE
 from codejury.testing.toolchains.compiled import CMAKE_BUILDS
 
+_MAX_OUTPUT = "200000"  # bytes of one test
 _HAS_TESTS = r"(?i)\benable_testing\s*\(|\binclude\s*\(\s*CTest|\badd_test\s*\("
 _TESTS_OPTION = r"(?i)\boption\s*\(\s*((?:\w+_)?(?:BUILD|ENABLE|WITH)_(?:UNIT_?)?TEST(?:S|ING)?)\b"
 
@@ -53,9 +55,11 @@ def _build(request: RunRequest) -> list[str]:
 
 
 def _argv(request: RunRequest) -> list[str]:
-    command, names = request.suite.command, [test.name for test in request.selection.tests]
+    command = request.suite.command
+    names = sorted({test.name.partition(INSIDE)[0] for test in request.selection.tests})
     argv = [*command.start, *command.args, "--output-junit", str(request.reports / "ctest.xml")]
-    argv += ["--timeout", f"{request.stall:g}", "--test-output-size-failed", "8000"]
+    argv += ["--timeout", f"{request.stall:g}"]
+    argv += ["--test-output-size-failed", _MAX_OUTPUT, "--test-output-size-passed", _MAX_OUTPUT]
     if 0 < len(names) <= MAX_NAMED_TESTS and all(names):
         argv += ["-R", "^({})$".format("|".join(re.sub(r"[^\w ]", ".", name) for name in names))]
     return argv if command.before else [*_build(request), *argv, "--test-dir", _folder(request)]
@@ -68,6 +72,7 @@ RUNNER = Runner(
     detect=_detect,
     argv=_argv,
     reports=IN_SCRATCH,
+    tap=True,
     build=_build,
     outermost=True,
     by_file=False,
