@@ -89,11 +89,21 @@ def test_the_verdict_says_when_tests_that_may_reach_the_change_were_left(project
     assert report["tests"][0]["detail"].endswith("may reach the change: tests/test_shop.py")
 
 
+def test_a_callers_quick_test_finishes_however_slowly_the_runner_starts(project):
+    slow = case("time.sleep(1.4); assert shop.pair_price(3) == 6", "import shop")
+    files = {f"tests/test_{name}.py": case("pass", "") for name in "abcde"}
+    files |= {"shop.py": "import calc\ndef pair_price(n):\n    return calc.double(n)\n"}
+    repo = project(files | {"tests/test_shop.py": slow}, wait=1.3)
+    repo.write({"calc.py": CALC.replace("2 * n", "n * n")})
+    assert review()["verdict"] == "REJECT"
+
+
 def test_a_callers_test_does_not_wait_for_the_whole_suite_to_load(project):
     files = {f"tests/test_{n}.py": "" for n in range(CORES * 70)}
     files["tests/test_zz.py"] = "open('shop-ran').close()"
     files["tests/test_shop.py"] = case("shop.pair_price(3); open('shop-ran', 'w')", "import shop")
     files["shop.py"] = "import calc\ndef pair_price(n):\n    return calc.double(n)\n"
+    files["tests/test_shop.py"] += "#" * 400_000  # too long to join the covering tests
     project(files, command=[], wait=120).write(HARMLESS)
     assert [suite["detail"] for suite in review()["tests"]] == ["2 passed"]
 

@@ -38,14 +38,15 @@ class Coverage(Struct, frozen=True):
     files: tuple[str, ...] = ()  # they cover the change, and so must finish
     indirect: tuple[str, ...] = ()  # of those, the ones that reach it only through other code
     likely: Mapping[str, float] = {}  # of the others, those that may reach it, and how strongly
-    near: tuple[str, ...] = ()  # the likeliest of those, which are named if they don't finish
+    near: Mapping[str, int] = {}  # the likeliest of those, with their sizes
 
     def among(self, tests: Collection[str]) -> "Coverage":
         def kept(files: Iterable[str]) -> tuple[str, ...]:
             return tuple(file for file in files if file in tests)
 
         likely = {file: self.likely[file] for file in kept(self.likely)}
-        return Coverage(kept(self.files), kept(self.indirect), likely, kept(self.near))
+        near = {file: self.near[file] for file in kept(self.near)}
+        return Coverage(kept(self.files), kept(self.indirect), likely, near)
 
 
 async def find_coverage(
@@ -119,7 +120,7 @@ async def _coverage(
         tuple(files),
         tuple(file for file in dict.fromkeys(indirect) if file not in direct),
         {file: scores[file] for file in ranked if file not in files},
-        tuple(file for file in near if file not in files),
+        {file: len(tests.get(file, b"")) for file in near if file not in files},
     )
 
 

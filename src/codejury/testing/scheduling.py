@@ -4,7 +4,7 @@ import asyncio
 import math
 import posixpath
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from codejury.domain.events import Emit, Progress, Stage
@@ -25,6 +25,7 @@ from codejury.testing.running import ReadySuite
 
 STAGE = "tests"
 _SHARE_SECONDS = 2  # less work than this isn't worth starting a runner for
+_BYTES_A_SECOND, _LOADING_SECONDS = 10_000, 0.3  # to guess how long a test file takes
 _ANY_CHANCE = 1e-5  # of a file that shows no sign of reaching the change
 _HANG_FACTOR, _HANG_SECONDS = 10, 10  # so much longer than its whole file took before
 
@@ -49,20 +50,29 @@ class FirstRun:
         suite = head.suite
         self._durations = Durations(head.copy.test_env.kept, suite)
         self._stall = head.copy.test_env.tests.timeout / 2
-        covering = set(coverage.files)
-        self._others = [file for file in suite.tests if file not in covering]
         known, wait = self._durations.known, head.copy.test_env.tests.wait
+        self._first = (*coverage.files, *self._quick_and_near(wait / 4))
+        covering = set(self._first)
+        self._others = [file for file in suite.tests if file not in covering]
         rest = sum(known.get(file, math.inf) for file in self._others)
         # One run does, where files can't be told apart or the others aren't worth a second.
         in_one = not head.runner.by_file or rest <= min(_SHARE_SECONDS, wait / 2)
         self._whole = in_one and not suite.secondary
 
+    def _quick_and_near(self, seconds: float) -> Iterator[str]:
+        """They join the covering tests, as a slow start or a busy machine can use up the wait."""
+        for file, size in self.coverage.near.items():
+            cost = self._durations.known.get(file, size / _BYTES_A_SECOND) + _LOADING_SECONDS
+            if cost <= seconds and not file.endswith(".go"):  # Go would run its whole package
+                seconds -= cost
+                yield file
+
     @property
     def order(self) -> TestSelection:
         """Selects again what has been run so far."""
         whole = self._complete or not self.head.runner.by_file
-        files = () if whole else tuple(self.asked) or self.coverage.files
-        return self._selection(self.coverage.files, files=files)
+        files = () if whole else tuple(self.asked) or self._first
+        return self._selection(self._first, files=files)
 
     @property
     def idle(self) -> bool:
@@ -82,10 +92,11 @@ class FirstRun:
 
     @property
     def indirect_seconds(self) -> float:
-        return self.run.seconds * len(self.coverage.indirect) / max(len(self.coverage.files), 1)
+        direct = len(self.coverage.files) - len(self.coverage.indirect)
+        return self.run.seconds * (1 - direct / len(self._first)) if self._first else 0
 
     async def run_covering(self, deadline: float) -> None:
-        files = (*self.coverage.files, *(self._others if self._whole else ()))
+        files = (*self._first, *(self._others if self._whole else ()))
         if self._whole or (files and not self.head.suite.secondary):
             what = "all its tests" if self._whole else counted(len(files), "covering test file")
             self._emit(Stage(STAGE, "started", f"{self.head.suite.name}: {what}"))
