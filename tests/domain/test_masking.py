@@ -1,4 +1,6 @@
 import json
+import random
+import string
 
 import pytest
 from hypothesis import given
@@ -162,3 +164,14 @@ def test_secret_files_are_known_by_name_but_code_and_templates_are_not():
 def test_a_long_value_is_masked_to_its_end():
     value = noise(3000)
     assert value[-20:] not in Masker().mask(f"client-key-data: {value}\n")
+
+
+@pytest.mark.parametrize("name", ["AUTH_KEY", "LOGGED_IN_KEY", "NONCE_SALT"])
+def test_a_key_made_of_every_printable_character_is_masked(name):
+    alphabet = string.ascii_letters + string.digits + "!@#$%^&*()-_ []{}<>~`+=,.;:/?|"
+    for seed in range(50):
+        value = "".join(random.Random(seed).choices(alphabet, k=64))
+        masked = Masker().mask(f"define( '{name}', '{value}' );\n")
+        assert not any(value[at : at + 8] in masked for at in range(57)), value
+    template = 'CACHE_KEY = "{user.id}:{page!r}/[%(size)s]?sort=<by>&v=#2"\n'
+    assert Masker().mask(template) == template

@@ -8,6 +8,7 @@ from codejury.domain.secrets.secret import Certainty, Secret
 from codejury.domain.secrets.values import (
     VOCABULARY,
     is_generated,
+    is_noise,
     is_password_like,
     is_place,
     is_reference,
@@ -124,6 +125,9 @@ def _value(
     before = lowered[max(0, name.start() - 60) : name.start()]
     called = how == "assigned" and re.compile(_CALLED).match(lowered, at)
     quoted = re.compile(_QUOTED, re.IGNORECASE).match(text, called.end() if called else at)
+    if quoted and is_noise(quoted[2]):  # it may hold what looks like a template or a string's end
+        yield Secret("credential", *quoted.span(2), "doubtful")
+        return
     if quoted and quoted[2][0] not in "\"'`":
         start, end = quoted.span(2)
         if re.search(r"^[\s,;.)+]|[\s,(+]$", quoted[2]):  # between two strings, not inside one

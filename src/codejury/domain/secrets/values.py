@@ -84,6 +84,14 @@ def is_generated(value: str) -> bool:
     return has_noise and is_random(value, 3.0)
 
 
+def is_noise(value: str) -> bool:
+    """Drawn from every printable character, as WordPress's keys and salts are."""
+    if not 32 <= len(value) <= 128 or not value.isascii() or re.search(r"(?i)a-z|0-9|\\", value):
+        return False
+    symbols = {char for char in value if not char.isalnum()}
+    return len(symbols) >= 10 and len(set(value)) >= 28 and is_random(value, 2.0)
+
+
 def is_password_like(value: str) -> bool:
     """Letters with digits or symbols among them, as opposed to a word, a name or a term."""
     rest = re.sub(_TERMS, "", value)
