@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from codejury.models import replies
 from codejury.review.jury.replies import Findings, Rulings
 
-from juries import break_cart, finding, found, review
+from fakes.provider import cut
+from juries import CLEAN, break_cart, finding, found, review
 from support import codejury
 
 GRAVE = json.dumps({"title": "Grave", "severity": "CRITICAL"})
@@ -118,6 +119,7 @@ def test_an_unreadable_reply_is_kept_masked_with_the_run(repo, provider):
         '```json\n{"findings": []}\n```\nNote that line 2 drops the discount.',
         'No style issues. The query is open to SQL injection. {"findings": []}',
         '{"findings": [], "summary": "The diff was truncated."}',
+        '{"findings": [], "approved": false}',
         '{"findings": [], "issues": ["It crashes on an empty cart."]}',
         '이 코드는 검토할 수 없습니다. {"findings": []}',
     ],
@@ -140,3 +142,51 @@ def test_an_empty_list_beside_unclear_words_is_asked_for_again(repo, provider):
     break_cart(repo)
     provider.script(['The discount now goes on top of the price. {"findings": []}', found()])
     assert review(provider, "--mode", "single")["verdict"] == "REJECT"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"The diff was too long. {DRAFT}",
+        f"{DRAFT} I only looked at the first file.",
+        f'{{"findings": [{NIT}], "note": "I could not review the remaining files."}}',
+        f'{{"findings": [{NIT}], "error": "Out of context."}}',
+        f"There is a critical bug: the card is charged twice. {DRAFT}",
+    ],
+    ids=range(5),
+)
+def test_a_nit_does_not_make_a_partial_answer_whole(text):
+    with pytest.raises(replies.Invalid):
+        titles(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"No critical issues, but the name is truncated on line 2. {DRAFT}",
+        f"It is not a serious problem. {DRAFT}",
+        f"I found a critical bug. {ANSWER}",
+        DRAFT.replace("Wordy.", "A critical bug if the patch is too long.", 1),
+    ],
+    ids=range(4),
+)
+def test_words_that_agree_with_the_list_are_harmless(text):
+    assert len(titles(text)) == 1
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (found(finding(), finding(title="Odd", severity="trivial")), CLEAN),
+        (cut(json.dumps(found(finding(), finding(title="Odd")))[:-30]), CLEAN),
+        (found(finding(), finding(severity="trivial")), found(finding(title="Reworded"))),
+    ],
+    ids=["repaired", "cut", "repeated"],
+)
+def test_a_second_attempt_neither_loses_nor_doubles_a_finding(repo, provider, first, second):
+    break_cart(repo)
+    provider.script([first, second])
+    for _ in ("afresh", "from memory"):
+        report = review(provider, "--mode", "single")
+        assert (report["verdict"], len(report["findings"])) == ("REJECT", 1)
+    assert len(provider.requests) == 2

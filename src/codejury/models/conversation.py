@@ -1,6 +1,6 @@
 """One question to one model: its lookups, a second chance for a bad reply, and the journal."""
 
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 import msgspec
 from msgspec import Struct, structs
@@ -11,7 +11,7 @@ from codejury.models import lookups, prompts, replies
 from codejury.models.client import CallState, ModelClient
 from codejury.models.exchange import CliTask, Completion, Fault, ModelRequest, ToolCall, Turn
 from codejury.models.profile import digest
-from codejury.models.types import Answer, ProseReply
+from codejury.models.types import Answer, ListReply, ProseReply
 from codejury.store.journal import Journal
 
 T = TypeVar("T")
@@ -62,6 +62,7 @@ class Conversation(Generic[T]):
         self._may_repair = question.repair
         self._cost: float | None = 0.0
         self._paid = False
+        self._unusable: list[Completion] = []
 
     async def hold(self) -> Answer[T]:
         if not self._may_look_up(0):
@@ -94,7 +95,6 @@ class Conversation(Generic[T]):
         """A valid turn, journalled before anything else can interrupt."""
         said = await self._send(self._request)
         if problem := self._problem(said, wary=self._may_repair):
-            first = said
             self._keep(said, problem)
             if self._may_repair:
                 self._may_repair = False
@@ -103,21 +103,30 @@ class Conversation(Generic[T]):
                 if problem := self._problem(said):
                     self._keep(said, problem)
             if problem:
-                partial = self._salvage(first, said)
-                raise Unanswered(f"the reply is unusable: {problem}", partial)
+                raise Unanswered(f"the reply is unusable: {problem}", self._salvage())
         meaning = self._meaning(said)
         if not isinstance(meaning, list):
-            said = Completion(msgspec.json.encode(self._masked(meaning)).decode())
+            said = Completion(msgspec.json.encode(self._masked(self._whole(meaning))).decode())
         self._memory.journal.put(self._key(), msgspec.json.encode(said))
         return said
+
+    def _whole(self, answer: T) -> T:
+        """A second attempt can't take back, by silence, what the first one reported."""
+        if not isinstance(answer, ListReply):
+            return answer
+        whole: ListReply = answer
+        for said in reversed(self._unusable):
+            if earlier := replies.salvage(_texts(said), type(whole)):
+                whole = whole.with_omitted(earlier)
+        return cast(T, whole)
 
     async def _send(self, request: ModelRequest) -> Completion:
         said = await self._pay_for(request, roomy=False)
         if said.ending == "cut":
             self._keep(said, "it was cut off")
-            said = await self._send_with_more_room(request, self._salvage(said))
+            said = await self._send_with_more_room(request, self._salvage())
         if said.ending == "failed":
-            raise Unanswered(f"it gave no answer: {said.why}")
+            raise Unanswered(f"it gave no answer: {said.why}", self._salvage())
         return said
 
     async def _send_with_more_room(self, request: ModelRequest, partial: T | None) -> Completion:
@@ -132,7 +141,7 @@ class Conversation(Generic[T]):
             raise Unanswered(f"{reason}, and then {fault}", partial) from fault
         if said.ending == "cut":
             self._keep(said, "it was cut off")
-            raise Unanswered(reason, self._salvage(said) or partial)
+            raise Unanswered(reason, self._salvage())
         return said
 
     async def _pay_for(self, request: ModelRequest, *, roomy: bool) -> Completion:
@@ -172,12 +181,13 @@ class Conversation(Generic[T]):
         return None
 
     def _keep(self, said: Completion, problem: str) -> None:
+        self._unusable.append(said)
         text = _clip(self._masker.mask("\n".join(_texts(said))), _KEPT_REPLY)
         seat, model = self._question.task.payer.seat, str(self._client.profile.route)
         self._emit(UnusableReply(seat, model, _clip(self._masker.mask(problem), 500), text))
 
-    def _salvage(self, *said: Completion) -> T | None:
-        texts = [text for each in said for text in _texts(each)]
+    def _salvage(self) -> T | None:
+        texts = [text for said in self._unusable for text in _texts(said)]
         partial = replies.salvage(texts, self._question.reply)
         return partial and self._masked(partial)
 

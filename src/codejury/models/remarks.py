@@ -1,4 +1,4 @@
-"""What a model writes beside an empty list. It may say that the list is not its answer."""
+"""What a model writes beside its list. It may say that the list is not its whole answer."""
 
 import re
 
@@ -32,6 +32,16 @@ _ALARM = (
     r"|backdoor|malicious|xss|ssrf|csrf|hard.?coded|expos\w+|fehler)\b"
     r"|[^\W\x00-\x7f]{2}"  # a script in which none of these words would show
 )
+# Beside findings, words about faults are expected. So these two are narrower than the alarm.
+_PARTIAL = (
+    r"\b(?:diff|patch|change|prompt) (?:\w+ ){1,3}(?:truncated|cut off|too (?:long|large|big))"
+    r"|\bi(?:'ve| have| could| was able to)? only (?:review|read|look|check|cover|got)"
+    r"|\b(?:review|read|check|cover)(?:ed)? only (?:the first|part|some)"
+    r"|(?:not|n't|unable to) (?:\w+ ){0,3}(?:review|read|check|get to) (?:the (?:rest|remaining"
+    r"|whole|entire)|all (?:of )?the)|\b(?:partial|incomplete) review"
+    r"|\breview is (?:partial|incomplete)|\b(?:rest|remaining \w+) (?:\w+ ){1,4}not reviewed"
+)
+_GRAVE = rf"(?<!not a )(?<!non-)\b(?:critical|serious|severe) (?:\w+ )?(?:{_FAULT})\b"
 _FRAMING = (
     r"\W*(?:sure|ok|okay|certainly|done|thanks|thank you|here|below|hope|let me know|json"
     r"|(?:my |the |final )?(?:review|answer|result|reply|response|output|findings)\W*$"
@@ -43,6 +53,18 @@ def is_alarming(remark: str) -> bool:
     """Whether it speaks of a refusal or a fault, other than to say that there is none."""
     plain = _plain(remark)
     return bool(plain and re.search(_ALARM, re.sub(_NOTHING_FOUND, "", plain)))
+
+
+def is_partial(remark: str) -> bool:
+    """Whether it admits that some of the change went unread."""
+    plain = _plain(remark)
+    return bool(plain and re.search(_PARTIAL, plain))
+
+
+def is_grave(remark: str) -> bool:
+    """Whether it speaks of a serious fault, other than to say that there is none."""
+    plain = _plain(remark)
+    return bool(plain and re.search(_GRAVE, re.sub(_NOTHING_FOUND, "", plain)))
 
 
 def is_unclear(remark: str) -> bool:

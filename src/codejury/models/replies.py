@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from codejury.models.reasoning import without_reasoning
-from codejury.models.remarks import is_alarming, is_unclear
+from codejury.models.remarks import is_alarming, is_grave, is_partial, is_unclear
 from codejury.models.schemas import convert, item_keys, leading_keys
 from codejury.models.types import ListReply, ProseReply
 
@@ -25,6 +25,7 @@ _BESIDE_NOTHING = (
     "it has words beside an empty `{0}`. Send the JSON alone, with every fault that you saw in "
     '`{0}`; or {{"error": "why"}} if you could not do the task'
 )
+_APPROVALS = ("approve", "approved", "lgtm", "ok", "pass", "passed", "complete", "success")
 _DEEPEST = 4
 _OBJECT = r"""\{\s*["']"""
 
@@ -71,12 +72,24 @@ def parse(texts: Sequence[str], reply: type[T], *, wary: bool = False) -> T:
         raise Invalid(f"it holds no JSON object with `{key}`" if said else "it is empty")
     if issubclass(reply, ListReply) and not value[key := leading_keys(reply)[0]]:
         prose = "\n".join(map(_prose, texts))
-        if is_alarming(f"{prose}\n{_asides(texts)}") or (wary and is_unclear(prose)):
+        if is_alarming(f"{prose}\n{_asides(texts, reply)}") or (wary and is_unclear(prose)):
             raise Invalid(_BESIDE_NOTHING.format(key))
     try:
-        return convert(value, reply)
+        answer = convert(value, reply)
     except msgspec.ValidationError as error:
         raise Invalid(str(error)) from None
+    if isinstance(answer, ListReply):
+        _require_whole(answer, texts)
+    return answer
+
+
+def _require_whole(answer: ListReply, texts: Sequence[str]) -> None:
+    """The words beside a list may say that something is missing from it."""
+    remarks = "\n".join([*map(_prose, texts), _asides(texts, type(answer))])
+    if is_partial(remarks):
+        raise Invalid('it covers only part of the task. Do all of it, or send {"error": "why"}')
+    if is_grave(remarks) and not answer.is_grave():
+        raise Invalid("it speaks of a serious fault, and lists none")
 
 
 def salvage(texts: Sequence[str], reply: type[T]) -> T | None:
@@ -96,11 +109,14 @@ def _prose(text: str) -> str:
     return text.strip("[], \n")
 
 
-def _asides(texts: Sequence[str]) -> str:
+def _asides(texts: Sequence[str], reply: type) -> str:
     """The words in fields that nobody asked for, such as a summary."""
     found = (value for text in texts for value, _ in objects(text) if value)
-    own = [value for value in found if _OTHER_REPLIES.isdisjoint(value)]
-    return "\n".join(_strings(own))
+    own = (v for v in found if _OTHER_REPLIES.isdisjoint(v) and not _is_item(v, reply))
+    key = leading_keys(reply)[0]
+    fields = [(name.lower(), field) for v in own for name, field in v.items()]
+    denials = (f"not {name}" for name, field in fields if field is False and name in _APPROVALS)
+    return "\n".join([*_strings([field for name, field in fields if name != key]), *denials])
 
 
 def _strings(value: Any, depth: int = 0) -> Iterator[str]:
@@ -145,8 +161,8 @@ def _gathered(texts: Sequence[str], reply: type) -> Any:
             raise Invalid(f"`{key}` must be a list")
         if key in fields:
             answer = _joined([*answer.items(), *fields.items()])
-    if answer and not answer[key] and (answer.get("error") or answer.get("refusal")):
-        raise Invalid(f"it reports a failure, so its empty `{key}` is no answer")
+    if answer.get("error") or answer.get("refusal"):
+        raise Invalid(f"it reports a failure, so its `{key}` is no answer")
     return answer | {key: _distinct(answer[key])} if answer else None
 
 

@@ -1,7 +1,7 @@
 """What callers hand to a model, and what they get back."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from msgspec import Struct
 
@@ -38,6 +38,14 @@ class ProseReply(Struct):
 
 class ListReply(Struct):
     """The base of a reply whose first field lists items of which none may be lost."""
+
+    def with_omitted(self, earlier: Self) -> Self:
+        """This reply, and the items of an earlier attempt that it doesn't repeat."""
+        raise NotImplementedError
+
+    def is_grave(self) -> bool:
+        """Whether it lists something that words about a serious fault could refer to."""
+        raise NotImplementedError
 
 
 class Answer(Struct, Generic[T], frozen=True):

@@ -1,10 +1,11 @@
 """What jurors, supporters and foreperson answer. Any program may answer, so parsing is lenient."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from codejury.domain.findings import SEVERITIES, Finding, Severity
+from codejury.domain.findings import SEVERITIES, Finding, Severity, at_least
 from codejury.models.types import ListReply
 
 _SEVERITY_WORDS: dict[str, Severity] = {
@@ -40,6 +41,12 @@ class JurorFinding(Struct, kw_only=True):
         # Raised here, an unreadable grade fails validation and the seat is asked again.
         _severity(self.severity), _confidence(self.confidence)
 
+    def repeats(self, other: "JurorFinding") -> bool:
+        """A milder finding in the same place may be about something else."""
+        same_place = self.line == other.line or bool(self.quote and self.quote == other.quote)
+        as_grave = at_least(_severity(self.severity), _severity(other.severity))
+        return self.path == other.path and (self.title == other.title or (same_place and as_grave))
+
     def finding(self, seat: str) -> Finding:
         return Finding(
             path=self.path or None,
@@ -61,6 +68,15 @@ class Findings(ListReply):
 
     def __post_init__(self) -> None:
         require_grades(self.findings)
+
+    def with_omitted(self, earlier: Self) -> Self:
+        omitted = (
+            old for old in earlier.findings if not any(f.repeats(old) for f in self.findings)
+        )
+        return replace(self, findings=[*self.findings, *omitted])
+
+    def is_grave(self) -> bool:
+        return any(at_least(_severity(f.severity), "CRITICAL") for f in self.findings)
 
 
 def require_grades(findings: list[JurorFinding]) -> None:
