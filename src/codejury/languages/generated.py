@@ -53,6 +53,7 @@ _ACTIVE_SVG = (
 _SPACING = r"^[ \t]|\S (?:[-+*<>?]|[=!]?==?|=>|&&|\|\|) \S|[,;:] \S|\) \{"  # a minifier strips it
 _LONGEST_TYPED = 300  # characters of a line
 MINIFIED = "minified file"
+BUILD_OUTPUT = "build output"
 MARK_BYTES = 1500  # of a file's start, where a licence may come first
 
 
@@ -71,7 +72,7 @@ def generated_kind(path: str, paths: Collection[str] = (), *, bundles: bool = Tr
             if re.fullmatch(pattern, rest) and (
                 not (package and manifests) or any(package + m in paths for m in manifests.split())
             ):
-                return f"build output in {rest.partition('/')[0]}/"
+                return f"{BUILD_OUTPUT} in {rest.partition('/')[0]}/"
     return None
 
 

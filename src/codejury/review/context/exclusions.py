@@ -10,6 +10,7 @@ from codejury.domain.globs import matcher
 from codejury.domain.masking import is_secret_file
 from codejury.domain.text import decode, is_text
 from codejury.languages.generated import (
+    BUILD_OUTPUT,
     MARK_BYTES,
     MINIFIED,
     generated_kind,
@@ -89,6 +90,8 @@ def _built_in_reason(file: FileChange, paths: Collection[str], bundles: bool) ->
     if file.binary:
         return "binary file"
     if kind := generated_kind(file.path, paths, bundles=bundles):
+        if kind.startswith(BUILD_OUTPUT) and _may_be_patched(file):
+            return None
         return None if kind == MINIFIED and _is_edited_by_hand(file) else kind
     is_bulk_data = bundles and _is_bulky(file) and is_data(file.path)
     return f"data, with over {_MOST_DATA // 1000} KB changed" if is_bulk_data else None
@@ -100,6 +103,12 @@ def _is_edited_by_hand(file: FileChange) -> bool:
         return False
     only_adds = file.status != "added" and not any(file.removed())
     return only_adds or is_typed(added)
+
+
+def _may_be_patched(file: FileChange) -> bool:
+    """A small edit to readable build output may be a person's, and what is committed ships."""
+    lines = [line.text for hunk in file.hunks for line in hunk.lines]
+    return file.status == "modified" and not _is_bulky(file) and is_typed(lines)
 
 
 def _is_bulky(file: FileChange) -> bool:
