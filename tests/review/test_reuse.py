@@ -54,6 +54,13 @@ def test_an_edit_to_a_large_change_sends_only_its_own_part(provider, repo):
     assert again.count("+    x") < 200
 
 
+def test_an_acceptance_says_when_only_part_was_read_again(provider, repo):
+    repo.write({"long.py": LONG})
+    assert "--no-cache" not in review(provider)["reason"]
+    repo.write({"long.py": LONG.replace("+ 150 ", "- 150 ")})
+    assert "--no-cache" in review(provider)["reason"]
+
+
 def test_new_rules_or_another_model_read_the_change_again(provider, home):
     review(provider)
     configure(home, jury={"mode": "single", "single": [seat("a", model="b")]})
@@ -109,6 +116,13 @@ class TestAHunkIsReadAgain:
         sent(provider)
         repo.commit({"app.yaml": None})
         assert '+retry "$MAX_TRIES"' in sent(provider)
+
+    def test_when_a_setting_with_a_plain_name_changes(self, provider, repo):
+        pool = 'def share(jobs, conf):\n    return jobs / conf["workers"]\n'
+        repo.commit({"app.yaml": "pool:\n  workers: 4\n", "split.py": pool})
+        sent(provider)
+        repo.commit({"app.yaml": "pool:\n  workers: 0\n"})
+        assert '+    return jobs / conf["workers"]' in sent(provider)
 
     def test_when_what_its_juror_looked_up_changes(self, provider, repo):
         provider.script([tool_call("kb", verb="read", query="limits.ini"), CLEAN])

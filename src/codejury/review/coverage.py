@@ -52,8 +52,12 @@ def limits(prepared: PreparedReview, records: Sequence[JurorProgress]) -> list[s
     """What somebody who reads no more than "ACCEPT" and its reason should still know."""
     if prepared.roster.jurors and not prepared.source.files:
         return ["Every changed file is excluded from review, so no juror saw the change."]
-    absent = sum(bool(record.unread) for record in records)
-    return [f"{absent} of {len(records)} jurors gave no usable answer."] if absent else []
+    said = []
+    if absent := sum(bool(record.unread) for record in records):
+        said.append(f"{absent} of {len(records)} jurors gave no usable answer.")
+    if any(0 < record.recalled < len(record.readings) for record in records):
+        said.append("Only what the latest edits bear on was read again; `--no-cache` reads all.")
+    return said
 
 
 def file_reports(prepared: PreparedReview, unread: dict[str, str]) -> tuple[FileReport, ...]:

@@ -20,6 +20,7 @@ _RARE = 4  # hunks; a name in more of them says little about which belong togeth
 _NEIGHBOURS = 2  # lines on each side of a mention
 _WORD = r"[^\W\d][\w-]*\w"
 _COMPOUND = r"[^\W_][_-][^\W_]|[a-z][A-Z]"
+_GIVEN_A_VALUE = rf"""[\s"'-]*({_WORD})["']? *(?:=|:(?! *$))"""
 
 
 class _Mentions(Struct):
@@ -74,11 +75,13 @@ def _linked(prepared: PreparedReview, units: Sequence[Unit]) -> dict[Unit, list[
     telling = set().union(*defined.values())
     mentions: dict[str, _Mentions] = defaultdict(_Mentions)
     spelling = cache(lambda word: (_plain(word), word.isupper() or re.search(_COMPOUND, word)))
-    words = re.compile(rf"({_WORD})(\(?)")
+    words, given_a_value = re.compile(rf"({_WORD})(\(?)"), re.compile(_GIVEN_A_VALUE)
     for unit in units:
         texts = [line.kind + line.text for line in unit.hunk.lines]
         for index, text in enumerate(texts):
             near = int(digest(*texts[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS + 1]), 16)
+            if setting := given_a_value.match(text, 1):  # its name may be a plain word
+                telling.add(_plain(setting[1]))
             for word, called in set(words.findall(text, 1)):
                 name, distinct = spelling(word)
                 found = mentions[name]

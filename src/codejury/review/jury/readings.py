@@ -30,6 +30,7 @@ class JurorProgress(Struct, kw_only=True):
     reusable: dict[str, Reading] = {}  # those of its readings that a later review may use, by key
     fresh: list[Finding] = []  # what it said in this review, in answers that broke off too
     errors: list[str] = []
+    recalled: int = 0  # how many of its readings come from earlier reviews
 
     @property
     def unread(self) -> list[Unit]:
@@ -92,6 +93,7 @@ async def recall(
             reading = stored.get(key) or prepared.request.previous.memory.readings.get(key)
             if reading and (current := await checker.current(reading, unit)):
                 record.readings[unit], record.reusable[key] = current, reading
+        record.recalled = len(record.readings)
     return records
 
 
