@@ -102,6 +102,18 @@ def test_a_new_test_that_needs_a_database_as_its_neighbours_do_does_not_block(ju
     assert (result.signal, broken(result), result.gaps) == ("no_signal", [], ())
 
 
+@pytest.mark.parametrize("ignored", ["", ".env\n"], ids=["committed", "ignored"])
+def test_a_change_that_needs_the_env_file_is_a_doubt_until_its_variable_is_set(judge, ignored):
+    project = PROJECT | {".env": "export FACTOR=2\r\n", ".gitignore": ignored}
+    change = {"calc.py": "import os\n" + CALC.replace("2 *", "int(os.environ['FACTOR']) *")}
+    result = judge(project, change)
+    assert (result.signal, "uses FACTOR from a .env file" in result.doubts[0]) == (
+        "no_signal",
+        True,
+    )
+    assert judge(env={"FACTOR": "3"}).signal == "red"
+
+
 def test_renaming_a_test_that_already_failed_does_not_block_but_adding_one_does(judge):
     old = "def test_%s():\n    assert calc.double(1) == 7\n"
     project = PROJECT | {"tests/test_calc.py": TEST + old % "before"}

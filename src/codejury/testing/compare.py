@@ -32,6 +32,7 @@ from codejury.testing.stopped import suspects
 from codejury.testing.suites import Affected, affected_suites
 from codejury.testing.summary import RunScope, listed, summarise
 from codejury.testing.warming import warm
+from codejury.testing.withheld import withheld_variables
 
 ONLY_PROSE = "only prose changed"
 _T = TypeVar("_T")
@@ -202,6 +203,7 @@ class _Gate:
         suite, run, test_env = first.head.suite, first.run, first.head.copy.test_env
         idle = suspects(run, first.asked, first.coverage.files, self._change)
         settled = await self._settle(first, idle) if run.troubles() or idle else RerunResults()
+        unexplained = await self._withheld(first, settled)
         regressions = tuple(
             Regression(
                 suite, test, result.output, test in settled.added, result.outcome != "failed"
@@ -225,6 +227,7 @@ class _Gate:
             )
             if tests
         ]
+        doubts += unexplained
         gaps = []
         if signal == "no_signal" and not (doubts or early):
             if not first.covered and run.having("unfinished"):
@@ -239,6 +242,18 @@ class _Gate:
         return Comparison(
             (report,), regressions, tuple(doubts), tuple(gaps), frozenset(map(str, passed))
         )
+
+    async def _withheld(self, first: FirstRun, settled: RerunResults) -> list[str]:
+        """Turns failures that may come of a missing `.env` file into a doubt."""
+        suite, test_env = first.head.suite, first.head.copy.test_env
+        broken = list(settled.regressions)
+        names = await withheld_variables(self._change, test_env, suite.path) if broken else []
+        if not names:
+            return []
+        why = f"the change uses {', '.join(names[:5])} from a .env file, which tests don't see"
+        settled.regressions.clear()
+        settled.setup_failures.add(f"{why}. Set tests.env")
+        return [f"In {suite.name}, {listed(broken)} failed, but {why}."]
 
     async def _settle(self, first: FirstRun, idle: list[TestId]) -> RerunResults:
         head = first.head

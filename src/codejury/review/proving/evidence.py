@@ -30,6 +30,7 @@ def tests_line(suites: Sequence[SuiteReport]) -> str:
     ran = sum(suite.ran or 0 for suite in tests)
     why = silent[0].detail.partition(";")[0].partition(". Set ")[0].rstrip(".") if silent else ""
     if not ran:
+        why = "the change stops them" if any(s.signal == "red" for s in tests) else why
         return f"No tests ran: {why}." if why else ""
     line = f"{counted(ran, 'test')} ran"
     if all(suite.detail.startswith(BY_EXIT_CODE) for suite in tests):
