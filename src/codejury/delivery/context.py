@@ -4,8 +4,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
+from msgspec import field
 from msgspec.structs import replace
 
+from codejury.delivery.background import BackgroundTests
 from codejury.delivery.clone import Clone
 from codejury.domain.change import Change
 from codejury.domain.deliveries import Delivery
@@ -31,6 +33,7 @@ class GiveUp(Exception):
 
 class DeliveryContext(RunContext, frozen=True, kw_only=True):
     clone: Clone
+    test_runs: BackgroundTests = field(default_factory=BackgroundTests)
     _results: dict[Hashable, Any] = {}
 
     async def once(self, key: Hashable, work: Callable[[], Awaitable[_T]]) -> _T:

@@ -22,6 +22,7 @@ from codejury.delivery.conventions import contribution_rules, conventions
 from codejury.delivery.describing import ChangeAccount, described, template_section
 from codejury.delivery.environments import environment_of
 from codejury.delivery.reading import lookups
+from codejury.delivery.testing import finish_tests
 from codejury.domain.change import Change
 from codejury.domain.deliveries import Delivery, Judgement
 from codejury.domain.findings import Finding, at_least
@@ -60,6 +61,10 @@ async def judge(delivery: Delivery, context: DeliveryContext) -> Delivery:
                 "Dev's edits cancel each other out: the branch does not differ from its base."
             )
         may_skip = context.settings.delivery.fast_path_enabled and not delivery.stewarded
+        if may_skip and delivery.more_tests and await fast_path.qualifies(delivery, change):
+            delivery = await finish_tests(delivery, context)
+            if delivery.feedback:
+                return delivery
         if may_skip and await fast_path.qualifies(delivery, change):
             checked = await _jury(delivery, change, _without_models(context))
             if checked.verdict == "ACCEPT" and not _standing(checked):
@@ -69,8 +74,9 @@ async def judge(delivery: Delivery, context: DeliveryContext) -> Delivery:
         async with asyncio.TaskGroup() as group:
             qa = group.create_task(_qa(delivery, change, context))
             jury = group.create_task(_jury(delivery, change, context))
-        concerns, account = qa.result()
-        delivery = _weigh(delivery, concerns, jury.result(), context)
+            tests = group.create_task(finish_tests(delivery, context))
+        (concerns, account), tested = qa.result(), tests.result()
+        delivery = _weigh(tested, concerns, jury.result(), context)
         if not delivery.cleared:
             return delivery
         diff = None if account else await _diff(change, context)
@@ -92,6 +98,7 @@ def _weigh(
     delivery: Delivery, qa: Sequence[Finding] | Forfeit, report: Report, context: DeliveryContext
 ) -> Delivery:
     concerns = () if isinstance(qa, Forfeit) else tuple(qa)
+    failures = delivery.feedback  # of the tests that ran meanwhile
     standing = _standing(report)
     objections = [f for f in concerns if at_least(f.severity, "CRITICAL")]
     objections += [f for f in standing if f.status == "blocking"]
@@ -103,9 +110,9 @@ def _weigh(
         findings=(*concerns, *standing),
         review=report.run,
     )
-    if objections:
+    if objections or failures:
         reason = "; ".join(dict.fromkeys(finding.title for finding in objections))
-        judgement = replace(judgement, outcome="rejected", reason=reason)
+        judgement = replace(judgement, outcome="rejected", reason=reason or "its tests do not pass")
     elif isinstance(qa, Forfeit) or report.verdict != "ACCEPT":
         reason = f"QA gave no answer: {qa.reason}" if isinstance(qa, Forfeit) else report.reason
         faults = dict.fromkeys(f"{seat.id}: {seat.error}" for seat in report.seats if seat.error)
@@ -122,11 +129,12 @@ def _weigh(
     sure = [*concerns, *(f for f in standing if f.confidence >= CONFIDENT)]
     warnings = [f for f in sure if may_warn and f.severity == "WARNING" and f not in objections]
     feedback = findings_text([*objections, *warnings])
+    dissent = feedback and prompts.load(__package__, "dissent", findings=feedback)
     return replace(
         delivery,
         judgement=judgement,
         warned=delivery.warned or bool(warnings),
-        feedback=feedback and prompts.load(__package__, "dissent", findings=feedback),
+        feedback="\n\n".join(filter(None, [failures, dissent])),
     )
 
 

@@ -56,12 +56,8 @@ async def inspect(
         checking = group.create_task(checks(delivery))
         if delivery.tested != tree:
             on_base = group.create_task(run_new_tests_on_base(delivery, context, commit))
-            delivery, result = await _run_tests(delivery, context, commit)
-            failures = failures_text(result, context)
-            own = [s for s in result.suites if s.signal != "no_signal" or not _is_example(s.name)]
-            suites = tuple(replace(s, detail=context.mask(s.detail)) for s in own or result.suites)
-            delivery = replace(delivery, tests=suites, tested=None)
-            if failures:
+            delivery, result = await _run_tests(replace(delivery, tested=None), context, commit)
+            if failures := failures_text(result, context):
                 on_base.cancel()
     # An environment that was built meanwhile may hold linters that the checkout lacked.
     found = checking.result() if delivery.installs_from == installed else await checks(delivery)
@@ -72,22 +68,31 @@ async def inspect(
     return delivery, replace(found, failures="\n\n".join(filter(None, [failures, found.failures])))
 
 
+async def finish_tests(delivery: Delivery, context: DeliveryContext) -> Delivery:
+    """Hear the tests that `inspect` did not wait for. Their failures become the feedback."""
+    if not delivery.more_tests:
+        return delivery
+    delivery, result = await _run_tests(delivery, context, delivery.tip, whole=True)
+    failures = failures_text(result, context)
+    return replace(delivery, feedback=failures, tested=None) if failures else delivery
+
+
 async def _run_tests(
-    delivery: Delivery, context: DeliveryContext, commit: str
+    delivery: Delivery, context: DeliveryContext, commit: str, *, whole: bool = False
 ) -> tuple[Delivery, Comparison]:
     """With the tools at hand; an environment is built only for a suite that those cannot run."""
     test_env = await test_environment_for(delivery, context)
     if test_env is None:
-        return delivery, Comparison((_NO_SANDBOX,))
+        return replace(delivery, tests=(_NO_SANDBOX,), more_tests=False), Comparison((_NO_SANDBOX,))
     tree = await context.clone.tree(commit)
     async with context.change(delivery, commit) as change:
         found = await find_suites(change, tree, test_env.tests)
         named = [*(delivery.plan.tests if delivery.plan else ()), *(f.path for f in change.files)]
         edits = await edits_of(change)
         callers = await find_callers(edits, found[1].suites, tree)
-        result = await context.once(
-            ("tests", tree.id, delivery.base, delivery.installs_from),
-            lambda: compare(
+        result, more = await context.test_runs.result(
+            (tree.id, delivery.base, delivery.installs_from),
+            lambda on_covered: compare(
                 change,
                 test_env,
                 db=context.db,
@@ -97,9 +102,14 @@ async def _run_tests(
                 # No model reviews a verified fix, so all of the tests must speak for it.
                 wait=None if delivery.repairs else test_env.tests.wait,
                 found=found,
+                on_covered=on_covered,
                 emit=context.emit,
             ),
+            whole=whole,
         )
+    own = [s for s in result.suites if s.signal != "no_signal" or not _is_example(s.name)]
+    suites = tuple(replace(s, detail=context.mask(s.detail)) for s in own or result.suites)
+    delivery = replace(delivery, tests=suites, more_tests=more)
     lacking = any(_lacks_tools(suite, result) for suite in found[1].suites)
     settled = result.regressions or result.doubts or not lacking
     if settled or delivery.installs_from or delivery.install_failed:
@@ -107,7 +117,7 @@ async def _run_tests(
     installing = replace(delivery, installs_from=delivery.base)
     try:
         if await environment_of(installing, context):
-            return await _run_tests(installing, context, commit)
+            return await _run_tests(installing, context, commit, whole=whole)
     except UserError as error:
         delivery = context.noted(delivery, f"No test environment could be built: {error}")
         return replace(delivery, install_failed=True), result

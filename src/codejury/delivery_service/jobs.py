@@ -146,7 +146,7 @@ async def _open_delivery_context(
         max_cost=settings.delivery.max_cost if delivery.max_cost is None else delivery.max_cost,
         scope_to_run=True,
     ) as models:
-        yield DeliveryContext(
+        job = DeliveryContext(
             settings=settings,
             env=context.env,
             home=context.home,
@@ -157,3 +157,7 @@ async def _open_delivery_context(
             trusted=trusted,
             clone=clone,
         )
+        try:
+            yield job
+        finally:
+            await job.test_runs.stop()

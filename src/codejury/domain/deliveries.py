@@ -115,7 +115,8 @@ class Delivery(Struct, frozen=True, kw_only=True):
     checks: tuple[SuiteReport, ...] = ()  # its linters, type checks and hooks
     new_test: str = ""  # whether a test fails without the change, as a sentence
     fix_results: tuple[str, ...] = ()  # what is known of each of `fixes`
-    tested: str | None = None  # the tree on which all the tests showed nothing new
+    tested: str | None = None  # the tree on which the tests showed nothing new
+    more_tests: bool = False  # those that don't cover it are still to be heard, during the review
     checked: str | None = None  # the same, for `checks`
     judgement: Judgement | None = None
     revisions: int = 0  # in this job

@@ -71,14 +71,14 @@ async def compare(
     callers: Callers | None = None,
     wait: float | None = None,
     found: tuple[Packages, Affected] | None = None,
-    on_covered: Callable[[], None] = lambda: None,
+    on_covered: Callable[[Comparison], None] = lambda _: None,
     emit: Emit = ignore,
 ) -> Comparison:
     """`first` are test files that reach the change, and `hints` the names that it changes.
 
     Tests that don't cover the change get `wait` seconds, or else what is left of `tests.timeout`.
-    `on_covered` is called when their turn comes. With `db`, the base's results are kept and reused.
-    `found` saves looking for the suites again.
+    `on_covered` is called when their turn comes, with what is known by then. With `db`, the base's
+    results are kept and reused. `found` saves looking for the suites again.
     """
     if not (change.base and change.head):
         return Comparison()
@@ -100,7 +100,15 @@ async def compare(
             for suite, tools in equipped.suites
         ]
         gate = _Gate(change, change.base, packages, base, db, emit)
-        parts = await _run_and_judge(gate, runs, wait, on_covered)
+        parts = await _run_and_judge(
+            gate, runs, wait, lambda early: on_covered(_joined(runs, early, affected))
+        )
+    return _joined(runs, parts, affected)
+
+
+def _joined(runs: list[FirstRun], parts: list[Comparison], affected: Affected) -> Comparison:
+    if not parts:
+        return Comparison()
     # Among several suites, those that cover nothing and were not reached are named together.
     rejected = any(part.regressions for part in parts)
     idle = [r for r in runs if (r.cut or rejected) and r.idle]
@@ -125,11 +133,12 @@ async def _run_and_judge(
     gate: "_Gate",
     runs: list[FirstRun],
     wait: float | None,
-    on_covered: Callable[[], None],
+    on_covered: Callable[[list[Comparison]], None],
 ) -> list[Comparison]:
     began, timeout = time.monotonic(), runs[0].head.copy.test_env.tests.timeout
     await _all([run.run_covering(began + timeout) for run in runs])
     deadline, covered = began + timeout, time.monotonic()
+    parts: list[Comparison] = []
     if wait is not None and covered + wait < deadline and any(run.has_others for run in runs):
         # Somebody is waiting, and one regression is enough to reject.
         if all(run.covered for run in runs):
@@ -139,7 +148,7 @@ async def _run_and_judge(
         # That, and tests which are only thought to cover the change, use up to half of the wait.
         used = time.monotonic() - covered + max(run.indirect_seconds for run in runs)
         deadline = time.monotonic() + max(wait - used, wait / 2)
-    on_covered()
+    on_covered(parts)
     await _all([run.run_others(deadline) for run in runs])
     if wait and not any(run.run.files() for run in runs):
         # A runner that starts slowly would never be heard on a change that no test covers.

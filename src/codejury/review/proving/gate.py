@@ -78,7 +78,7 @@ async def run_gate(change: Change, context: RunContext, first: Sequence[str] = (
                 callers=await find_callers(edits, affected.suites, change.head),
                 wait=settings.tests.wait,
                 found=found,
-                on_covered=turn.set,
+                on_covered=lambda _: turn.set(),
                 emit=context.emit,
             )
             context.emit(Stage(SEAT, "done", comparison.signal.replace("_", " ")))

@@ -1,0 +1,33 @@
+"""Tests that show no sign of reaching a change run while it is reviewed."""
+
+import pytest
+
+from fakes.crew import FIX, NEW_TEST, command, deliver, edits
+
+DISTANT = "def test_far():\n    assert vars(__import__('ca' + 'lc'))['dou' + 'ble'](3) == 6\n"
+SQUARE = {"path": "calc.py", "old": "return a * 2", "new": "return a * a"}
+DOUBLE = {"path": "calc.py", "old": "return a * a", "new": "return a * 2"}
+
+
+@pytest.fixture
+def crew_with_a_slip(tested, repo):
+    repo.commit({"test_far.py": DISTANT})
+    tested.script(dev=[edits(FIX, NEW_TEST, SQUARE), edits(DOUBLE)])
+    return tested
+
+
+def test_a_distant_failure_goes_back_to_dev_though_the_reviewers_are_content(crew_with_a_slip):
+    done = deliver(FAST_PATH_ENABLED="false").json
+    asked = [request.model for request in crew_with_a_slip.requests]
+    assert [model for model in asked if model in ("dev", "qa")] == ["dev", "qa", "dev", "qa"]
+    assert "assert 9 == 6" in crew_with_a_slip.to("dev")[1].text
+    assert done["status"] == "dry_run" and "a * a" not in done["diff"]
+    assert [suite["detail"] for suite in done["tests"]] == ["3 passed"]
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_a_distant_failure_cannot_be_shipped(crew_with_a_slip, fast):
+    failed = deliver(MAX_REVISION_ROUNDS="0", FAST_PATH_ENABLED=str(fast)).json
+    assert failed["status"] == "gave_up" and "tests" in failed["message"]
+    assert bool(crew_with_a_slip.to("qa")) != fast
+    assert "nothing to ship" in command("ship", failed["run"]).stderr
