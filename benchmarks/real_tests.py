@@ -10,7 +10,8 @@ The plan lists clean checkouts whose dependencies are installed:
 `by_hand` is the developer's own command, in which `{tests}` stands for a commit's test files.
 `settings` may hold a `tests:` section, and `commits`
 another number than --commits, taken from those that edit code `under` a folder. `more_bugs` are
-planted too. Each checkout is edited, and then put back as it was.
+planted too, and `wait` replaces `tests.wait` for the commits.
+ Each checkout is edited, and then put back as it was.
 
 --speed times reviews instead. It needs `covering`, the command for the tests that cover the bug,
 and `harmless`, another `new` for the same place. Run it twice with one --home, to warm the caches.
@@ -47,7 +48,9 @@ class Project:
         self._env |= plan.get("env", {})
 
     def gate(self, label: str, *args: str) -> dict[str, Any]:
-        cost = timed([CODEJURY, "test", "--format", "json", *args], self.root, self._env)
+        wait = {"TESTS_WAIT": str(self.plan["wait"])} if "wait" in self.plan else {}
+        env = self._env | (wait if "--commit" in args else {})
+        cost = timed([CODEJURY, "test", "--format", "json", *args], self.root, env)
         outcome: dict[str, Any] = json.loads(cost.output)
         outcome |= {"project": self.root.name, "case": label, "cpu": cost.cpu, "wall": cost.wall}
         with self._log.open("a") as log:

@@ -211,6 +211,13 @@ def test_the_tests_of_callers_go_first_where_a_file_has_tests_of_its_own(judge):
     )
 
 
+def test_a_test_that_shares_rare_words_with_a_changes_caller_is_near_it(judge):
+    caller = "export function build(rule) {\n  rule.leftover = util.restOf(1, 2);\n}\n"
+    project = BARRELS | {"src/core/build.ts": caller, "test/y.test.ts": "expect(made.leftover);"}
+    coverage = judge(project, {"src/core/util.ts": HELPER % "/"}, using=coverage_of)
+    assert set(coverage.files) == {"test/y.test.ts", "test/z.test.ts"}
+
+
 def test_a_go_package_is_never_split_between_two_runs(judge):
     project = {"go.mod": "module m\n", "a/a.go": "package a\n", "b/y_test.go": "package b\n"}
     project |= {"b/x_test.go": 'package b\nimport (\n\t"m/a"\n)\n', "c/c_test.go": "package c\n"}

@@ -219,12 +219,13 @@ class _Gate:
             )
             for test, result in settled.regressions.items()
         )
-        unreached = first.unreached
+        unreached, coverage = set(first.unreached), first.coverage
+        candidates = coverage.likely if coverage.guessed else coverage.near
         limits = RunScope(
             covering=first.coverage.files,
             timeout=test_env.tests.timeout,
             unreached=len(unreached) if first.cut else None,
-            near=[file for file in first.coverage.near if file in unreached],
+            near=[file for file in candidates if file in unreached],
             outdated=outdated_extension(suite, self._change, test_env),
         )
         signal, detail = summarise(run, settled, limits)

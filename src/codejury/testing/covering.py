@@ -39,6 +39,7 @@ class Coverage(Struct, frozen=True):
     indirect: tuple[str, ...] = ()  # of those, the ones that reach it only through other code
     likely: Mapping[str, float] = {}  # of the others, those that may reach it, and how strongly
     near: Mapping[str, int] = {}  # the likeliest of those, with their sizes
+    guessed: bool = False  # no test is known to be the change's own
 
     def among(self, tests: Collection[str]) -> "Coverage":
         def kept(files: Iterable[str]) -> tuple[str, ...]:
@@ -46,7 +47,7 @@ class Coverage(Struct, frozen=True):
 
         likely = {file: self.likely[file] for file in kept(self.likely)}
         near = {file: self.near[file] for file in kept(self.near)}
-        return Coverage(kept(self.files), kept(self.indirect), likely, near)
+        return Coverage(kept(self.files), kept(self.indirect), likely, near, self.guessed)
 
 
 async def find_coverage(
@@ -103,14 +104,15 @@ async def _coverage(
         for file in group:
             scores[file] += _HINT / len(group)
     ranked = sorted(scores, key=lambda file: -scores[file])
-    near = [file for file in ranked[: 2 * FEW] if scores[file] >= scores[ranked[0]] * _NEAR]
+    near = [file for file in ranked[: 4 * FEW] if scores[file] >= scores[ranked[0]] * _NEAR]
     indirect = []
     # A changed file with no test of its own is covered by the tests of its callers.
     has_own = all(_named_after(suite.tests, [path], common) for path in code[:_MAX_COMMON])
     # A test that only shares a common name, such as `util`, may be another module's.
     has_own &= not common or not set(named).isdisjoint(users)
-    if not has_own and set(mentions).isdisjoint(direct):
-        indirect = near + (of_folder if len(of_folder) <= 2 * FEW else [])
+    if guessed := not has_own and set(mentions).isdisjoint(direct):
+        indirect = [file for file in near if file not in direct][:FEW]
+        indirect += of_folder if len(of_folder) <= 2 * FEW else []
     only_its_own = code and not {*direct, *indirect}.difference(changed)
     # No older test can reach a new definition, though all may import the module that exports it.
     if only_its_own and not (mentions and await _only_adds_definitions(change, code, hints)):
@@ -121,6 +123,7 @@ async def _coverage(
         tuple(file for file in dict.fromkeys(indirect) if file not in direct),
         {file: scores[file] for file in ranked if file not in files},
         {file: len(tests.get(file, b"")) for file in near if file not in files},
+        guessed,
     )
 
 

@@ -51,7 +51,10 @@ class FirstRun:
         self._durations = Durations(head.copy.test_env.kept, suite)
         self._stall = head.copy.test_env.tests.timeout / 2
         known, wait = self._durations.known, head.copy.test_env.tests.wait
-        self._first = (*coverage.files, *self._quick_and_near(wait / 4))
+        self._first = (
+            *coverage.files,
+            *self._quick_and_near(wait / (2 if coverage.guessed else 4)),
+        )
         covering = set(self._first)
         self._others = [file for file in suite.tests if file not in covering]
         rest = sum(known.get(file, math.inf) for file in self._others)

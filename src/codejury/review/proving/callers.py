@@ -22,6 +22,7 @@ _MAX_USERS = 30  # files; a name that more of them hold leads everywhere
 _MAX_PARSED = 80
 _MAX_USES = 50  # of one name in one file
 _PLAIN = 0.2  # the chance that a test which holds a plain word means this definition
+_WORD, _MAX_WORDS = 0.2, 60  # of the changed lines, and of those that call them
 _FADE = 0.8  # what is left of a name's weight in its only caller
 
 
@@ -40,10 +41,14 @@ async def find_callers(
     trail = _Trail(await head.read(paths[:MAX_FILES_READ]))
     for edit in edits:
         trail.add(edit.file.path, edit.names, 1)
-    for _ in range(_HOPS):
+    trail.follow()
+    # A value can reach a test with no call between them, but the two tend to share its words.
+    text = "\n".join([*(line.text for edit in edits for _, line in edit.rows), *trail.lines])
+    words = list(filter(is_telling, dict.fromkeys(re.findall(r"[^\W\d]\w{3,}", text))))[:_MAX_WORDS]
+    for _ in range(_HOPS - 1):
         trail.follow()
     names = {name: w * (_PLAIN if _is_plain(name) else 1) for name, w in trail.names.items()}
-    return Callers(names, dict(trail.files))
+    return Callers(dict.fromkeys(words, _WORD) | names, dict(trail.files))
 
 
 def _is_plain(name: str) -> bool:
@@ -57,6 +62,7 @@ class _Trail:
         self._parsed: dict[str, list[Definition]] = {}
         self._homes: dict[str, set[str]] = defaultdict(set)
         self._followed: set[str] = set()
+        self.lines: list[str] = []  # where the names were found
         self.names: dict[str, float] = {}
         self.files: dict[str, float] = defaultdict(float)
 
@@ -95,6 +101,9 @@ class _Trail:
                 around = enclosing(defined, line)
                 nest = tuple(each.short_name for each in around)
                 if nest and name not in nest and around[0].kind not in ("type", "interface"):
+                    start = text.rfind(b"\n", 0, at) + 1
+                    row = text[start : start + 300].partition(b"\n")[0]
+                    self.lines.append(row.decode(errors="replace"))
                     yield path, nest
                 elif found[1] and not nest:
                     yield path, (found[1].decode(),)
