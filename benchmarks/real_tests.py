@@ -8,10 +8,14 @@ The plan lists clean checkouts whose dependencies are installed:
       "bug": {"file": "src/click/utils.py", "old": "n > 0", "new": "n > 1"}}]
 
 `by_hand` is the developer's own command, in which `{tests}` stands for a commit's test files.
-`settings` may hold a `tests:` section, and `commits`
-another number than --commits, taken from those that edit code `under` a folder. `more_bugs` are
-planted too, and `wait` replaces `tests.wait` for the commits.
- Each checkout is edited, and then put back as it was.
+Each checkout is edited, and then put back as it was. A plan may also have:
+
+    settings    a `tests:` section
+    env         variables for both commands
+    more_bugs   a list like `bug`; each may have a `by_hand` of its own
+    commits     another number than --commits
+    under       a folder that the commits must edit
+    wait        `tests.wait` for the commits alone
 
 --speed times reviews instead. It needs `covering`, the command for the tests that cover the bug,
 and `harmless`, another `new` for the same place. Run it twice with one --home, to warm the caches.
