@@ -10,6 +10,7 @@ from codejury.report.references import with_references
 from codejury.store.approvals import Approvals
 
 from fakes.crew import FIX, NOTHING, SCOPE, TICKET, command, deliver, edits, objection
+from fakes.prover import ruling
 
 CAST = {"path": "calc.py", "old": "return a + b", "new": "return int(a) + int(b)"}
 CONVENTIONS = {
@@ -85,3 +86,17 @@ def test_a_declined_ticket_stays_on_the_record_and_reaches_no_model(crew, repo):
         }
     assert {("denied", "TASK-102"), ("approved", "TASK-101")} < record
     assert ("approved", "TASK-101", "TASK-102") not in record
+
+
+def test_a_warning_about_what_was_asked_for_is_listed_and_not_sent_back(crew):
+    [warning] = objection("WARNING")["findings"]
+    crew.script(jury={"findings": [warning | {"testable": True}]})
+    crew.script_prover(ruling("intended", quote="add() subtracts its arguments"))
+    done = deliver().json
+    assert len(crew.to("dev")) == 1 and "Strings are joined" in done["pull_request"]["body"]
+
+
+def test_a_template_that_is_all_comment_is_not_filled_in(crew, repo):
+    repo.commit({".github/pull_request_template.md": "<!--\nThank you!\n-->\n"})
+    deliver()
+    assert "filled in" not in crew.to("qa")[0].text

@@ -68,7 +68,9 @@ async def contribution_rules(tree: Tree, limit: int) -> str:
 
 
 async def pull_request_template(tree: Tree) -> str:
-    return clipped((await _first(tree, _TEMPLATE))[1], _TEMPLATE_BYTES)
+    """Empty for one that is all comment, and so has nothing to fill in."""
+    text = clipped((await _first(tree, _TEMPLATE))[1], _TEMPLATE_BYTES)
+    return text if re.sub(r"(?s)<!--.*?-->", "", text).strip() else ""
 
 
 async def _first(tree: Tree, pattern: str) -> tuple[str, str]:

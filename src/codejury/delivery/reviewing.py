@@ -126,7 +126,7 @@ def _weigh(
     may_warn = (
         not delivery.warned and delivery.revisions < context.settings.delivery.max_revision_rounds
     )
-    sure = [*concerns, *(f for f in standing if f.confidence >= CONFIDENT)]
+    sure = [*concerns, *(f for f in standing if f.confidence >= CONFIDENT and not f.intended)]
     warnings = [f for f in sure if may_warn and f.severity == "WARNING" and f not in objections]
     feedback = findings_text([*objections, *warnings])
     dissent = feedback and prompts.load(__package__, "dissent", findings=feedback)

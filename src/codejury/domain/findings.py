@@ -129,6 +129,11 @@ class Finding(Struct, frozen=True, kw_only=True):
         return self.latest_decision.action in ("dismiss", "unverified")
 
     @property
+    def intended(self) -> bool:
+        """The prover found that the change's description asks for it."""
+        return self.ruling is not None and self.ruling.decision == "intended"
+
+    @property
     def proved(self) -> bool:
         return self.proof is not None and self.proof.result == "proved"
 

@@ -33,7 +33,7 @@ async def settle_objection(request: CommentCommand, opened: ChangeUnderReview) -
             )
             continue
         finding, reason = await _ruled(finding, objection, opened, request)
-        if finding.dismissed or (finding.ruling and finding.ruling.decision == "intended"):
+        if finding.dismissed or finding.intended:
             withdrawn.append(Withdrawal(finding.id, comment.author, reason))
             blocks += [f"You are right, and I withdraw `{finding.id}`.", markdown_text(reason)]
         else:

@@ -78,7 +78,7 @@ def tags(finding: Finding, say: Words) -> list[str]:
     removed = say("removed code") if finding.removed else ""
     seconded = finding.evidence == "corroborated"
     evidence = say("a second seat agrees") if seconded else say(finding.evidence)
-    if finding.ruling and finding.ruling.decision == "intended":
+    if finding.intended:
         evidence = say("intended")
     elif finding.ruling and finding.ruling.decision == "uphold" and not finding.proved:
         evidence = say("upheld by reading")

@@ -27,7 +27,7 @@ def final_status(finding: Finding, fail_on: Severity) -> Finding:
         status, unresolved = "dismissed", decision.action == "unverified"
     elif not at_least(finding.severity, fail_on):
         why = why or f"less severe than {fail_on}"
-    elif finding.ruling and finding.ruling.decision == "intended":
+    elif finding.intended:
         pass
     elif finding.proof and finding.proof.result == "not_reproduced":
         why, unresolved = "the experiment written to reproduce it passes on the change", True
