@@ -100,3 +100,11 @@ def test_a_template_that_is_all_comment_is_not_filled_in(crew, repo):
     repo.commit({".github/pull_request_template.md": "<!--\nThank you!\n-->\n"})
     deliver()
     assert "filled in" not in crew.to("qa")[0].text
+
+
+def test_the_planner_is_given_only_the_name_of_a_document(crew, repo):
+    repo.commit({"GUIDE.md": "Sums of okapis.\n"})
+    crew.script(pm={"tickets": [TICKET | {"targets": ["calc.py::add", "GUIDE.md"]}]})
+    deliver()
+    told = crew.to("planner")[0].text
+    assert "return a - b" in told and "GUIDE.md" in told and "okapis" not in told

@@ -160,9 +160,11 @@ async def _ask(
 ) -> _PlannerReply | Forfeit:
     models, seat, query = context.models, await context.seat("planner"), _query(delivery)
     rounds = context.settings.delivery.planner_max_rounds
-    named = [
-        Wanted(t.path, [t.symbol] if t.symbol else [], about=query) for t in guesses if t.exists
-    ]
+    existing = [target for target in guesses if target.exists]
+    # Dev reads the documents and tests that it must edit. To plan that takes only their names.
+    quoted = [t for t in existing if role_of(t.path) not in ("doc", "test")] or existing
+    unquoted = dict.fromkeys(target.path for target in existing if target not in quoted)
+    named = [Wanted(t.path, [t.symbol] if t.symbol else [], about=query) for t in quoted]
     limit = min(_CODE_CHARS, models.budget(seat) // 3)
     places = (caller.partition("::") for target in guesses for caller in target.callers)
     nearby = [Wanted(path, [symbol]) for path, _, symbol in places if not symbol.isdigit()]
@@ -171,6 +173,7 @@ async def _ask(
     case = sections(
         ("The project's conventions", await conventions(context, paths, _CONVENTION_BYTES)),
         *found,
+        ("Also likely to change", " ".join(unquoted)),
         ("Callers", callers_text(guesses)),
         ("Its tests", bullets(tests)),
         ("Folders", await _folders(tree, [*paths, *tests[:1]])),
