@@ -352,3 +352,16 @@ def test_a_file_that_is_only_a_secret_stays_here_and_hides_no_script(repo, read)
     assert report["verdict"] == "ACCEPT" and "plumharbor" not in sent and "Winter" not in sent
     repo.write({"secrets/rotate": "#!/bin/sh\nreboot\n"})
     assert read()[0]["verdict"] == "NEEDS_HUMAN"
+
+
+def test_direnvs_file_hides_no_command(repo):
+    harmless = (
+        '\ufeff# Tools\r\nuse flake .#dev\r\n\r\nexport PATH="$PWD/bin:$PATH" # ours\r\nA=1\r\n'
+    )
+    commands = ["sh setup.sh", 'export A="$(sh setup.sh)"', "A=1; reboot", "A=1 reboot", "A=`id`"]
+    hiding = {f"{n}/.envrc": f"{line}\n" for n, line in enumerate(commands)}
+    repo.write(hiding | {".envrc": harmless})
+    repo.git("add", "-A")
+    report = codejury("review", "--mode=checks", "--format=json").json
+    assert report["verdict"] == "NEEDS_HUMAN"
+    assert {finding["path"] for finding in report["findings"]} == set(hiding)

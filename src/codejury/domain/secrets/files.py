@@ -4,11 +4,12 @@ import re
 
 _KEY_FILES = (".pem", ".key", ".p12", ".pfx", ".p8", ".jks", ".keystore", ".ppk")
 _STATE_FILES = (".tfstate", ".tfstate.backup")  # Terraform keeps every password in plain text
+DIRENV_FILES = (".envrc", ".envrc.local")
 _CREDENTIAL_FILES = {
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
     *(".netrc", ".pgpass", ".pypirc", ".git-credentials", "_netrc", ".htpasswd"),
     *(".vault_pass", ".vault_pass.txt", ".vault_password", ".vault-token", ".dev.vars"),
-    *(".envrc", ".envrc.local", "pgpass.conf", ".s3cfg", ".smbcredentials"),
+    *(*DIRENV_FILES, "pgpass.conf", ".s3cfg", ".smbcredentials"),
 }
 # Named for the one value that it holds, as Docker's secrets are.
 _ONE_SECRET = (
@@ -18,6 +19,11 @@ _ONE_SECRET = (
 _ABOUT_ONE = (
     r"(?:^|[/._-])(?:s?bin|scripts?|tests?|testdata|fixtures|docs?|templates?|e?mails?|views|reset"
     r"|forgot|change|example|sample)(?:[/._-]|$)"
+)
+# A package may be called `secrets` too, and has the files that any package has.
+_OF_A_PACKAGE = (
+    r"(?:^|/)(?:(?:(?:gnu)?make|docker|container|jenkins|just|rake|gem|pip|proc)file(?:\.\w+)?"
+    r"|build|buck|readme|license|(?:code)?owners|(?:readme|cmakelists|requirements[\w-]*)\.txt)$"
 )
 _NOT_ENV_FILES = {
     *("example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema", "md"),
@@ -48,4 +54,5 @@ def holds_one_secret(path: str) -> bool:
     lowered = path.lower()
     if not any(word in lowered for word in ("pass", "secret", "token", "key")):
         return False
-    return bool(re.fullmatch(_ONE_SECRET, lowered)) and not re.search(_ABOUT_ONE, lowered)
+    is_named_so = re.fullmatch(_ONE_SECRET, lowered) and not re.search(_ABOUT_ONE, lowered)
+    return bool(is_named_so) and not re.search(_OF_A_PACKAGE, lowered)

@@ -5,13 +5,19 @@ import unicodedata
 from collections.abc import Iterator
 
 from codejury.domain.change import Hunk, Line
-from codejury.domain.secrets.files import holds_one_secret
+from codejury.domain.secrets.files import DIRENV_FILES, holds_one_secret
 from codejury.languages.kinds import is_code
 from codejury.languages.paths import grammar_of, is_fixture, is_prose
 from codejury.review.checks.subject import CheckedFile, CheckHit
 from codejury.workspace.trees import EXECUTABLE
 
 _OPENING, _CLOSING = "<" * 7, ">" * 7
+# A line of direnv's file that only sets a variable, or calls one of direnv's own functions.
+_ONLY_SETS_UP = (
+    r"""(?:(?:export +)?\w+=(?:'[^']*'|"(?:[^"`$]|\$(?!\())*+"|[^\s;&|<>()`'"])*+"""
+    r"|(?:use|layout|dotenv\w*|source_up\w*|source_env\w*|PATH_add|watch_file|strict_env|unset)"
+    r"(?: +[\w./#-]+)*+)?\s*(?:#.*)?"
+)
 _CONTROLS = "[\u202a-\u202e\u2066-\u2069]"
 _TRANSLATIONS = r"(?i)\.(pot?|ftl|xlf|xliff|arb|strings|resx)$|(^|/)(locales?|i18n|translations?)/"
 
@@ -84,7 +90,7 @@ def check_readable(subject: CheckedFile) -> Iterator[CheckHit]:
         and re.match(rb"[\t -~]{8,}[\r\n\0]", subject.new or b"")
     )
     is_source = is_script or is_code(subject.path)
-    if holds_one_secret(subject.path) and any(map(_is_more_than_a_value, subject.file.added())):
+    if _adds_commands_to_a_secret(subject):
         yield CheckHit(
             check="unread",
             path=subject.path,
@@ -92,7 +98,7 @@ def check_readable(subject: CheckedFile) -> Iterator[CheckHit]:
             title="File that is named like a credential, but holds more",
             body="Files of such a name are never sent to a model, so nobody has read it.",
             severity="CRITICAL",
-            suggestion="Rename it, or list it in .reviewignore.",
+            suggestion="Move its commands to a script, rename it, or list it in .reviewignore.",
             undecided=True,
         )
     elif subject.file.binary and subject.file.status != "deleted" and is_source:
@@ -107,6 +113,15 @@ def check_readable(subject: CheckedFile) -> Iterator[CheckHit]:
             "or list the file in .reviewignore.",
             undecided=True,
         )
+
+
+def _adds_commands_to_a_secret(subject: CheckedFile) -> bool:
+    added = subject.file.added()
+    if subject.path.rpartition("/")[2].lower() in DIRENV_FILES:  # a shell runs it
+        return not all(
+            re.fullmatch(_ONLY_SETS_UP, line.text.strip("\ufeff \t\r")) for line in added
+        )
+    return holds_one_secret(subject.path) and any(map(_is_more_than_a_value, added))
 
 
 def _is_more_than_a_value(line: Line) -> bool:
