@@ -97,7 +97,8 @@ def test_a_coverage_table_is_shown_only_if_it_was_asked_for(table):
 
 
 def test_the_key_of_a_fake_server_is_there_for_the_tests_and_no_other_is(tested, repo):
-    kept, removed = "dummyserver/certs/server.key", ("deploy/server.key", "dummyserver/.env")
+    kept = "dummyserver/certs/server.key"
+    removed = ("deploy/server.key", "deploy/test-server/tls.key", "dummyserver/.env")
     repo.commit(dict.fromkeys((kept, *removed), "made up\n"))
     tested.script(dev=[edits(FIX, run=["find . -type f"], unfinished=True), edits()])
     deliver(DEV_RUN_TESTS="false")

@@ -34,7 +34,8 @@ _WORKER_VARIABLES = (
     *("PYTEST_XDIST_AUTO_NUM_WORKERS", "GOMAXPROCS", "CARGO_BUILD_JOBS"),
     *("CMAKE_BUILD_PARALLEL_LEVEL", "CTEST_PARALLEL_LEVEL"),
 )
-_KEY_OF_A_FAKE_SERVER = r"(?i)(^|/)(dummy|fake|mock|stub|test)[_-]?servers?/.*\.(key|pem)$"
+# Not `test-server/`, which may as well be a real machine's.
+_KEY_OF_A_FAKE_SERVER = r"(?i)(^|/)(dummy|fake|mock|stub)[_-]?servers?/.*\.(key|pem)$"
 
 
 class TestEnvironment(Struct, frozen=True):
