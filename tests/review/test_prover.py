@@ -260,6 +260,12 @@ def test_the_users_key_is_never_stored_nor_a_token_that_an_agent_came_by(agent):
     assert (key in str(reply), token in str(reply)) == (False, not agent)
 
 
+@pytest.mark.parametrize("agent", [False, True])
+def test_an_agent_that_reads_the_files_did_not_make_up_a_password_in_them(agent):
+    masker = ProverMasker(Masker(), {"Winter2031"}, agent=agent)
+    assert ("Winter2031" in masker.mask_experiment("login bob Winter2031")) != agent
+
+
 def test_a_retry_sends_only_what_differs(tried, provider):
     wrong = script(DOUBLES["files"]["check.py"].replace("double", "twice"))
     edit = {"path": "check.py", "old": "twice", "content": "double"}

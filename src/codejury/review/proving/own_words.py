@@ -14,14 +14,15 @@ class ProverMasker(Masker):
     """The prover is shown no secret, so a password that it writes is one that it made up.
 
     Only those known to be real are masked in its experiments: the user's keys, and `secrets`, the
-    repository's. An `agent` may have found others on the machine.
+    repository's. An `agent` reads files unmasked, and may have found others on the machine.
     """
 
     def __init__(self, usual: Masker, secrets: Collection[str], *, agent: bool) -> None:
         super().__init__(usual._known)
         self._repository, self._agent = secrets, agent
         self._printed = usual.knowing(secrets)
-        self._real = usual.knowing(s for s in secrets if not re.fullmatch(_GUESSABLE, s))._known
+        real = (secret for secret in secrets if agent or not re.fullmatch(_GUESSABLE, secret))
+        self._real = usual.knowing(real)._known
         self._written: set[str] = set()
 
     def mask(self, text: str, *, screen: bool = False) -> str:
