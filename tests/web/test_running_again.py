@@ -85,6 +85,19 @@ def test_each_kind_of_change_is_found_again(site, crew, repo, failed, tmp_path):
     )
 
 
+def test_a_member_cannot_follow_a_branch_in_a_folder_that_was_not_added(
+    site, crew, repo, failed, tmp_path, monkeypatch
+):
+    site.add(repo.root)
+    repo.git("switch", "-qc", "topic")
+    repo.commit({"a.py": "a = 1\n"})
+    monkeypatch.chdir(shutil.copytree(repo.root, tmp_path / "private"))
+    branch, commit = failed(), failed("--commit=HEAD")
+    assert "folder has not been added" in refusal(site.member, branch)
+    assert "Run again" in site.member.get(f"/reviews/{commit}").text
+    assert "Run again" in site.admin.get(f"/reviews/{branch}").text
+
+
 def test_a_pull_request_is_reviewed_and_posted_again(site, hub, failed):
     link = hub.forge.link(hub.open({"new.py": "total = 1\n"}))
     run = failed("--pr", link, "--post")

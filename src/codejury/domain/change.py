@@ -85,6 +85,10 @@ class ChangeSource(Struct, frozen=True, kw_only=True):
     foreign: bool = False
     with_results: bool = False  # it was given other tools' SARIF or JUnit files
 
+    @property
+    def follows_branch(self) -> bool:
+        return self.kind == "commits" and "refs/heads/" in (self.name or "")
+
 
 class Change(Struct, frozen=True):
     files: tuple[FileChange, ...]

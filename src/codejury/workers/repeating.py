@@ -1,6 +1,7 @@
 """Running a review again, whoever started it and however, or saying why that cannot be."""
 
 import os
+from pathlib import Path
 
 from codejury.accounts import repositories
 from codejury.app.context import AppContext
@@ -49,15 +50,22 @@ def command_of(context: AppContext, run: Run) -> ChangeSource | None:
 
 
 def check_folder(context: AppContext, user: User, run: Run, command: ChangeSource) -> None:
-    """A folder holds more than its owner has shared: commits, once its repository is added."""
+    """A folder may hold more than its owner has shared, such as commits made since the review."""
     if not os.path.isdir(command.folder):
         raise UserError("The folder that it ran in is gone, or is on another machine.")
     if user.may("admin"):
         return
     if command.kind != "commits":
         raise UserError("It read files that are not committed, which only an admin can read again.")
-    if not any(source.repository == run.repository for source in repositories.added(context)):
+    source = next((s for s in repositories.added(context) if s.repository == run.repository), None)
+    if source is None:
         raise UserError("Its repository has not been added, so only an admin can read it again.")
+    folder = Path(command.folder).resolve()
+    is_shared = source.checkout and folder.is_relative_to(Path(source.checkout).resolve())
+    if command.follows_branch and not is_shared:
+        raise UserError(
+            "Its folder has not been added, so only an admin can read its branch again."
+        )
 
 
 def _order(context: AppContext, user: User, run: Run) -> Order:
