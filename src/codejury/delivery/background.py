@@ -18,7 +18,10 @@ class BackgroundTests:
     async def result(
         self, key: Hashable, compare: Compare, *, whole: bool
     ) -> tuple[Comparison, bool]:
-        """And whether tests are still to come: unless `whole`, green covering tests are enough."""
+        """What the run for `key` shows, and whether it is still going.
+
+        Unless `whole`, this returns as soon as the covering tests are green.
+        """
         if key not in self._runs:
             await self.stop()
             early = asyncio.get_running_loop().create_future()
@@ -31,6 +34,7 @@ class BackgroundTests:
         return await run, False
 
     async def stop(self) -> None:
+        """Cancel what is running. Only finished results are kept."""
         for key, (run, _) in list(self._runs.items()):
             run.cancel()
             await asyncio.wait([run])

@@ -14,7 +14,7 @@ from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.domain.report import SuiteReport
 from codejury.languages.paths import EXAMPLE_FOLDERS, is_manifest, is_test_file
-from codejury.review.proving.blame import edits_of
+from codejury.review.proving.blame import changed_names, edits_of
 from codejury.review.proving.callers import find_callers
 from codejury.store.approvals import Approvals
 from codejury.testing.compare import Comparison, compare, find_suites
@@ -97,7 +97,7 @@ async def _run_tests(
                 test_env,
                 db=context.db,
                 first=[path for path in dict.fromkeys(named) if is_test_file(path)],
-                hints=list(dict.fromkeys(name for edit in edits for name in edit.names[:1])),
+                hints=changed_names(edits),
                 callers=callers,
                 # No model reviews a verified fix, so all of the tests must speak for it.
                 wait=None if delivery.repairs else test_env.tests.wait,

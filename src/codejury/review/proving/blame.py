@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import PurePosixPath
 
@@ -34,6 +34,11 @@ async def edits_of(change: Change) -> list[ChangedLines]:
     parsed = [file.path for file in files if file.hunks and ecosystem_of(file.path)]
     contents = await change.head.read(parsed[:MAX_PARSED_FILES]) if change.head else {}
     return [edit for file in files for edit in _edits(file, contents.get(file.path))]
+
+
+def changed_names(edits: Sequence[ChangedLines]) -> list[str]:
+    """Of the innermost definitions that are edited."""
+    return list(dict.fromkeys(name for edit in edits for name in edit.names[:1]))
 
 
 def _edits(file: FileChange, content: bytes | None) -> Iterator[ChangedLines]:

@@ -13,7 +13,7 @@ from codejury.domain.events import Stage
 from codejury.domain.findings import Finding, Proof, finding_id
 from codejury.domain.masking import Masker
 from codejury.domain.report import SuiteReport
-from codejury.review.proving.blame import ChangedLines, blame, edits_of
+from codejury.review.proving.blame import ChangedLines, blame, changed_names, edits_of
 from codejury.review.proving.callers import find_callers
 from codejury.review.proving.evidence import GateResult
 from codejury.review.proving.printed_secrets import output_masker
@@ -74,7 +74,7 @@ async def run_gate(change: Change, context: RunContext, first: Sequence[str] = (
                 test_env,
                 db=context.db if settings.review.cache else None,
                 first=first,
-                hints=list(dict.fromkeys(name for edit in edits for name in edit.names[:1])),
+                hints=changed_names(edits),
                 callers=await find_callers(edits, affected.suites, change.head),
                 wait=settings.tests.wait,
                 found=found,
