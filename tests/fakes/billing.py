@@ -3,7 +3,7 @@
 A prefix is stored only where a request marks it, for one model and one set of tools, from 1,024
 tokens up, and can be read only once the reply that stored it has begun. OpenAI marks the end of
 each request by itself. Anthropic takes four marks, looks 20 blocks back from each, and forgets
-the messages when `tool_choice` changes.
+the messages when `tool_choice` changes. Bedrock caches GPT-5.6's prompts only through Responses.
 """
 
 import json
@@ -21,6 +21,8 @@ class PromptCache:
 
     def read(self, request):
         """Sets the request's cached and written tokens. Returns what its reply will store."""
+        if "openai.gpt-5.6" in request.model and request.protocol != "responses":
+            return set()
         prefixes = list(_prefixes(request))
         marked = [at for at, (_, _, mark) in enumerate(prefixes) if mark]
         if "claude" in request.model:

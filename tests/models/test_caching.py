@@ -15,6 +15,7 @@ ROUTES = [
     ("azure", "gpt-6.1-sol"),
     ("openai", "gpt-6.1-sol"),
     ("openrouter", "anthropic/claude-sonnet-5.5"),
+    ("bedrock", "global.openai.gpt-5.6-sol"),
 ]
 
 

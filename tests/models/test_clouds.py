@@ -75,6 +75,7 @@ def test_a_refused_token_is_replaced_once(desk, provider, sign_in, cloud, refusa
     ("model", "path"),
     [
         (CLAUDE["bedrock"], "/anthropic/v1/messages"),
+        ("global.openai.gpt-5.6-sol", "/openai/v1/responses"),
         ("openai.gpt-oss-120b-1:0", "/openai/v1/chat/completions"),
     ],
 )
@@ -228,6 +229,20 @@ def test_bedrock_is_where_botocore_has_it_in_every_partition(desk, sign_in, home
             unsent = SIGNERS["bedrock"](endpoint).post("anthropic", {})
             domain = partition["outputs"]["dnsSuffix"]
             assert urlsplit(unsent.url).hostname == f"bedrock-runtime.{region}.{domain}"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Authentication failed: Please make sure your API Key is valid.",
+        "Invalid API Key format: Must start with pre-defined prefix",
+        "Missing required parameters in the API Key",
+    ],
+)
+def test_bedrock_refuses_a_bad_key_with_403(desk, provider, message):
+    desk.env = provider.env("bedrock", CLAUDE["bedrock"])
+    provider.script(http_error(403, message, type="permission_error"))
+    assert "the key was refused" in desk.ask().reason and len(provider.requests) == 1
 
 
 def test_bedrocks_daily_quota_is_not_waited_for(desk, provider):

@@ -57,6 +57,8 @@ class Endpoint(Struct, frozen=True, kw_only=True):
         """A cloud serves Claude in Anthropic's protocol. `avoid` names those that were refused."""
         if self.provider.serves_claude and ("claude" in model or model.startswith("arn:")):
             return "anthropic"
+        if self.name == "bedrock" and re.search(r"openai\.gpt-\d", model):
+            return "responses"  # it caches GPT-5.6's prompts nowhere else
         return "responses" if "chat" in avoid else "openai" if "responses" in avoid else self.format
 
     def headers_for(self, format: Format) -> dict[str, str]:

@@ -36,6 +36,7 @@ _NO_CREDIT = r"insufficient_quota|credit balance is too low"
 _BAD_CREDENTIALS = (
     r"api key not valid|incorrect api key|security token included|signature we calculated"
     r"|signature expired|api key is valid|bearer token has expired"
+    r"|invalid api key format|required parameters in the api key"
 )
 _NO_PERMISSION = r"not authorized to perform|permission_denied|have access to the model"
 _NO_MODEL = (
