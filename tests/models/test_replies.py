@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from codejury.models import replies
 from codejury.review.jury.replies import Findings, Rulings
 
-from fakes.provider import cut
-from juries import CLEAN, break_cart, finding, found, review
+from fakes.prover import asked_about
+from fakes.provider import Reply, cut
+from juries import BUG, CLEAN, break_cart, configure, finding, found, review, seat
 from support import codejury
 
 GRAVE = json.dumps({"title": "Grave", "severity": "CRITICAL"})
@@ -177,11 +178,12 @@ def test_words_that_agree_with_the_list_are_harmless(text):
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        (found(finding(), finding(title="Odd", severity="trivial")), CLEAN),
-        (cut(json.dumps(found(finding(), finding(title="Odd")))[:-30]), CLEAN),
+        (found(finding(), finding(title="Odd", severity="nit", confidence=9)), CLEAN),
+        (cut(json.dumps(found(finding(), finding(title="Odd", severity="nit")))[:-30]), CLEAN),
+        (Reply(json.dumps(found()), calls=(("kb", {"verb": "list", "query": "."}),)), CLEAN),
         (found(finding(), finding(severity="trivial")), found(finding(title="Reworded"))),
     ],
-    ids=["repaired", "cut", "repeated"],
+    ids=["repaired", "cut", "beside a lookup", "repeated"],
 )
 def test_a_second_attempt_neither_loses_nor_doubles_a_finding(repo, provider, first, second):
     break_cart(repo)
@@ -190,3 +192,75 @@ def test_a_second_attempt_neither_loses_nor_doubles_a_finding(repo, provider, fi
         report = review(provider, "--mode", "single")
         assert (report["verdict"], len(report["findings"])) == ("REJECT", 1)
     assert len(provider.requests) == 2
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        json.dumps(found(finding(severity=None))),
+        json.dumps(found(finding(severity="P0"))),
+        json.dumps(found(finding(confidence=9))),
+        json.dumps(found(finding(title=None))),
+        json.dumps(found(finding(quote=[BUG]))),
+        json.dumps(found())[:-8],
+        f"There is a critical bug in the total. {json.dumps(CLEAN)}",
+    ],
+    ids=range(7),
+)
+def test_silence_does_not_make_up_for_an_unreadable_finding(first):
+    unread = replies.unsalvaged([first], Findings)
+    assert not Findings([]).makes_up_for(unread)
+    assert replies.parse([ANSWER], Findings).makes_up_for(unread)
+
+
+@pytest.mark.parametrize(
+    ("answers", "verdict"),
+    [
+        ([found(finding(confidence=9)), CLEAN], "NEEDS_HUMAN"),
+        ([found(finding(confidence=9)), DRAFT], "NEEDS_HUMAN"),
+        ([found(finding(confidence=9)), found(finding(severity="WARNING"))], "ACCEPT"),
+        (['{"findings": []} <function=open><parameter=path>a</parameter>'], "NEEDS_HUMAN"),
+        ([Reply(json.dumps(CLEAN), calls=(("open", {"path": "cart.py"}),))], "NEEDS_HUMAN"),
+        (['{"findings": []} {"name": "kb", "arguments": {"verb": "list"}}', found()], "REJECT"),
+        ([Reply(calls=(("answer", CLEAN),))], "ACCEPT"),
+    ],
+    ids=range(7),
+)
+def test_an_unfinished_answer_is_no_approval(repo, provider, answers, verdict):
+    break_cart(repo)
+    provider.script(answers)
+    assert review(provider, "--mode", "single")["verdict"] == verdict
+
+
+def test_a_fallback_does_not_take_back_what_the_first_model_reported(repo, provider, home):
+    break_cart(repo)
+    configure(home, jury={"single": [seat("a")]}, llm={"fallbacks": ["custom:b"]})
+    provider.script(a=json.dumps(found())[:-2], b=CLEAN)
+    assert review(provider, "--mode", "single")["verdict"] == "REJECT" and provider.to("b")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        '{"rulings": [UPHOLD, DISMISS]}',
+        '{"rulings": [DISMISS]} No, wait. {"rulings": [UPHOLD]}',
+        '{"rulings": [DISMISS, {"id": "F',
+        '{"rulings": [LOWER, {"id": "F',
+    ],
+    ids=range(4),
+)
+def test_a_provers_faulty_reply_sets_nothing_aside(repo, provider, form):
+    def answer(request):
+        text, [id] = form, asked_about(request)
+        for name, ruling in {
+            "UPHOLD": {"decision": "uphold"},
+            "DISMISS": {"decision": "dismiss", "quote": BUG},
+            "LOWER": {"decision": "uphold", "severity": "WARNING"},
+        }.items():
+            text = text.replace(name, json.dumps({"id": id} | ruling))
+        return text
+
+    break_cart(repo)
+    provider.script(found())
+    provider.script_prover(answer)
+    assert review(provider, "--mode", "single")["verdict"] == "REJECT"

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from codejury.domain.change import Tree
 from codejury.domain.events import Emit, Notice, ignore
@@ -25,7 +25,7 @@ from codejury.models.routing import Router
 from codejury.models.schemas import strict_schema
 from codejury.models.spending import Budget
 from codejury.models.transports import HttpTransport, ProcessTransport, Transport
-from codejury.models.types import Answer, Forfeit, Prompt, Tool
+from codejury.models.types import Answer, Forfeit, ListReply, Prompt, Tool
 from codejury.settings.references import header_values, looks_random
 from codejury.settings.schema import Settings
 from codejury.settings.schema.models import HttpBackend
@@ -132,7 +132,8 @@ class Models:
         task = CliTask(Payer(self._run, stage, seat.id, ticket or self._ticket), seat.timeout, tree)
         question = Question(request, reply, task, max_lookups, max_turns, verbatim, repair)
         reasons: list[str] = []
-        partial = fits = None
+        partial: Any = None
+        fits = None
         routes = [seat.route, *seat.fallbacks]
         for place, route in enumerate(routes):
             client = self._client(route)
@@ -143,6 +144,9 @@ class Models:
                 talk = Conversation(question, client, memory, masker or self.masker, self._emit)
                 answer = await talk.hold()
                 self.stand_ins |= {seat.id: route} if route != seat.route else {}
+                if isinstance(answer.value, ListReply) and partial:  # of a model that then failed
+                    whole = cast(T, answer.value.with_omitted(partial))
+                    return Answer(whole, answer.route, answer.replayed, answer.turns)
                 return answer
             except Fault as fault:
                 client.tell(task, "failed", str(fault))

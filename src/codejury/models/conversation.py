@@ -115,9 +115,14 @@ class Conversation(Generic[T]):
         if not isinstance(answer, ListReply):
             return answer
         whole: ListReply = answer
-        for said in reversed(self._unusable):
+        on_the_way = [turn.said for turn in self._request.turns]
+        for said in reversed([*on_the_way, *self._unusable]):
             if earlier := replies.salvage(_texts(said), type(whole)):
                 whole = whole.with_omitted(earlier)
+        for said in self._unusable:
+            if not answer.makes_up_for(replies.unsalvaged(_texts(said), type(answer))):
+                reason = "it reported something that could not be read, and then left it out"
+                raise Unanswered(reason, self._masked(cast(T, whole)))
         return cast(T, whole)
 
     async def _send(self, request: ModelRequest) -> Completion:
@@ -161,9 +166,12 @@ class Conversation(Generic[T]):
         spoken = issubclass(self._question.reply, ProseReply)
         texts = [] if wanted and (said.calls or spoken) else [said.text]
         try:
-            return replies.parse(
+            answer = replies.parse(
                 [*texts, *(call.arguments for call in calls)], self._question.reply, wary=wary
             )
+            if isinstance(answer, ListReply) and answer.is_empty():
+                _require_no_pending(calls, type(answer))
+            return answer
         except replies.Invalid:
             if not wanted:
                 raise
@@ -239,6 +247,15 @@ class Conversation(Generic[T]):
 
     def _room(self) -> int:
         return self._client.profile.limits.budget - self._request.size
+
+
+def _require_no_pending(calls: list[ToolCall], reply: type[ListReply]) -> None:
+    """A model that still wants to look has not finished. Some send the answer itself as a call."""
+    for call in calls:
+        try:
+            replies.parse([call.arguments], reply)
+        except replies.Invalid:
+            raise replies.Invalid(f"it calls `{call.name}`, which is not on offer") from None
 
 
 def _texts(said: Completion) -> list[str]:

@@ -12,7 +12,7 @@ from codejury.models.remarks import is_alarming, is_grave, is_partial, is_unclea
 from codejury.models.schemas import convert, item_keys, leading_keys
 from codejury.models.types import ListReply, ProseReply
 
-__all__ = ["Invalid", "objects", "parse", "salvage", "without_reasoning"]
+__all__ = ["Invalid", "objects", "parse", "salvage", "unsalvaged", "without_reasoning"]
 
 T = TypeVar("T")
 
@@ -96,11 +96,20 @@ def salvage(texts: Sequence[str], reply: type[T]) -> T | None:
     """A reply of the whole, valid items that a cut or faulty one holds."""
     key, texts = leading_keys(reply)[0], [without_reasoning(text) for text in texts]
     if issubclass(reply, ListReply):
-        items = [item for text in texts for item in _whole_objects(text) if _is_item(item, reply)]
+        items = [v for text in texts for v, _ in _whole_objects(text) if _is_item(v, reply)]
     else:
         items = [item for text in texts for item in _items(text, key)]
     kept = [item for item in _distinct(items) if _converts({key: [item]}, reply)]
-    return convert({key: kept}, reply) if kept else None
+    return convert({key: kept}, reply) if kept and _converts({key: kept}, reply) else None
+
+
+def unsalvaged(texts: Sequence[str], reply: type[ListReply]) -> str:
+    """The text without the items that `salvage` keeps."""
+    key, text = leading_keys(reply)[0], "\n".join(map(without_reasoning, texts))
+    for item, part in list(_whole_objects(text)):
+        if _is_item(item, reply) and _converts({key: [item]}, reply):
+            text = text.replace(part, "", 1)
+    return text
 
 
 def _prose(text: str) -> str:
@@ -214,12 +223,13 @@ def _holds_items(value: Any, reply: type, depth: int = 0) -> bool:
     )
 
 
-def _whole_objects(text: str) -> Iterator[Any]:
-    """At any depth, and inside broken ones too."""
+def _whole_objects(text: str) -> Iterator[tuple[Any, str]]:
+    """Each with its text: at any depth, and inside broken ones too."""
     failures = 0
     for found in re.finditer(_OBJECT, text):
         try:
-            yield _DECODER.raw_decode(text, found.start())[0]
+            value, end = _DECODER.raw_decode(text, found.start())
+            yield value, text[found.start() : end]
         except (ValueError, RecursionError):
             if (failures := failures + 1) > _MOST_FALSE_STARTS:
                 return

@@ -43,6 +43,13 @@ class ListReply(Struct):
         """This reply, and the items of an earlier attempt that it doesn't repeat."""
         raise NotImplementedError
 
+    def makes_up_for(self, unread: str) -> bool:
+        """Whether it can stand for what could not be read of an earlier attempt."""
+        raise NotImplementedError
+
+    def is_empty(self) -> bool:
+        return not getattr(self, self.__struct_fields__[0])
+
     def is_grave(self) -> bool:
         """Whether it lists something that words about a serious fault could refer to."""
         raise NotImplementedError

@@ -152,15 +152,21 @@ async def _read(prepared: PreparedReview, request: JurorRequest) -> None:
 async def _recover(prepared: PreparedReview, request: JurorRequest, forfeit: Forfeit) -> None:
     """Batch again if the request was too large. Otherwise its hunks stay unread."""
     record, units = request.record, request.batch.units
+    said = await _grounded(prepared, record.juror.seat, forfeit.partial) if forfeit.partial else []
     if forfeit.fits:
         budget = min(forfeit.fits, request.prompt.size * 9 // 10)
         smaller = _requests(prepared, [record], units, budget)
         if all(again.prompt.size <= budget for again in smaller):
             await asyncio.gather(*(_read(prepared, again) for again in smaller))
+            record.fresh += [f for f in said if not any(_covers(x, f) for x in record.fresh)]
             return
     record.errors.append(forfeit.reason)
-    if forfeit.partial:
-        record.fresh += await _grounded(prepared, record.juror.seat, forfeit.partial)
+    record.fresh += said
+
+
+def _covers(one: Finding, other: Finding) -> bool:
+    same_place = (one.path, one.line) == (other.path, other.line)
+    return same_place and at_least(one.severity, other.severity)
 
 
 async def _repaired(

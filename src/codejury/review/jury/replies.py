@@ -1,11 +1,14 @@
 """What jurors, supporters and foreperson answer. Any program may answer, so parsing is lenient."""
 
+import re
+from collections.abc import Iterable
 from typing import ClassVar, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.domain.findings import SEVERITIES, Finding, Severity, at_least
+from codejury.models.remarks import is_grave
 from codejury.models.types import ListReply
 
 _SEVERITY_WORDS: dict[str, Severity] = {
@@ -75,6 +78,15 @@ class Findings(ListReply):
         )
         return replace(self, findings=[*self.findings, *omitted])
 
+    def makes_up_for(self, unread: str) -> bool:
+        """What was serious must come back so, or by its title. What had no grade, as anything."""
+        words = re.findall(r"""(?i)\bseverity["']?\s*:\s*["']?([a-z][\w -]*)""", unread)
+        grades = [_SEVERITY_WORDS.get(_spelt(word)) for word in words]
+        if is_grave(unread) or any(grade and at_least(grade, "CRITICAL") for grade in grades):
+            return self.is_grave() or any(f.title in unread for f in self.findings if f.title)
+        begun = len(re.findall(r"""(?i)["'](?:title|quote)["']\s*:""", unread))
+        return bool(self.findings) or (all(grades) and begun <= 2 * len(grades))
+
     def is_grave(self) -> bool:
         return any(at_least(_severity(f.severity), "CRITICAL") for f in self.findings)
 
@@ -103,6 +115,9 @@ class Stance(Struct):
 class Stances(Struct):
     stances: list[Stance]
 
+    def __post_init__(self) -> None:
+        require_one_each((said.id, said.stance) for said in self.stances)
+
 
 class Ruling(Struct):
     id: str
@@ -114,9 +129,24 @@ class Ruling(Struct):
 class Rulings(Struct):
     rulings: list[Ruling]
 
+    def __post_init__(self) -> None:
+        require_one_each((said.id, said.decision) for said in self.rulings)
+
+
+def require_one_each(answers: Iterable[tuple[str, str]]) -> None:
+    """Of two different answers for one id, neither is known to be meant."""
+    first: dict[str, str] = {}
+    for id, answer in answers:
+        if first.setdefault(id, answer.lower()) != answer.lower():
+            raise ValueError(f"it gives {id} two different answers, and must give one")
+
+
+def _spelt(word: str) -> str:
+    return "_".join(word.upper().replace("-", " ").split())
+
 
 def _severity(word: str | None) -> Severity:
-    name = "_".join((word or "WARNING").upper().replace("-", " ").split())
+    name = _spelt(word or "WARNING")
     if name not in _SEVERITY_WORDS:
         raise ValueError(f"severity must be one of {', '.join(SEVERITIES)}")
     return _SEVERITY_WORDS[name]

@@ -110,7 +110,7 @@ class Investigation:
             if outcome.fits and self._context is not None:  # once more, with less around it
                 self._room, self._context = outcome.fits, None
                 return await self._ask(waiting)
-            self.error, reply = outcome.reason, outcome.partial
+            self.error, reply = outcome.reason, outcome.partial and outcome.partial.unfinished()
         else:
             self._turns -= outcome.turns
             reply = outcome.value

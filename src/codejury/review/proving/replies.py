@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from codejury.domain.experiments import Experiment, Server
 from codejury.domain.findings import Edit, Severity
-from codejury.review.jury.replies import JurorFinding
+from codejury.review.jury.replies import JurorFinding, require_one_each
 
 Decision = Literal["uphold", "dismiss", "intended", "fixed", "escalate"]
 
@@ -82,3 +83,11 @@ class GivenRuling(WrittenRuling):
 
 class ProverReply(Struct):
     rulings: list[GivenRuling]
+
+    def __post_init__(self) -> None:
+        require_one_each((ruling.id, ruling.decision) for ruling in self.rulings)
+
+    def unfinished(self) -> "ProverReply":
+        """What counts of a cut or faulty reply: nothing that makes a finding milder."""
+        kept = (r for r in self.rulings if r.decision in ("uphold", "escalate"))
+        return ProverReply([replace(ruling, severity=None) for ruling in kept])
