@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from fakes import prover
 from fakes.desk import module
 from support import require, spawn
@@ -110,3 +112,41 @@ def test_the_released_versions_comments_keep_findings_and_dismissals_but_no_read
     hub.push({"README.md": "Reworded again.\n"})
     statuses = {f["title"]: f["status"] for f in hub.post().json["findings"]}
     assert statuses["SQL injection"] == "dismissed"
+
+
+def test_an_id_in_the_reason_for_a_dismissal_is_not_dismissed(hub):
+    pull = hub.open({"query.py": QUERY, "more.py": module("MEH: Slow")})
+    grave, mild = (finding["id"] for finding in hub.post().json["findings"])
+    hub.forge.write(pull, "dev", f"/codejury dismiss a copy of {grave}", hub.thread("Slow"))
+    hub.forge.write(pull, "dev", f"/codejury dismiss {mild} is wrong, but {grave} is real")
+    assert [f["status"] for f in hub.post().json["findings"]] == ["blocking", "dismissed"]
+    hub.forge.write(pull, "dev", f"/codejury dismiss `{mild}`, and `{grave}`: neither matters")
+    assert verdict(hub) == "ACCEPT"
+
+
+@pytest.mark.parametrize(("proved", "afterwards"), [(False, "REJECT"), (True, "NEEDS_HUMAN")])
+def test_a_change_is_intended_only_while_the_description_says_so(hub, provider, proved, afterwards):
+    require("bwrap")
+    test = {"command": ["python", "-S", "-c", "import shop; assert shop.step_1(0) == 28"]}
+    said = {"quote": "Double it on purpose", "experiment": test if proved else None}
+    provider.script_prover(prover.ruling("intended", **said))
+    broken = module(*[""] * 10).replace("return x * 1\n", "return x * 2  # BUG: Doubled\n")
+    pull, flags = hub.open({"shop.py": broken}, "Steps", said["quote"]), ["--prove"] * proved
+    assert verdict(hub, *flags) == "ACCEPT"
+    provider.script(CLEAN)
+    provider.script_prover(prover.ruling("uphold"))
+    pull.body = "Only a refactoring."
+    assert verdict(hub, *flags) == afterwards
+
+
+def test_findings_that_another_run_posts_meanwhile_are_not_overwritten(hub, provider):
+    def silent_while_the_other_posts(_):
+        hub.forge.notes[:] = posted
+        return CLEAN
+
+    hub.open({"query.py": QUERY})
+    hub.post()
+    posted, hub.forge.notes = hub.forge.notes, []
+    hub.push({"README.md": "Reworded.\n"})
+    provider.script(silent_while_the_other_posts)
+    assert verdict(hub) == "REJECT" and not hub.thread("SQL injection").resolved

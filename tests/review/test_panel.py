@@ -1,8 +1,9 @@
 import pytest
 
+from fakes import prover
 from fakes.provider import http_error
 from juries import break_cart, configure, finding, found, ids, review, rulings, seat, statuses
-from support import codejury
+from support import codejury, require
 
 FOREPERSON = {"JURY_SYNTHESIS_PROVIDER": "custom", "JURY_SYNTHESIS_MODEL": "fore"}
 PANEL = [seat("a", persona="builtin:logic"), seat("b", persona="team/strict.md", brief="Mind VAT.")]
@@ -104,3 +105,68 @@ def test_a_mistaken_roster_is_refused_by_name(provider, home, seats, cause):
     result = codejury("review", env=provider.env(model=None))
     assert (result.code, provider.requests) == (2, [])
     assert cause in result.stderr
+
+
+AVERAGE = finding(line=9, quote="return sum(prices) / len(prices)", title="Overpaid", body="")
+
+
+@pytest.mark.parametrize(
+    ("severity", "on_the_original", "verdict"),
+    [
+        ("WARNING", {"decision": "uphold"}, "REJECT"),
+        ("CRITICAL", {"decision": "dismiss", "duplicate_of": "COPY"}, "REJECT"),
+        ("CRITICAL", {"decision": "dismiss"}, "ACCEPT"),
+    ],
+)
+def test_a_dismissal_as_a_copy_loses_nothing(provider, severity, on_the_original, verdict):
+    def answer(request):
+        copy, original = ids(request)
+        first = {"id": copy, "decision": "dismiss", "duplicate_of": original}
+        second = {key: text.replace("COPY", copy) for key, text in on_the_original.items()}
+        return {"rulings": [first, second | {"id": original}]}
+
+    provider.script(a=found(), b=found(AVERAGE | {"severity": severity}), fore=answer)
+    assert review(provider, env=FOREPERSON)["verdict"] == verdict
+
+
+def test_two_rulings_on_one_finding_dismiss_nothing(provider):
+    def both(request):
+        return {"rulings": [{"id": ids(request)[0], "decision": d} for d in ("uphold", "dismiss")]}
+
+    provider.script(a=found(), fore=both)
+    assert review(provider, env=FOREPERSON)["verdict"] == "REJECT"
+
+
+def test_a_finding_is_not_merged_into_an_intended_one(provider, repo):
+    def one_intended(request):
+        one, two = prover.asked_about(request)
+        one, two = (two, one) if f"{one} CRITICAL cart.py:9" in request.text else (one, two)
+        intended = {"id": two, "decision": "intended", "quote": "Average plainly"}
+        return {"rulings": [{"id": one, "decision": "uphold"}, intended]}
+
+    def merging(request):
+        copy, original = ids(request)
+        return {"rulings": [{"id": copy, "decision": "uphold", "duplicate_of": original}]}
+
+    require("bwrap")
+    repo.git("switch", "-qc", "topic")
+    repo.commit(message="Average plainly")
+    provider.script(a=found(), b=found(AVERAGE), fore=merging)
+    provider.script_prover(one_intended)
+    assert statuses(review(provider, "--prove", env=FOREPERSON)) == ["blocking", "advisory"]
+
+
+def test_the_foreperson_cannot_dismiss_what_the_prover_left_to_a_person(provider):
+    require("bwrap")
+    provider.script(a=found(), fore=rulings("dismiss"))
+    provider.script_prover(prover.ruling("escalate"))
+    assert review(provider, "--prove", env=FOREPERSON)["verdict"] == "NEEDS_HUMAN"
+
+
+def test_the_foreperson_cannot_close_an_open_finding_that_the_prover_upholds(provider, repo):
+    require("bwrap")
+    provider.script(a=found(), fore=rulings("uphold"))
+    assert review(provider, "--prove", env=FOREPERSON)["verdict"] == "REJECT"
+    repo.write({"README.md": "Reworded.\n"})
+    provider.script(a=found(finding(body="It raises the price.")), fore=rulings("dismiss"))
+    assert review(provider, "--prove", env=FOREPERSON)["verdict"] == "REJECT"

@@ -31,7 +31,7 @@ class CommentCommand(Struct, frozen=True):
     runner: Runner | None
 
     def findings(self) -> list[Finding]:
-        return self.record.named(self.comment, self.command.argument)
+        return self.record.named(self.comment, self.command)
 
     def open_findings(self) -> list[Finding]:
         """Those of `findings` that stand, each with its experiment."""

@@ -60,7 +60,7 @@ async def _objections(
     for comment in record.comments:
         command = None if comment.by_bot else parse_command(comment.body)
         if command and command.verb == "dismiss":
-            for finding in record.named(comment, command.argument):
+            for finding in record.named(comment, command):
                 objection = _Objection(str(comment.id), comment.author, command.argument)
                 said[finding.id].append(objection)
     if any(comment.body.startswith(f"{MARKER_START}reply ") for comment in record.comments):

@@ -25,21 +25,29 @@ from codejury.settings.schema import Settings
 from codejury.settings.schema.hosts import Hosts
 
 
+class Overtaken(ServiceError):
+    """Another review has posted serious findings that this one never weighed."""
+
+
 async def publish(
     host: Host,
     pull: PullRequest,
     change: Change,
     report: Report,
+    earlier: Sequence[Finding],
     dismissed: Sequence[Dismissal],
     settings: Settings,
     emit: Emit,
 ) -> str:
-    """Returns the summary's address."""
+    """Returns the summary's address. `earlier` are the findings that the review started from."""
     # Read again: another run may have posted while the jury sat.
     record = await read_posted_state(host, pull.topic)
     if record.summary and await _superseded(host, pull, record):
         emit(Notice("A newer push has been reviewed meanwhile, so nothing was posted."))
         return record.summary.url
+    weighed = {finding.id for finding in (*earlier, *report.findings)}
+    if any(f.status == "blocking" or f.unresolved for f in record.earlier() if f.id not in weighed):
+        raise Overtaken("Another review has posted findings meanwhile.")
 
     files, language = {file.path: file for file in change.files}, settings.language
     tracks = report.memory.tracks

@@ -24,7 +24,7 @@ from codejury.domain.findings import Opinion
 from codejury.domain.report import Forecast, Report
 from codejury.pulls.dismissals import dismissals
 from codejury.pulls.fetching import origin_of, pull_change
-from codejury.pulls.posting import post_skipped, publish
+from codejury.pulls.posting import Overtaken, post_skipped, publish
 from codejury.pulls.state import Dismissal, PostedState, read_posted_state
 from codejury.review import engine
 from codejury.review.context.listing import clipped
@@ -186,14 +186,22 @@ async def review_pull(
     async def post_it(report: Report) -> None:
         settings = opened.context.settings
         try:
-            url = await publish(host, pull, opened.change, report, dismissed, settings, emit)
+            url = await publish(
+                host, pull, opened.change, report, previous.findings, dismissed, settings, emit
+            )
         except ServiceError as error:
+            if isinstance(error, Overtaken) and not run:  # a queued run is its worker's to repeat
+                raise
             raise PostingFailed(report, pull.head_sha, error) from None
         emit(Notice(f"The review is at {url}"))
 
     options = RunOptions(id=run, queued=run is not None, publish=post_it if post else None)
-    # A queued review's listener writes to the same run's log, which the engine does itself.
-    return await engine.review(request, opened.environment(ignore if run else emit), options)
+    try:
+        # A queued review's listener writes to the same run's log, which the engine does itself.
+        return await engine.review(request, opened.environment(ignore if run else emit), options)
+    except Overtaken as error:
+        emit(Notice(f"{error} Reviewing again, to take them into account."))
+        return await review_pull(connection, pull, opened, post=post, opinions=opinions)
 
 
 async def _record(host: Host, pull: PullRequest, *, required: bool) -> PostedState:

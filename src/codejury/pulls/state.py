@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.connectors.hosts.base import Comment, Host, Topic
+from codejury.connectors.hosts.events import ParsedCommand
 from codejury.connectors.hosts.writers import by_writers
 from codejury.connectors.http import ServiceError
 from codejury.domain.findings import Finding, Verdict
@@ -83,9 +84,11 @@ class PostedState(Struct, frozen=True):
         in_threads = {id: thread.finding for id, thread in self.threads.items()}
         return in_threads | {finding.id: finding for finding in self.memory.findings}
 
-    def named(self, comment: Comment, argument: str) -> list[Finding]:
+    def named(self, comment: Comment, command: ParsedCommand) -> list[Finding]:
         """The findings that a command names by id, or else the one in whose thread it stands."""
-        known = self.known()
+        known, argument = self.known(), command.argument
+        if command.verb == "dismiss":  # its reason may mention others: "a duplicate of F-…"
+            argument = re.split(r"(?i)(?<![\w-])(?!F-[0-9a-f]{8}\b|and\b)\w", argument)[0]
         ids = [f"F-{digits.lower()}" for digits in re.findall(r"(?i)\bF-([0-9a-f]{8})\b", argument)]
         here = [id for id, t in self.threads.items() if t.comment.thread == comment.thread]
         return [known[id] for id in ids or here if id in known]

@@ -68,14 +68,19 @@ class DeliberationClient:
     async def rulings(
         self, seat: Seat, role: Role, findings: Sequence[Finding]
     ) -> dict[str, Remark]:
-        remarks = {}
+        remarks, originals, ids = {}, {}, {finding.id for finding in findings}
         for reply in await self._ask(seat, role, findings, Rulings):
             for said in reply.rulings:
                 if position := _DECISIONS.get(said.decision.strip().lower()):
                     remarks[said.id] = Remark(seat.id, role, position, said.reason or "")
-                if said.duplicate_of:
-                    self.duplicates.append((said.id, said.duplicate_of))
-        return remarks
+                if said.duplicate_of in ids and said.duplicate_of != said.id:
+                    originals[said.id] = said.duplicate_of
+        self.duplicates += originals.items()
+        # To dismiss a finding as a copy says that it is false only if the original is.
+        dismissed = {id for id, remark in remarks.items() if remark.position == "dismiss"}
+        false = dismissed - originals.keys()
+        copies = {id for id in dismissed - false if originals[id] not in false}
+        return {id: remark for id, remark in remarks.items() if id not in copies}
 
     async def _ask(
         self, seat: Seat, role: Role, findings: Sequence[Finding], reply: type[Reply]

@@ -28,4 +28,5 @@ def _can_absorb(original: Finding, copy: Finding) -> bool:
     standing = all(f.latest_decision.action == "uphold" for f in (original, copy))
     as_strong = severity_rank(original.severity) >= severity_rank(copy.severity) and not copy.proved
     doubted = original.proof is not None and original.proof.result == "not_reproduced"
-    return original.id != copy.id and standing and as_strong and not doubted
+    intended = original.ruling is not None and original.ruling.decision == "intended"
+    return standing and as_strong and not (doubted or intended)

@@ -64,9 +64,11 @@ def escalate(finding: Finding, why: str) -> Finding:
 
 
 def dismiss(finding: Finding, why: str) -> Finding:
-    """Models may argue against a finding, but a proved or very severe one goes to a person."""
+    """Models may argue against a finding, but a proved, unsettled or very severe one stays."""
     if finding.proved:
         return escalate(finding, f"proved by a test, although {why}")
+    if finding.ruling and finding.ruling.decision == "escalate":
+        return escalate(finding, f"the prover could not settle it, although {why}")
     if finding.severity == "HARSHLY_CRITICAL":
         return escalate(finding, f"too severe to dismiss without a person, although {why}")
     return finding.decided(Decision("dismiss", why))

@@ -75,6 +75,7 @@ class History:
         for id, old in self._earlier.items():
             if id in today and self._supersedes(today[id], old):
                 continue
+            old = self._with_intent_checked(old)
             if old.finding.source != "model":
                 kept = await self._from_a_tool(old, gate)
             elif self._needs_prover(old) and not await self._closure_holds(old):
@@ -173,9 +174,25 @@ class History:
             return True
         if not is_serious(old.finding, self._fail_on):
             return True
-        if finding.ruling and finding.ruling.decision != "escalate":
+        outvoted = finding.dismissed and finding.ruling and finding.ruling.decision == "uphold"
+        if finding.ruling and finding.ruling.decision != "escalate" and not outvoted:
             return not old.finding.proved or finding.ruling.decision == "intended" or finding.proved
         return self._weight(finding) >= self._weight(old.finding)
+
+    def _with_intent_checked(self, old: Earlier) -> Earlier:
+        """A change is intended only while the description has the words that asked for it."""
+        finding, ruling = old.finding, old.finding.ruling
+        if not ruling or ruling.decision != "intended" or finding.dismissed:
+            return old
+        from codejury.review.proving.rulings import is_asked_for
+
+        if is_asked_for(self._prepared, ruling.quote):
+            return old
+        why = "the description no longer has the words that asked for it"
+        if evidence.has_experiment(finding):  # the prover is not asked about these again
+            unsure = replace(finding, ruling=replace(ruling, decision="escalate", reason=why))
+            return replace(old, finding=escalate(unsure, why))
+        return replace(old, finding=uphold(replace(finding, ruling=None), why))
 
     def _weight(self, finding: Finding) -> tuple[bool, ...]:
         final = final_status(finding, self._fail_on)
