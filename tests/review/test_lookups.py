@@ -3,7 +3,7 @@
 import pytest
 
 from fakes.provider import tool_call
-from juries import CLEAN, review
+from juries import CLEAN, finding, found, review
 
 LONG = "import math\nimport os\n\n\ndef long(n):\n" + "".join(
     f"    n += {n}  # the step numbered {n}, which is spelt out at some length\n"
@@ -83,3 +83,9 @@ def test_it_gets_what_it_asks_for(asked, verb, query, more, wanted):
 )
 def test_ignored_and_secret_files_stay_out_of_reach(asked, verb, query, refusal):
     assert refusal in asked(verb, query)
+
+
+def test_a_finding_that_names_an_ignored_file_brings_none_of_it_out(asked, provider):
+    provider.script(found(finding(path="private/plan.py", quote="loud =")))
+    report = review(provider, "--mode", "single", env=provider.env())
+    assert report["verdict"] == "NEEDS_HUMAN" and "the plan" not in str(report)

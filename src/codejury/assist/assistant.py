@@ -20,6 +20,7 @@ from codejury.review.context.listing import clipped, heading, render_change
 from codejury.review.context.source import MaskedCode
 from codejury.review.run import RunContext, open_run
 from codejury.store.runs import Runs
+from codejury.workspace.trust import private_files
 
 T = TypeVar("T")
 _MOST_BYTES = 120_000
@@ -85,7 +86,8 @@ async def open_assistant(
             if not (seat := context.models.router.role("review")):
                 raise UserError(f"`{kind}` needs a model. {how_to_add_a_model(context.env)}")
             excluded = await exclusions(change, context.trusted, context.settings)
-            source = MaskedCode(change, excluded, context.models.masker)
+            private = await private_files(change, context.trusted)
+            source = MaskedCode(change, excluded, context.models.masker, private)
             await source.load()
             yield Assistant(kind, context, seat, source)
         status = "done"

@@ -19,6 +19,7 @@ from codejury.review.findings.learning import Lessons, load_lessons
 from codejury.review.request import ReviewRequest
 from codejury.review.roster.builder import Roster, build_roster
 from codejury.review.run import RunContext
+from codejury.workspace.trust import private_files
 
 
 class PreparedReview(Struct, frozen=True, kw_only=True):
@@ -43,7 +44,8 @@ async def prepare_review(
     settings, trusted = context.settings, context.trusted
     change, unseen = await uncover(request.change, trusted, settings)
     excluded = await exclusions(change, trusted, settings)
-    source = MaskedCode(change, excluded, context.models.masker)
+    private = await private_files(change, trusted)
+    source = MaskedCode(change, excluded, context.models.masker, private)
     await source.load()
     roster = await build_roster(context, source.files, change.written_by)
     if not roster.jurors:  # so nobody else reads these files

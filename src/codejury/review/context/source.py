@@ -1,7 +1,7 @@
 """The code of a change as models see it: masked, and numbered as in the new file."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -10,7 +10,15 @@ from codejury.domain.masking import Masker, is_secret_file
 
 
 class MaskedCode:
-    def __init__(self, change: Change, excluded: Mapping[str, str], masker: Masker) -> None:
+    def __init__(
+        self,
+        change: Change,
+        excluded: Mapping[str, str],
+        masker: Masker,
+        private: Callable[[str], bool] | None = None,
+    ) -> None:
+        """`private` picks the unchanged files that stay unread, whatever names them."""
+        self._private = private or (lambda _: False)
         self.change = change
         self.excluded = excluded
         self.files: dict[str, FileChange] = {}  # those under review, masked
@@ -42,7 +50,7 @@ class MaskedCode:
     async def include(self, paths: Iterable[str | None]) -> None:
         """Make unchanged files readable too, such as a caller that a finding names."""
         wanted = {path for path in paths if path} - self._lines.keys() - self.excluded.keys()
-        wanted = {path for path in wanted if not is_secret_file(path)}
+        wanted = {path for path in wanted if not (is_secret_file(path) or self._private(path))}
         if wanted and self.change.head:
             for path, content in (await self.change.head.read(sorted(wanted))).items():
                 self._lines[path] = dict(enumerate(split_lines(content), 1)) | self._hidden(content)
