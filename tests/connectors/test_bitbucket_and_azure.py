@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codejury.connectors.hosts import bitbucket_markdown
+from codejury.connectors.hosts.adapter import parse_event
 from codejury.connectors.hosts.base import InlineComment, Topic
 from codejury.connectors.http import ServiceError
 from codejury.pulls.markers import marker
@@ -222,3 +223,23 @@ def test_a_forks_commits_come_from_the_fork_and_the_checkout_need_not_have_them(
     with contextlib.chdir(tmp_path / "checkout"):
         assert desk.post(env=provider.env()).code == 1
     assert desk.thread("Total overflows")
+
+
+@pytest.mark.parametrize(
+    ("remote", "organisation"),
+    [
+        ("https://acme@dev.azure.com/acme/Web%20Shop/_git/shop", "acme"),
+        ("https://acme.visualstudio.com/DefaultCollection/_git/shop", "acme"),
+        ("https://dev.azure.com/Web%20Shop/_git/shop", "Web Shop"),
+        ("https://code.example.com/tfs/Main/Web%20Shop/_git/shop", "Main"),
+        ("https://code.example.com/tfs/Main/_git/shop", "Main"),
+    ],
+)
+def test_an_azure_event_may_name_its_organisation_only_in_the_clone_url(remote, organisation):
+    home = {"name": "shop", "project": {"name": "Web Shop"}, "remoteUrl": remote}
+    payload = {
+        "eventType": "git.pullrequest.created",
+        "resource": {"status": "active", "pullRequestId": 1, "repository": home},
+        "resourceContainers": {"collection": {"id": "1"}, "account": {"id": "2"}},
+    }
+    assert parse_event("azure_devops", "", payload).project == f"{organisation}/Web Shop/shop"

@@ -52,7 +52,9 @@ class AzureDevOps(Forge):
         thread = f"{self.url}{REPO}/pullRequests/{note.number}/threads/{note.thread}"
         said = self._note(note) | {"_links": {"threads": {"href": thread}}}
         resource = {"comment": said, "pullRequest": self._pull(self.items[note.number])}
-        return self._event("ms.vss-code.git-pullrequest-comment-event", resource)
+        name, payload = self._event("ms.vss-code.git-pullrequest-comment-event", resource)
+        # Microsoft's sample of this event gives its containers no address.
+        return name, payload | {"resourceContainers": {"collection": {"id": "collection-id"}}}
 
     def failure_event(self, item, job):
         return self._event("build.complete", self._build(self.sha(item.branch), job, "failure"))
@@ -98,7 +100,7 @@ class AzureDevOps(Forge):
         source = f"pull/{item.number}/source" if item.fork else f"heads/{item.branch}"
         return fork | {
             "pullRequestId": item.number,
-            "repository": HOME,
+            "repository": HOME | {"remoteUrl": self.clone_url},
             "title": item.title,
             "description": item.body,
             "status": {"open": "active", "merged": "completed"}.get(item.state, "abandoned"),

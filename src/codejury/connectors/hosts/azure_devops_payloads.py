@@ -116,23 +116,26 @@ def event(name: str, payload: Any) -> Notification | None:
                 return replace(found, comment=id, author=said["author"]["id"])
         case "build.complete" if about.get("result") == "failed":
             if (home := about["repository"])["type"] == "TfsGit":
-                project = _project(
-                    payload, about["project"]["name"], home.get("name") or home["id"]
-                )
+                project = _project(payload, about["project"]["name"], home)
                 return FailedCommit(_KIND, project, commit_of(about))
     return None
 
 
 def _on_pull(payload: Any, pull: Any) -> HostEvent:
     home = pull["repository"]
-    project = _project(payload, home["project"]["name"], home["name"])
+    project = _project(payload, home["project"]["name"], home)
     return HostEvent(_KIND, project, Topic("pull", int(pull["pullRequestId"])))
 
 
-def _project(payload: Any, project: str, name: str) -> str:
-    containers = payload["resourceContainers"]
-    address = containers["collection"].get("baseUrl") or containers["account"]["baseUrl"]
-    return f"{_organisation(address)}/{project}/{name}"
+def _project(payload: Any, project: str, repository: Any) -> str:
+    """Where an event's containers have no address, the clone URL names the organisation."""
+    containers, name = payload["resourceContainers"], repository.get("name") or repository["id"]
+    addresses = (containers.get(kind, {}).get("baseUrl") for kind in ("collection", "account"))
+    if address := next(filter(None, addresses), None):
+        return f"{_organisation(address)}/{project}/{name}"
+    path = unquote(urlsplit(respell(repository["remoteUrl"])).path).partition("/_git/")[0]
+    owner = path.removesuffix(f"/{project}") or path
+    return f"{owner.rpartition('/')[2]}/{project}/{name}"
 
 
 def _organisation(address: str) -> str:
