@@ -264,3 +264,8 @@ def test_a_provers_faulty_reply_sets_nothing_aside(repo, provider, form):
     provider.script(found())
     provider.script_prover(answer)
     assert review(provider, "--mode", "single")["verdict"] == "REJECT"
+
+
+def test_two_findings_without_a_line_are_not_one():
+    first, second = (replies.parse([t], Findings) for t in (ANSWER, ANSWER.replace("Grave", "New")))
+    assert len(second.with_omitted(first).findings) == 2

@@ -46,7 +46,8 @@ class JurorFinding(Struct, kw_only=True):
 
     def repeats(self, other: "JurorFinding") -> bool:
         """A milder finding in the same place may be about something else."""
-        same_place = self.line == other.line or bool(self.quote and self.quote == other.quote)
+        places = ((self.line, other.line), (self.quote, other.quote))
+        same_place = any(own and own == its for own, its in places)
         as_grave = at_least(_severity(self.severity), _severity(other.severity))
         return self.path == other.path and (self.title == other.title or (same_place and as_grave))
 
