@@ -2,7 +2,7 @@
 
 import pytest
 
-from fakes.crew import FIX, NEW_TEST, command, deliver, edits
+from fakes.crew import FIX, NEW_TEST, command, deliver, edits, objection
 
 DISTANT = "def test_far():\n    assert vars(__import__('ca' + 'lc'))['dou' + 'ble'](3) == 6\n"
 SQUARE = {"path": "calc.py", "old": "return a * 2", "new": "return a * a"}
@@ -31,3 +31,12 @@ def test_a_distant_failure_cannot_be_shipped(crew_with_a_slip, fast):
     assert failed["status"] == "gave_up" and "tests" in failed["message"]
     assert bool(crew_with_a_slip.to("qa")) != fast
     assert "nothing to ship" in command("ship", failed["run"]).stderr
+
+
+def test_an_accepted_commit_ships_with_its_own_results_and_not_a_dropped_drafts(tested):
+    breaking = edits({"path": "calc.py", "old": "return a + b", "new": "return a"})
+    missing = edits({"path": "calc.py", "old": "nowhere", "new": ""})
+    tested.script(jury=objection("WARNING"), dev=[edits(FIX, NEW_TEST), breaking, missing])
+    done = deliver(FAST_PATH_ENABLED="false", DEV_MAX_ROUNDS="2").json
+    assert done["status"] == "dry_run" and "return a + b" in done["diff"]
+    assert [suite["signal"] for suite in done["tests"]] == ["green"]

@@ -108,3 +108,11 @@ def test_the_planner_is_given_only_the_name_of_a_document(crew, repo):
     deliver()
     told = crew.to("planner")[0].text
     assert "return a - b" in told and "GUIDE.md" in told and "okapis" not in told
+
+
+def test_qa_may_speak_of_errors_in_its_checks_but_may_not_refuse(crew):
+    crew.script(qa='I cannot review this change.\n{"findings": []}')
+    failed = deliver().json
+    assert failed["review"]["outcome"] == "inconclusive"
+    crew.script(qa=NOTHING | {"checks": ["It raises an error on line 2"], "summary": "Fix a bug."})
+    assert command("build", failed["run"]).json["pull_request"]["body"].startswith("Fix a bug.")

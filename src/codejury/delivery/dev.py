@@ -10,7 +10,7 @@ from codejury.delivery.dev_prompt import dev_prompt
 from codejury.delivery.edits import ProposedEdit, apply_edits
 from codejury.delivery.reading import lookups
 from codejury.delivery.running import run_for_dev
-from codejury.delivery.testing import inspect
+from codejury.delivery.testing import finish_tests, inspect
 from codejury.domain.deliveries import Delivery, Insight
 from codejury.domain.errors import UserError
 from codejury.domain.masking import has_mask
@@ -58,8 +58,14 @@ async def develop(delivery: Delivery, context: DeliveryContext) -> Delivery:
     router = context.models.router
     delivery = replace(delivery, writer=router.vendor(seat.route))
     if router.is_agent(seat.route):
-        return await _agent_round(delivery, context, seat)
-    return await _edit_round(delivery, context, seat)
+        delivery = await _agent_round(delivery, context, seat)
+    else:
+        delivery = await _edit_round(delivery, context, seat)
+    if delivery.cleared and not (delivery.draft or has_work(delivery)):
+        # The accepted commit ships, and must not do so with the results of a dropped draft.
+        delivery, _ = await inspect(delivery, context, delivery.tip)
+        delivery = replace(await finish_tests(delivery, context), feedback="")
+    return delivery
 
 
 async def _agent_round(delivery: Delivery, context: DeliveryContext, seat: Seat) -> Delivery:

@@ -9,6 +9,7 @@ from codejury.delivery.fixes import rerun
 from codejury.delivery.testing import gate
 from codejury.domain.deliveries import Delivery, Judgement
 from codejury.domain.findings import Finding
+from codejury.domain.report import NOT_WAITED_FOR
 from codejury.testing.results import Signal
 from codejury.testing.targeted import run_test
 
@@ -60,7 +61,9 @@ async def verify(delivery: Delivery, context: DeliveryContext) -> Delivery:
         return delivery
     if silent := [suite for suite in delivery.tests if suite.signal != "green"]:
         raise GiveUp(f"The fix cannot be verified. {silent[0].name}: {silent[0].detail}", delivery)
-    message = "The test went from red to green, and the project's tests are still green."
+    cut = any(NOT_WAITED_FOR in suite.detail for suite in delivery.tests)
+    tests = "those of the project's tests that finished in time" if cut else "the project's tests"
+    message = f"The test went from red to green, and {tests} are still green."
     judgement = Judgement(commit=delivery.tip, outcome="verified", reason=message)
     return replace(delivery, status="dry_run", message=message, judgement=judgement)
 

@@ -35,7 +35,7 @@ from codejury.review.context.batching import diff_in_parts
 from codejury.review.context.exclusions import exclusions
 from codejury.review.context.source import MaskedCode
 from codejury.review.engine import review
-from codejury.review.jury.replies import JurorFinding, require_grades
+from codejury.review.jury.replies import Findings
 from codejury.review.request import PreviousReview, ReviewRequest, RunOptions
 from codejury.review.run import RunContext
 from codejury.store.runs import Runs
@@ -45,12 +45,12 @@ _CONVENTION_BYTES = 2000
 _UNREVIEWED = "No model reviewed this change: it is small, and the project's tests are green."
 
 
-class _Checked(ChangeAccount, kw_only=True):
-    checks: list[str] | None = None
-    findings: list[JurorFinding]
+class _Checked(Findings):
+    """Read as a juror's reply is, so that no refusal passes and no finding is lost."""
 
-    def __post_init__(self) -> None:
-        require_grades(self.findings)
+    checks: list[str] | None = None
+    summary: str | None = None
+    template: str | None = None
 
 
 async def judge(delivery: Delivery, context: DeliveryContext) -> Delivery:
@@ -230,7 +230,8 @@ async def _qa(
     for answer in answers:
         if isinstance(answer, Forfeit):
             return answer, None
-        account = answer.value if len(parts) == 1 else None
+        if len(parts) == 1:
+            account = ChangeAccount(summary=answer.value.summary, template=answer.value.template)
         findings += [claim.finding(seat.id) for claim in answer.value.findings]
     # A doubt about a criterion blocks nothing, but the pull request must not hide it.
     floor = context.settings.jury.min_confidence

@@ -118,14 +118,14 @@ def _prose(text: str) -> str:
     return text.strip("[], \n")
 
 
-def _asides(texts: Sequence[str], reply: type) -> str:
+def _asides(texts: Sequence[str], reply: type[ListReply]) -> str:
     """The words in fields that nobody asked for, such as a summary."""
     found = (value for text in texts for value, _ in objects(text) if value)
     own = (v for v in found if _OTHER_REPLIES.isdisjoint(v) and not _is_item(v, reply))
-    key = leading_keys(reply)[0]
     fields = [(name.lower(), field) for v in own for name, field in v.items()]
+    unasked = [field for name, field in fields if name not in reply.__struct_fields__]
     denials = (f"not {name}" for name, field in fields if field is False and name in _APPROVALS)
-    return "\n".join([*_strings([field for name, field in fields if name != key]), *denials])
+    return "\n".join([*_strings(unasked), *denials])
 
 
 def _strings(value: Any, depth: int = 0) -> Iterator[str]:
