@@ -123,9 +123,9 @@ def test_a_trial_stops_at_its_ceiling(history, model, home):
     prices = {"m": {"input": 1000, "output": 0}}
     home.mkdir()
     (home / "config.yaml").write_text(json.dumps({"llm": {"prices": prices}}))
-    trial = codejury("trial", "--mode=single", "--max-cost=1", "--format=json").json
+    trial = codejury("trial", "--mode=single", "--max-cost=1.5", "--format=json").json
     assert trial["changes"][0]["verdict"] == "ACCEPT" and trial["changes"][-1]["verdict"] is None
-    assert 0 < trial["usage"]["cost_usd"] <= 1
+    assert 0 < trial["usage"]["cost_usd"] <= 1.5
 
 
 def test_the_ceiling_holds_for_a_model_without_a_price_too(history, model):
