@@ -10,6 +10,7 @@ An answer is a dict (sent as JSON text), a str, a `Reply`, or a function giving 
 
 import json
 import math
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -242,6 +243,9 @@ class Provider:
             yield chunk.encode()
 
     def _refusal(self, request):
+        maker = re.search(r"\b(openai|meta|mistral|qwen)\.", request.model)
+        if maker and request.path.startswith("/anthropic/"):  # Bedrock has only Claude there
+            return http_error(400, "This model does not support the Messages API.")
         window, wanted = self.windows.get(request.model, math.inf), request.tokens + request.cap
         if wanted > window:
             return http_error(

@@ -14,6 +14,7 @@ from fakes.provider import events, http_error, raw
 BUG = {"findings": [{"title": "Bug"}]}
 CLAUDE = {"bedrock": "eu.anthropic.claude-sonnet-5-5", "vertex": "claude-sonnet-5-5@default"}
 CLOUDS = ("bedrock", "vertex", "azure")
+ARN = "arn:aws:bedrock:eu-west-1:123456789012"
 
 
 @pytest.fixture
@@ -77,6 +78,8 @@ def test_a_refused_token_is_replaced_once(desk, provider, sign_in, cloud, refusa
         (CLAUDE["bedrock"], "/anthropic/v1/messages"),
         ("global.openai.gpt-5.6-sol", "/openai/v1/responses"),
         ("openai.gpt-oss-120b-1:0", "/openai/v1/chat/completions"),
+        (f"{ARN}:application-inference-profile/a1b2c3d4e5f6", "/anthropic/v1/messages"),
+        (f"{ARN}:inference-profile/global.openai.gpt-5.6-sol", "/openai/v1/responses"),
     ],
 )
 def test_bedrocks_signature_covers_what_arrives(desk, provider, sign_in, model, path):

@@ -55,7 +55,8 @@ class Endpoint(Struct, frozen=True, kw_only=True):
 
     def format_for(self, model: str, avoid: frozenset[str] = frozenset()) -> Format:
         """A cloud serves Claude in Anthropic's protocol. `avoid` names those that were refused."""
-        if self.provider.serves_claude and ("claude" in model or model.startswith("arn:")):
+        # An application profile's ARN hides its model, and Bedrock's OpenAI routes refuse one.
+        if self.provider.serves_claude and re.search(r"claude|^arn:[^.]*$", model):
             return "anthropic"
         if self.name == "bedrock" and re.search(r"openai\.gpt-\d", model):
             return "responses"  # it caches GPT-5.6's prompts nowhere else
