@@ -28,6 +28,24 @@ def test_a_dismissal_lapses_with_its_code_and_can_be_given_again(hub):
     assert verdict(hub) == "ACCEPT" and "the gateway checks it" in hub.summary.body
 
 
+def test_removing_a_thumbs_down_undoes_its_dismissal(hub, tmp_path):
+    def on_one_machine():
+        return hub.post(env={"CODEJURY_HOME": str(tmp_path / "kept")}).json["verdict"]
+
+    hub.open({"query.py": QUERY})
+    hub.post()
+    votes = hub.thread("SQL injection").downvoters
+    votes.append("maintainer")
+    assert on_one_machine() == "ACCEPT"
+    votes[:] = ["guest"]
+    assert verdict(hub) == on_one_machine() == "REJECT"
+    assert not hub.thread("SQL injection").resolved
+    votes.append("maintainer")
+    assert verdict(hub) == "ACCEPT"
+    votes.clear()
+    assert verdict(hub) == "REJECT"
+
+
 def test_a_bot_with_write_access_dismisses_nothing(hub):
     pull = hub.open({"query.py": QUERY})
     id = hub.post().json["findings"][0]["id"]

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from fakes.provider import http_error
@@ -70,6 +72,8 @@ INVENTED = found(finding(quote="os.system(x)"))
     ("second", "verdict", "status"),
     [
         (found(), "REJECT", "blocking"),
+        (found(finding(severity="WARNING")), "REJECT", "blocking"),
+        (found(finding(title="A discount raises the total")), "REJECT", "blocking"),
         (INVENTED, "NEEDS_HUMAN", "dismissed"),
         (CLEAN, "NEEDS_HUMAN", "dismissed"),
         (http_error(500), "NEEDS_HUMAN", "dismissed"),
@@ -80,6 +84,30 @@ def test_a_serious_finding_gets_one_repair(provider, second, verdict, status):
     provider.script([INVENTED, second])
     report = review(provider)
     assert (report["verdict"], statuses(report), len(provider.requests)) == (verdict, [status], 2)
+
+
+def test_a_serious_finding_about_something_else_is_no_repair(provider):
+    other = finding(quote="if not prices:", title="Empty basket gives zero", body="Hides None.")
+    provider.script([INVENTED, found(other)])
+    assert statuses(review(provider)) == ["blocking", "dismissed"]
+
+
+def test_a_juror_cannot_withdraw_the_gravest_kind(provider):
+    gravest = found(finding(quote="os.system(x)", severity="HARSHLY_CRITICAL"))
+    provider.script([gravest, lambda request: CLEAN | {"cleared": ids(request)}])
+    assert review(provider)["verdict"] == "NEEDS_HUMAN"
+
+
+def test_what_a_juror_adds_while_withdrawing_counts(provider):
+    other = finding(quote="eval(y)", title="Empty basket gives zero", body="Hides None.")
+    provider.script([INVENTED, lambda request: found(other) | {"cleared": ids(request)}])
+    assert review(provider)["verdict"] == "NEEDS_HUMAN"
+
+
+def test_two_findings_that_run_together_do_not_read_as_the_second(provider):
+    both = json.dumps(found(finding(), finding(title="Vague name", severity="SUGGESTION")))
+    provider.script(both.replace("}, {", ", "))
+    assert review(provider)["verdict"] == "NEEDS_HUMAN"
 
 
 def test_another_slight_finding_is_no_repair_of_a_serious_one(provider):

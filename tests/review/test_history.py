@@ -65,6 +65,72 @@ def test_a_finding_follows_its_work_to_another_branch(provider, repo, move):
     assert outcome(review(provider)) == ("ACCEPT", [])
 
 
+def test_a_finding_outlasts_a_fetch_that_moves_the_base(provider, repo):
+    repo.commit({"cart.py": CART})
+    repo.git("switch", "-qc", "theirs")
+    repo.commit({"NEWS.md": "Theirs.\n"})
+    repo.git("switch", "-qc", "topic", "main")
+    repo.commit({"cart.py": BROKEN})
+    provider.script([found(), CLEAN])
+    review(provider)
+    repo.git("update-ref", "refs/remotes/origin/main", "theirs")
+    repo.commit({"cart.py": COMMENTED})
+    report = review(provider)
+    assert (report["change"], report["verdict"]) == ("changes since origin/main", "REJECT")
+
+
+def test_a_finding_in_staged_work_outlasts_its_commit(provider, repo):
+    repo.commit({"cart.py": CART})
+    repo.git("switch", "-qc", "topic")
+    repo.commit({"NEWS.md": "Ours.\n"})
+    provider.script([CLEAN, found(), CLEAN])
+    review(provider)
+    repo.write({"cart.py": BROKEN})
+    repo.git("add", "-A")
+    id = review(provider, "--staged")["findings"][0]["id"]
+    repo.commit({"cart.py": COMMENTED})
+    assert outcome(review(provider)) == ("REJECT", [])
+    repo.commit({"cart.py": MENDED})
+    assert outcome(review(provider)) == ("ACCEPT", [id])
+    assert outcome(review(provider)) == ("ACCEPT", [])
+
+
+def test_a_finding_follows_its_code_out_of_a_file_that_is_restored(provider, repo, first):
+    repo.write({"cart.py": CART, "till.py": BROKEN.partition("\n\n")[0] + "\n"})
+    report = review(provider)
+    assert [(f["id"], f["path"]) for f in report["findings"]] == [(first, "till.py")]
+    assert report["verdict"] == "REJECT"
+
+
+@pytest.mark.parametrize("decision", ["fixed", "dismiss"])
+def test_a_misquoted_finding_needs_a_person_until_quoted_code_closes_it(provider, repo, decision):
+    def after(note, ruling):
+        provider.script_prover(ruling)
+        repo.write({"NEWS.md": note})
+        return review(provider)["verdict"]
+
+    break_cart(repo)
+    provider.script([found(finding(quote="return add(amount, discount)")), CLEAN])
+    assert review(provider)["verdict"] == "NEEDS_HUMAN"
+    assert after("One.\n", prover.ruling("uphold")) == "NEEDS_HUMAN"
+    assert review(provider)["verdict"] == "NEEDS_HUMAN"
+    assert after("Two.\n", prover.ruling("fixed", quote="")) == "NEEDS_HUMAN"
+    repo.write({"cart.py": MENDED})
+    assert after("Three.\n", prover.ruling(decision, quote="max(amount - discount, 0)")) == "ACCEPT"
+    assert after("Four.\n", http_error(500)) == "ACCEPT"
+    repo.write({"cart.py": BROKEN})
+    assert after("Five.\n", http_error(500)) == "NEEDS_HUMAN"
+
+
+def test_reading_alone_never_closes_a_misquoted_finding_of_the_gravest_kind(provider, repo):
+    break_cart(repo)
+    provider.script([found(finding(quote="wipe(cart)", severity="HARSHLY_CRITICAL")), CLEAN])
+    provider.script_prover(prover.ruling("dismiss", quote="amount = sum(prices)"))
+    for note in ("One.\n", "Two.\n", "Three.\n"):
+        repo.write({"NEWS.md": note})
+        assert review(provider)["verdict"] == "NEEDS_HUMAN"
+
+
 def test_an_empty_list_beside_an_error_is_no_approval(provider, repo):
     break_cart(repo)
     provider.script({"findings": [], "error": "The diff could not be read."})

@@ -26,6 +26,7 @@ _BESIDE_NOTHING = (
     '`{0}`; or {{"error": "why"}} if you could not do the task'
 )
 _APPROVALS = ("approve", "approved", "lgtm", "ok", "pass", "passed", "complete", "success")
+_ONE_EACH = ("title", "severity", "decision", "stance")
 _DEEPEST = 4
 _OBJECT = r"""\{\s*["']"""
 
@@ -43,7 +44,15 @@ def _joined(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None, object_pairs_hook=_joined)
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Two items that run together, for want of braces, would read as the second alone."""
+    found = _joined(pairs)
+    if any(key in _ONE_EACH and value != found[key] for key, value in pairs):
+        raise ValueError("two items in one object")
+    return found
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_constant=lambda _: None, object_pairs_hook=_object)
 
 
 def objects(text: str, opening: str = _OBJECT) -> Iterator[tuple[Any, str]]:

@@ -24,6 +24,7 @@ from codejury.review.findings.merging import code_lines
 from codejury.workspace.git import ask_git
 
 _REASON_CHARS = 300
+_VOTE = "-1 "  # and the voter's name
 
 
 class _Objection(Struct, frozen=True):
@@ -37,7 +38,11 @@ async def dismissals(
 ) -> tuple[Dismissal, ...]:
     """Each objection counts once, for the code that was under review when it was first seen."""
     found = {dismissal.lesson.id: dismissal for dismissal in record.memory.dismissals}
-    known, objections = record.known(), await _objections(host, topic, record, emit)
+    known, objections = record.known(), await _objections(host, record)
+    for id, votes in (await _votes(host, topic, record, emit)).items():
+        objections[id] += votes
+        if id in found:
+            found[id] = _without_removed(found[id], {vote.id for vote in votes})
     for finding in record.memory.dismissed:
         lesson = replace(await _lesson(finding, record, change), reason=finding.why)
         found[finding.id] = Dismissal(lesson, tuple(o.id for o in objections[finding.id]))
@@ -52,10 +57,15 @@ async def dismissals(
     return tuple(found.values())
 
 
-async def _objections(
-    host: Host, topic: Topic, record: PostedState, emit: Emit
-) -> dict[str, list[_Objection]]:
-    """Any person's, by finding."""
+def _without_removed(dismissal: Dismissal, votes: set[str]) -> Dismissal:
+    left = tuple(id for id in dismissal.counted if id in votes or not id.startswith(_VOTE))
+    if left == dismissal.counted:
+        return dismissal
+    return replace(dismissal, counted=left, undone=not left)
+
+
+async def _objections(host: Host, record: PostedState) -> dict[str, list[_Objection]]:
+    """Any person's comments, by finding."""
     said = defaultdict(list)
     for comment in record.comments:
         command = None if comment.by_bot else parse_command(comment.body)
@@ -68,17 +78,24 @@ async def _objections(
             for withdrawn in (w for w in reply.withdrawn if w.finding in record.known()):
                 reason = f"the prover agreed: {withdrawn.reason}"
                 said[withdrawn.finding].append(_Objection(comment.id, withdrawn.by, reason))
-    voted = [
-        t for t in record.threads.values() if t.outcome != "fixed" and t.comment.downvotes != 0
-    ]
+    return said
+
+
+async def _votes(
+    host: Host, topic: Topic, record: PostedState, emit: Emit
+) -> dict[str, list[_Objection]]:
+    """Any person's thumbs-down, for each finding whose reactions are known."""
+    threads = [thread for thread in record.threads.values() if thread.outcome != "fixed"]
+    voted = [thread for thread in threads if thread.comment.downvotes != 0]
     try:
         voters = await asyncio.gather(*(host.downvoters(topic, t.comment) for t in voted))
     except ServiceError as error:
         emit(Notice(f"Reactions could not be read, so no new thumbs-down counts. {error}"))
-        return said
-    for thread, names in zip(voted, voters, strict=True):
-        said[thread.finding.id] += [_Objection(f"-1 {name}", name, "") for name in names]
-    return said
+        return {}
+    return {thread.finding.id: [] for thread in threads} | {
+        thread.finding.id: [_Objection(_VOTE + name, name, "") for name in names]
+        for thread, names in zip(voted, voters, strict=True)
+    }
 
 
 async def _lesson(finding: Finding, record: PostedState, change: Change) -> Lesson:

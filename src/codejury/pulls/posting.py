@@ -172,7 +172,8 @@ async def _settle_threads(
 ) -> None:
     """Close the threads of findings that are gone, and reopen those of any that came back."""
     still_open = {finding.id: finding for finding in report.findings if standing(finding)}
-    dismissed = {*(f.id for f in report.findings), *(d.lesson.id for d in memory.dismissals)}
+    dismissed = {finding.id for finding in report.findings}
+    dismissed |= {each.lesson.id for each in memory.dismissals if not each.undone}
     closing = [
         t for id, t in record.threads.items() if id not in still_open and t.outcome == "open"
     ]

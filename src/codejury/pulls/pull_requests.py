@@ -238,7 +238,11 @@ def _record_feedback(dismissed: Sequence[Dismissal], opened: ChangeUnderReview) 
     db, where = opened.context.db, repository.id if repository else None
     feedback = FeedbackStore(db, where)
     known = {m.lesson.id: m.lesson for m in feedback.marks() if m.wrong} if dismissed else {}
-    for lesson in (each.lesson for each in dismissed if each.lesson != known.get(each.lesson.id)):
+    for each in dismissed:
+        if each.undone and each.lesson == known.get(each.lesson.id):
+            feedback.unmark(each.lesson.id)
+    in_force = (each.lesson for each in dismissed if not each.undone)
+    for lesson in (lesson for lesson in in_force if lesson != known.get(lesson.id)):
         said = f"Dismissed on {opened.change.label}: {lesson.title}\n{lesson.reason}".strip()
         with db.transaction():
             feedback.mark(lesson, wrong=True)

@@ -26,6 +26,7 @@ Outcome = Literal["open", "fixed", "dismissed"]
 class Dismissal(Struct, frozen=True):
     lesson: Lesson
     counted: tuple[str, ...]  # the comments and reactions that it stands for
+    undone: bool = False  # they were taken back; kept so that every machine drops its feedback
 
 
 class SummaryState(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from itertools import islice, takewhile
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +13,7 @@ from codejury.domain.findings import Decision, Finding
 from codejury.domain.memory import Track
 from codejury.domain.report import Report
 from codejury.review.context.units import digest
+from codejury.review.findings.decisions import is_serious
 from codejury.review.prepared import PreparedReview
 from codejury.review.request import PreviousReview, ReviewRequest
 from codejury.store.runs import Runs
@@ -47,6 +48,10 @@ def with_history(request: ReviewRequest, runs: Runs, *, waited: bool = False) ->
 
 
 def _previous_review(change: Change, runs: Runs) -> PreviousReview:
+    return _with_other_views(_same_view(change, runs), change, runs)
+
+
+def _same_view(change: Change, runs: Runs) -> PreviousReview:
     """The last review of the same branch, compared with the same thing."""
     if not (report := _last_report(change, runs)):
         return PreviousReview()
@@ -58,6 +63,53 @@ def _previous_review(change: Change, runs: Runs) -> PreviousReview:
     return PreviousReview(findings=tuple(findings.values()), memory=before)
 
 
+def _with_other_views(previous: PreviousReview, change: Change, runs: Runs) -> PreviousReview:
+    """Add what has since been found in this work while it was staged, or against another base."""
+    if not (change.repository and change.branch):
+        return previous
+    past = runs.list(kind="review", repository=change.repository.id, branch=change.branch)
+    since = takewhile(lambda run: not _is_alike(run.title, change), (r for r in past if r.verdict))
+    reports = [report for r in islice(since, _RECENT) if (report := runs.result(r.id, Report))]
+    edited = _edited_lines(change) if reports else set()
+    found: dict[str, tuple[Finding, Track]] = {}
+    for report in (report for report in reversed(reports) if _holds_most(edited, report)):
+        for finding in report.memory.closed:
+            found.pop(finding.id, None)
+        for finding in (*report.unchecked, *report.findings):
+            found[finding.id] = finding, report.memory.tracks.get(finding.id, Track())
+    paths, known = {file.path for file in change.files}, {f.id: f for f in previous.findings}
+    new = {
+        id: (finding, track)
+        for id, (finding, track) in found.items()
+        if _is_open(finding) and not (id in known and _is_open(known[id]))
+        if finding.path in paths or not track.introduced
+    }
+    if not new:
+        return previous
+    memory = replace(
+        previous.memory,
+        closed=tuple(f for f in previous.memory.closed if f.id not in new),
+        tracks=previous.memory.tracks | {id: track for id, (_, track) in new.items()},
+        settled="",
+    )
+    known |= {id: finding for id, (finding, _) in new.items()}
+    return PreviousReview(findings=tuple(known.values()), memory=memory)
+
+
+def _is_open(finding: Finding) -> bool:
+    """Of a model's serious findings. Checks and tests would raise theirs again."""
+    return finding.source == "model" and (finding.status == "blocking" or finding.unresolved)
+
+
+def _is_alike(label: str, change: Change) -> bool:
+    """A fetch or a pull moves the default base between `main` and `origin/main`."""
+    return label.replace(" origin/", " ") == change.label.replace(" origin/", " ")
+
+
+def _holds_most(edited: set[str], report: Report) -> bool:
+    return 2 * len(edited.intersection(report.memory.sample)) > len(report.memory.sample)
+
+
 def _last_report(change: Change, runs: Runs) -> Report | None:
     """A branch with no review of its own may have been renamed, or be checked out detached."""
     if not (repository := change.repository):
@@ -65,7 +117,7 @@ def _last_report(change: Change, runs: Runs) -> Report | None:
 
     def reports(branch: str | None) -> Iterator[Report | None]:
         past = runs.list(kind="review", repository=repository.id, branch=branch)
-        return (runs.result(r.id, Report) for r in past if r.verdict and r.title == change.label)
+        return (runs.result(r.id, Report) for r in past if r.verdict and _is_alike(r.title, change))
 
     if change.branch and (own := next(reports(change.branch), None)):
         return own
@@ -73,7 +125,7 @@ def _last_report(change: Change, runs: Runs) -> Report | None:
         return None
     edited = _edited_lines(change)
     for report in filter(None, islice(reports(None), _RECENT)):
-        if 2 * len(edited.intersection(report.memory.sample)) > len(report.memory.sample):
+        if _holds_most(edited, report):
             return report
     return None
 
@@ -127,6 +179,8 @@ async def locate(prepared: PreparedReview) -> dict[str, Earlier]:
                 continue
             now = None if finding.path not in changed else now
         left = finding.path not in changed and not prepared.change.narrowed
+        if left and now is None and not finding.removed:
+            now = await _moved_elsewhere(prepared, finding, added)
         found[finding.id] = Earlier(
             finding=now or replace(finding, replacement=None),
             track=track,
@@ -149,6 +203,19 @@ async def _find(prepared: PreparedReview, finding: Finding) -> Finding | None:
         if now.grounded and now.removed == finding.removed:
             fix = finding.replacement if now.code == finding.code else None
             return replace(now, replacement=fix, suggestion=finding.suggestion)
+    return None
+
+
+async def _moved_elsewhere(
+    prepared: PreparedReview, finding: Finding, added: Mapping[str, set[int | None]]
+) -> Finding | None:
+    """Its file has left the change, but the change may now add its code to another."""
+    if not is_serious(finding, prepared.context.settings.review.fail_on):
+        return None
+    tried = [replace(finding, path=path, line=None) for path in added]
+    for now in await prepared.grounder.ground(tried):
+        if now.grounded and not now.removed and is_introduced(now, added):
+            return replace(now, replacement=None, suggestion=finding.suggestion)
     return None
 
 

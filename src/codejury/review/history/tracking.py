@@ -9,7 +9,7 @@ from codejury.domain.experiments import Execution
 from codejury.domain.findings import Decision, Finding, severity_rank
 from codejury.domain.memory import Memory, Reading, Track
 from codejury.review.context.units import digest
-from codejury.review.findings.decisions import escalate, is_serious, uphold
+from codejury.review.findings.decisions import escalate, is_serious, screen, uphold
 from codejury.review.findings.merging import inherit_ids
 from codejury.review.history import evidence
 from codejury.review.history.earlier import (
@@ -24,6 +24,10 @@ from codejury.review.proving.evidence import GateResult, ProvingResult
 from codejury.review.verdict import final_status
 
 _WATCHED = 100  # closed findings
+_NEVER_QUOTED = (
+    "Unknown. The juror's quote was never in the code, so its absence shows nothing. "
+    "Look for the fault that the finding describes."
+)
 
 
 class History:
@@ -85,9 +89,13 @@ class History:
                 kept = await self._without_a_model(old)
             if kept:
                 [today[id]] = self._with_marks([kept])
-        await self._ask_prover([q for q in questions if not today[q.finding.id].dismissed], today)
+        asked = [q for q in questions if not self._is_set_aside(today[q.finding.id])]
+        await self._ask_prover(asked, today)
+        for id in self._earlier.keys() & today.keys():
+            if not (today[id].grounded or today[id].proved or today[id].intended):
+                today[id] = screen(today[id], 0, self._fail_on)  # it may be open, but can't block
         for finding in today.values():
-            if finding.dismissed and finding.ruling and finding.id not in self._overruled:
+            if self._is_set_aside(finding) and finding.ruling and finding.id not in self._overruled:
                 rests_on = await evidence.closure_rests_on(self._prepared, finding)
                 self._rests_on[finding.id] = rests_on
         was_open = {id for id, e in self._earlier.items() if not e.closed}
@@ -124,6 +132,11 @@ class History:
         marked = self._prepared.lessons.apply(findings)
         self._overruled |= {f.id for f, given in zip(marked, findings, strict=True) if f != given}
         return marked
+
+    def _is_set_aside(self, finding: Finding) -> bool:
+        """A serious finding with a wrong quote is listed as dismissed, but is still open."""
+        misquoted = finding.latest_decision.action == "unverified"
+        return finding.dismissed and not (misquoted and is_serious(finding, self._fail_on))
 
     def _passes(self, old: Earlier) -> bool:
         if self._repeat:
@@ -209,16 +222,16 @@ class History:
         finding = old.finding
         if self._repeat or old.withdrawn or not self._in_view(old):
             return False
-        if evidence.has_experiment(finding) or not finding.grounded:
+        if evidence.has_experiment(finding):
             return False
         if old.closed:
             return not old.gone
-        if finding.dismissed or (old.gone and old.track.overruled):
+        if self._is_set_aside(finding) or (old.gone and old.track.overruled):
             return False
         if is_serious(finding, self._fail_on):
             return True
         now = self._prepared.lessons.lesson_of(finding).fingerprint
-        return not old.gone and now != old.track.fingerprint
+        return finding.grounded and not old.gone and now != old.track.fingerprint
 
     async def _closure_holds(self, old: Earlier) -> bool:
         rests_on = old.track.rests_on
@@ -242,7 +255,7 @@ class History:
         else:
             fixed = not old.closed and (old.withdrawn or (old.gone and minor))
             stays_closed = old.closed
-        if not old.closed and (finding.dismissed or (old.gone and old.track.overruled)):
+        if not old.closed and (self._is_set_aside(finding) or (old.gone and old.track.overruled)):
             return None
         if stays_closed or (old.closed and not run and not self._in_view(old)):
             self._closed[finding.id], self._rests_on[finding.id] = finding, old.track.rests_on
@@ -280,10 +293,13 @@ class History:
 
         stored = {f.id: f for f in (*self._previous.memory.closed, *self._previous.findings)}
         old_code = {e.finding.id: "\n".join(stored[e.finding.id].code) for e in asked}
+        old_code |= {e.finding.id: _NEVER_QUOTED for e in asked if not e.finding.grounded}
         result = await rule_on_earlier(self._prepared, [today[id] for id in old_code], old_code)
         self.rulings = replace(result, notes=self.rulings.notes + result.notes)
         for old, ruled in zip(asked, result.findings, strict=True):
             decision = ruled.ruling.decision if ruled.ruling else None
+            if decision == "fixed" and not (ruled.grounded or (ruled.ruling and ruled.ruling.path)):
+                continue  # with no old code to compare, only quoted code can show a fix
             if decision == "fixed":
                 del today[ruled.id]
                 await self._close(old, ruled)

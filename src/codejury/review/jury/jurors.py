@@ -8,13 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.domain.events import Call, Notice
-from codejury.domain.findings import Decision, Finding, at_least
+from codejury.domain.findings import Decision, Finding, at_least, severity_rank
 from codejury.domain.memory import Lookup, Reading
 from codejury.domain.seats import Seat
 from codejury.models.prompts import load
 from codejury.models.types import Answer, Forfeit, Prompt
 from codejury.review.context.listing import one_line
 from codejury.review.context.units import Unit
+from codejury.review.findings.merging import restates
 from codejury.review.jury.batches import Batch, make_batches
 from codejury.review.jury.instructions import shared_instructions, shared_tools
 from codejury.review.jury.readings import JurorProgress, file_under, lessons_in, recall, recording
@@ -185,18 +186,30 @@ async def _repaired(
     outcome = await _ask(
         prepared, replace(request, prompt=replace(request.prompt, brief=brief)), log
     )
-    if isinstance(outcome, Forfeit):
+    failed = isinstance(outcome, Forfeit)
+    if not (reply := outcome.partial if isinstance(outcome, Forfeit) else outcome.value):
         return findings, False
     known = {finding.id for finding in findings}
-    fixed = [
-        f
-        for f in await _grounded(prepared, seat, outcome.value)
-        if f.grounded and f.id not in known
-    ]
-    titles = {finding.title for finding in fixed}
-    all_fixed = sum(map(could_block, fixed)) >= len(misquoted)
-    kept = [f for f in findings if f not in misquoted or not (all_fixed or f.title in titles)]
-    withdrawn = {finding.id for finding in misquoted}.intersection(outcome.value.cleared or ())
-    why = "its juror withdrew it"
-    kept = [f.decided(Decision("dismiss", why)) if f.id in withdrawn else f for f in kept]
-    return kept + fixed, True
+    again = [f for f in await _grounded(prepared, seat, reply) if f.id not in known]
+
+    def corrects(new: Finding, old: Finding) -> bool:
+        return new.title == old.title or (could_block(new) and restates(new, old))
+
+    # A wrong quote once more adds nothing, unless it is of another fault.
+    again = [f for f in again if f.grounded or not any(corrects(f, old) for old in misquoted)]
+    kept, titles = [], {old.title for old in misquoted}
+    for old in findings:
+        if old not in misquoted:
+            kept.append(old)
+            continue
+        own = [f for f in again if f.title == old.title]
+        reworded = [f for f in again if f.title not in titles and corrects(f, old)]
+        if new := next(iter(own or reworded), None):
+            again.remove(new)
+            # It was asked for a quote. Only the prover may rate the fault lower.
+            kept.append(replace(new, severity=max(old.severity, new.severity, key=severity_rank)))
+        elif old.id in (reply.cleared or ()) and old.severity != "HARSHLY_CRITICAL":
+            kept.append(old.decided(Decision("dismiss", "its juror withdrew it")))
+        else:
+            kept.append(old)
+    return kept + again, not failed
