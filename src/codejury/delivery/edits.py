@@ -120,7 +120,7 @@ class _FileEditor:
             return text
         shown = self._masker.mask(file.encode(errors="replace").decode())
         if any(mask not in shown for mask in re.findall(f"{MASK_PREFIX}[0-9a-f]{{8}}", text)):
-            raise _Refused("it holds a masked secret that is not in this file. Leave that out.")
+            raise _Refused("it holds a masked secret that is not in this file. Make one up.")
         return self._masker.restore(text)
 
     def _write(self, path: str, text: str) -> None:
