@@ -70,6 +70,12 @@ def home(tmp_path, monkeypatch, search_path):
 
 
 @pytest.fixture
+def our_python(home, monkeypatch):
+    """For a sample project that needs what is installed beside the tests, such as mypy."""
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture
 def repo(tmp_path, monkeypatch, home):
     """A repository with one commit on main, as the current folder."""
     repo = Repo(tmp_path / "project")

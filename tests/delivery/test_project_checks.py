@@ -1,8 +1,6 @@
 """Dev's commands, and the formatters, linters and hooks that a project configures."""
 
 import json
-import os
-import sys
 from pathlib import Path
 
 import pytest
@@ -15,9 +13,7 @@ RUFF = "[tool.ruff.lint]\nselect = ['F']\n[tool.ruff.format]\n"
 
 
 @pytest.fixture
-def tools(monkeypatch):
-    """Those installed beside the tests' own Python."""
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+def tools(our_python):
     require("bwrap")
 
 

@@ -50,7 +50,7 @@ class Orders(TestCase):
 """
 
 
-def test_django_runs_with_its_settings_and_a_test_database(judge):
+def test_django_runs_with_its_settings_and_a_test_database(judge, our_python):
     project = {"manage.py": MANAGE, "settings.py": SETTINGS, "shop/__init__.py": ""}
     project |= {"shop/models.py": MODEL, "shop/tests.py": ORDERS}
     project = {f"web/{path}": text for path, text in project.items()}
@@ -165,7 +165,7 @@ def test_gradle_runs_the_covering_classes_of_a_subproject(judge):
     repo_change = {"calc/src/test/java/shop/CalcTest.java": JAVA_TEST + "// edited\n"}
     result = judge(project, repo_change, wait=0)
     assert [(s.name, s.signal, s.detail) for s in result.suites] == [
-        ("Gradle", "green", "1 passed")
+        ("Gradle", "green", "1 passed; 1 more test file did not finish within tests.wait")
     ]
 
 

@@ -16,7 +16,7 @@ async def linted(change, bench):
     return [(d.linter, d.path, d.line, d.code) for _, found in filter(None, results) for d in found]
 
 
-def test_only_the_python_diagnostics_that_a_change_adds_are_kept(judge):
+def test_only_the_python_diagnostics_that_a_change_adds_are_kept(judge, our_python):
     settings = '[tool.ruff.lint]\nselect = ["F401"]\n[tool.mypy]\nno_site_packages = true\n'
     old = "import os\nx: int = 'a'\n"
     change = {"app.py": "import sys\ny: int = 'b'\n" + old}
