@@ -151,6 +151,61 @@ def test_an_objection_that_the_prover_cannot_settle_withdraws_nothing(hub):
     assert hub.post().code == 1
 
 
+def test_a_withdrawn_finding_is_never_fixed_and_only_a_juror_brings_it_back(hub):
+    query = "def rows(db):\n    name = 0\n    return db.run(name)  # BUG: SQL injection\n"
+    hub.open({"query.py": query})
+    hub.post()
+    hub.provider.script(reviewing(marked_lines, says("objection")))
+    hub.provider.script_prover(ruling("dismiss", reason="It is a constant.", quote="name = 0"))
+    assert "I withdraw" in say(hub, "It is a constant.", hub.thread("SQL injection"))
+    hub.provider.script(NOTHING)
+    for number, decision in enumerate(("fixed", "uphold"), 1):
+        hub.provider.script_prover(ruling(decision, quote=f"name = {number}"))
+        hub.push({"query.py": query.replace("0", str(number))})
+        report = hub.post().json
+        assert (report["verdict"], report["fixed"], report["findings"]) == ("ACCEPT", [], [])
+    assert "Dismissed" in hub.thread("SQL injection").body
+
+    hub.provider.script(marked_lines)
+    hub.push({"query.py": query.replace("0", "input()")})
+    assert hub.post().code == 1
+    hub.provider.script(NOTHING)
+    hub.push({"query.py": query.replace("0", "input().strip()")})
+    assert hub.post().code == 1
+
+
+def test_a_revision_claims_no_acceptance_while_a_posted_finding_blocks(hub, crew, monkeypatch):
+    pull = own_pull(hub, crew, monkeypatch)
+    crew.script(jury=objection())
+    assert "REJECT" in say(hub, "/codejury review")
+    crew.script(jury=NOTHING, dev=edits({"path": "calc.py", "append": "\n\nZERO = 0\n"}))
+    reply = say(hub, "/codejury fix add a constant")
+    assert "I pushed" in reply and "Still open" in reply and "accepted" not in reply
+    [pull] = hub.forge.pulls
+    assert "ACCEPT" not in pull.body and "Nothing blocks" not in pull.body
+
+
+def test_a_failed_revision_shows_its_test_and_the_next_starts_from_what_is_pushed(
+    hub, tested, monkeypatch
+):
+    def ask(words):
+        note = hub.forge.write(pull, "maintainer", f"/codejury fix {words}")
+        event = parse_event(hub.forge.kind, *hub.forge.comment_event(note))
+        asyncio.run(handle_event(event, cwd=Path.home()))  # on the machine that built it
+        return hub.forge.said[-1].body
+
+    pull = own_pull(hub, tested, monkeypatch)
+    tested.script(dev=[edits({"path": "calc.py", "old": "a * 2", "new": "a * 3"}), *[edits()] * 2])
+    reply = ask("triple it")
+    assert all(text in reply for text in ("I stopped", "test_double", "a * 3", "no further change"))
+    assert "codejury revise" not in reply
+
+    tested.script(dev=edits(CAST))
+    assert "I pushed" in ask("forget that, and cast them")
+    assert "a * 2" in hub.forge.git("show", f"{pull.branch}:calc.py")
+    assert "triple it" not in hub.forge.pulls[0].body
+
+
 def test_fix_takes_words_on_our_own_pull_request_and_ci_fixes_are_bounded(hub, crew, monkeypatch):
     pull = own_pull(hub, crew, monkeypatch)
     crew.script(dev=edits(CAST))

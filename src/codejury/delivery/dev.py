@@ -211,7 +211,9 @@ async def _committed(
     """What Dev `said` describes the change only if that one answer made the `whole` of it."""
     said = clipped(context.mask(said).strip(), SUMMARY_BYTES)
     if delivery.draft is None:
-        return _failed(delivery, context, "It changed nothing." + (said and f" It said: {said}"))
+        edited = delivery.job_start not in (None, delivery.tip)
+        what = "It made no further change." if edited else "It changed nothing."
+        return _failed(delivery, context, what + (said and f" It said: {said}"))
     parents = await _parents(delivery, context, delivery.draft)
     tree = await context.clone.tree(delivery.draft)
     delivery = replace(delivery, summary=said if whole else "", template="")

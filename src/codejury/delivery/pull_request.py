@@ -18,6 +18,10 @@ from codejury.review.context.listing import clipped
 _REQUEST_BYTES = 20_000
 _LATER = "Asked for later"
 _STRUCTURE = r"(#{1,6} | *[-*] \[[ xX]\] )(.*)"  # a template's headings and checkboxes
+_POSTED_WINS = (
+    "That was before the push. Once a review is posted here, its summary has the verdict, "
+    "and lists the findings that are open."
+)
 
 
 class Proposal(Struct, frozen=True):
@@ -37,7 +41,6 @@ def proposal(delivery: Delivery, judgement: Judgement, usage: Usage) -> Proposal
     # The steward's requests hold a model's words, and an issue may be a stranger's.
     said = "" if delivery.stewarded else "\n".join([request, *answers, *delivery.instructions])
     quoted = markdown_text if delivery.stewarded else _own
-    verdict = "ACCEPT. " if judgement.outcome == "accepted" else ""
     closes = "Part of" if delivery.declined else "Closes"
     parts = {
         "": [_account(delivery), delivery.closes and f"{closes} {delivery.closes}"],
@@ -49,7 +52,7 @@ def proposal(delivery: Delivery, judgement: Judgement, usage: Usage) -> Proposal
         _LATER: [quoted(text) for text in delivery.instructions],
         "Checked": [_list(checked), markdown_line(delivery.new_test)],
         "Not checked": [_list(unchecked)],
-        "Verdict": [verdict + markdown_line(judgement.reason)],
+        "Verdict": [_verdict(delivery, judgement), _POSTED_WINS],
         "Left open": ["\n".join(map(_finding, judgement.findings))],
         "Cost": [f"{usage.calls} model calls: {dollars(usage.cost_usd)}."],
     }
@@ -67,6 +70,15 @@ def brief_in(body: str) -> tuple[str, str]:
     closes = re.search(r"\nCloses (\S*#\d+)\s*$", above)
     brief = re.split(r"\n## (?:Checked|Not checked|Verdict)\n", rest)[0] if above else ""
     return brief.strip(), closes[1] if closes else ""
+
+
+def _verdict(delivery: Delivery, judgement: Judgement) -> str:
+    """The review of a revision does not weigh the findings that are posted on its pull request."""
+    if judgement.outcome != "accepted":
+        return markdown_line(judgement.reason)
+    if delivery.pr_url and delivery.instructions:
+        return "QA and the jury raised no new objection to the last revision."
+    return f"ACCEPT. {markdown_line(judgement.reason)}"
 
 
 def _heading(title: str, delivery: Delivery) -> str:

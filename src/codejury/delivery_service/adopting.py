@@ -1,5 +1,7 @@
 """Taking up our own pull request on a machine that did not build it, such as a CI runner."""
 
+from msgspec.structs import replace
+
 from codejury.app.context import AppContext
 from codejury.connectors.hosts.base import PullRequest
 from codejury.delivery.base_branch import newest_base
@@ -48,3 +50,29 @@ async def adopt(context: AppContext, id: str, pull: PullRequest, clone_url: str)
     delivery = with_tickets(context, delivery, [Ticket(key="", title=pull.title)])
     deliveries.add(delivery)
     return delivery
+
+
+async def drop_failed_revision(context: AppContext, delivery: Delivery) -> None:
+    """Go back to what is pushed, which is all that the pull request's readers have before them."""
+    pushed, stopped = delivery.pushed, delivery.status in ("gave_up", "cancelled", "waiting")
+    if not (pushed and stopped and (delivery.latest != pushed or delivery.feedback)):
+        return
+    clone = clone_of(context, delivery.source)
+    for commit in (pushed, delivery.base):
+        await clone.obtain(commit)
+    if clone.workspace(delivery).is_dir() and not await clone.was_edited(delivery):
+        await clone.check_out(delivery, pushed)  # or the dropped edits would pass for a person's
+    restored = replace(
+        delivery,
+        base=await ask_git(clone.store, "merge-base", delivery.base, pushed) or delivery.base,
+        head=pushed,
+        draft=None,
+        instructions=delivery.instructions[:-1],
+        plan=None if delivery.brief else delivery.plan,  # an adopted one's is for that revision
+        feedback="",
+        setback="",
+        judgement=None,
+        tests=(),
+        checks=(),
+    )
+    Deliveries(context.db).change(delivery.id, lambda now: restored if now == delivery else now)

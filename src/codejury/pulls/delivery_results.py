@@ -1,11 +1,23 @@
 """Running a delivery that a comment began, and saying no more than came of it."""
 
+import re
+
 from codejury.delivery_service.actions import masked
 from codejury.delivery_service.source import clone_of
 from codejury.domain.deliveries import Delivery
 from codejury.pulls.comment_command import Runner
 from codejury.pulls.pull_requests import HostConnection
+from codejury.pulls.state import read_posted_state
 from codejury.report.escaping import markdown_block, markdown_line, markdown_text
+from codejury.review.context.listing import clipped
+
+_FAILURE_BYTES = 3000
+_IDS_NAMED = 10
+# Sentences of a delivery's message that are meant for a terminal.
+_ADVICE = (
+    r"(?<=\.) (?:No pull request is opened\. )?(?:The branch is kept: |Its unfinished edits are "
+    r"kept\. )?`codejury (?:revise|build) [^`]*`[^.\n]*\.$"
+)
 
 
 async def run_delivery(
@@ -25,10 +37,15 @@ async def result_text(
     blocks = [_news(delivery, since)]
     if delivery.status in ("shipped", "dry_run") and (judgement := delivery.judgement):
         reviewed = judgement.outcome == "accepted"
-        blocks.append(
-            "QA and the jury accepted it." if reviewed else markdown_line(judgement.reason)
-        )
+        still_open = await _still_open(connection) if since else ""
+        passed = "raised no new objection" if still_open else "accepted it"
+        blocks.append(f"QA and the jury {passed}." if reviewed else markdown_line(judgement.reason))
+        blocks.append(still_open)
         blocks.append("\n".join(f"- {markdown_line(line)}" for line in delivery.fix_results))
+    elif any(report.signal == "red" for report in (*delivery.tests, *delivery.checks)):
+        failures = masked(connection.context, delivery.setback or delivery.feedback)
+        if failures := clipped(failures, _FAILURE_BYTES):
+            blocks += ["Dev was last told:", markdown_block(failures, "text")]
     if delivery.latest and delivery.latest != delivery.pushed:
         clone = clone_of(connection.context, delivery.source)
         for commit in (start := since or delivery.base, delivery.latest):
@@ -40,12 +57,23 @@ async def result_text(
     return "\n\n".join(filter(None, blocks))
 
 
+async def _still_open(connection: HostConnection) -> str:
+    """A revision's own review does not weigh the findings that are posted on the pull request."""
+    posted = (await read_posted_state(connection.host, connection.topic)).earlier()
+    ids = [f"`{f.id}`" for f in posted if f.status == "blocking" or f.unresolved]
+    named = ", ".join(ids[:_IDS_NAMED]) + (" and more" if len(ids) > _IDS_NAMED else "")
+    return named and f"Still open, until a review of this pull request says otherwise: {named}."
+
+
 def _news(delivery: Delivery, since: str | None) -> str:
     if delivery.status == "dry_run":
         return "I made the change. Nothing was pushed, as `DEMO_MODE` is on."
+    if delivery.status != "shipped" and since:
+        why = markdown_text(re.sub(_ADVICE, "", delivery.message))
+        again = "To try again, say here what to do. I will start from what is pushed."
+        return f"I stopped without pushing anything. {why}\n\n{again}"
     if delivery.status != "shipped":
-        lacking = "pushing anything" if since else "a pull request"
-        return f"I stopped without {lacking}. {markdown_text(delivery.message)}"
+        return f"I stopped without a pull request. {markdown_text(delivery.message)}"
     if since:
         return f"I pushed {delivery.tip} to this branch."
     return f"I opened {delivery.pr_url}" if delivery.pr_url else markdown_line(delivery.message)

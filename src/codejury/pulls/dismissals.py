@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
 
 from msgspec import Struct
@@ -25,6 +26,7 @@ from codejury.workspace.git import ask_git
 
 _REASON_CHARS = 300
 _VOTE = "-1 "  # and the voter's name
+_AGREED = "the prover agreed:"
 
 
 class _Objection(Struct, frozen=True):
@@ -57,6 +59,11 @@ async def dismissals(
     return tuple(found.values())
 
 
+def retracted(dismissed: Iterable[Dismissal]) -> frozenset[str]:
+    """The findings that the prover itself withdrew, as against those that a person overruled."""
+    return frozenset(each.lesson.id for each in dismissed if each.lesson.reason.startswith(_AGREED))
+
+
 def _without_removed(dismissal: Dismissal, votes: set[str]) -> Dismissal:
     left = tuple(id for id in dismissal.counted if id in votes or not id.startswith(_VOTE))
     if left == dismissal.counted:
@@ -76,7 +83,7 @@ async def _objections(host: Host, record: PostedState) -> dict[str, list[_Object
     if any(comment.body.startswith(f"{MARKER_START}reply ") for comment in record.comments):
         for comment, reply in replies_in(record.comments, await host.me()):
             for withdrawn in (w for w in reply.withdrawn if w.finding in record.known()):
-                reason = f"the prover agreed: {withdrawn.reason}"
+                reason = f"{_AGREED} {withdrawn.reason}"
                 said[withdrawn.finding].append(_Objection(comment.id, withdrawn.by, reason))
     return said
 

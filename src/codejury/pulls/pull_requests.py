@@ -22,7 +22,7 @@ from codejury.domain.errors import UserError
 from codejury.domain.events import Emit, Notice, ignore
 from codejury.domain.findings import Opinion
 from codejury.domain.report import Forecast, Report
-from codejury.pulls.dismissals import dismissals
+from codejury.pulls.dismissals import dismissals, retracted
 from codejury.pulls.fetching import origin_of, pull_change
 from codejury.pulls.posting import Overtaken, post_skipped, publish
 from codejury.pulls.state import Dismissal, PostedState, read_posted_state
@@ -178,7 +178,7 @@ async def review_pull(
     )
     dismissed = await dismissals(host, pull.topic, record, opened.change, emit)
     _record_feedback(dismissed, opened)
-    previous = record.previous_review()
+    previous = replace(record.previous_review(), retracted=retracted(dismissed))
     source = opened.change.source and replace(opened.change.source, post=post)
     change = replace(opened.change, background="\n\n".join(issues), source=source)
     request = ReviewRequest(change, opinions, previous)

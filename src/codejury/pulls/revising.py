@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from codejury.connectors.hosts.base import PullRequest
 from codejury.delivery.briefing import findings_text
 from codejury.delivery_service import actions as deliveries
-from codejury.delivery_service.adopting import adopt
+from codejury.delivery_service.adopting import adopt, drop_failed_revision
 from codejury.domain.deliveries import BRANCH_PREFIX, Delivery
 from codejury.domain.findings import Finding
 from codejury.pulls.comment_command import CommentCommand, Runner
@@ -119,6 +119,7 @@ async def _revise(
     limit = context.settings.delivery.max_request_chars
     text = deliveries.checked_text(context, clipped("\n\n".join(asked), limit), "The request")
     if delivery.instructions[-1:] != (text,):
+        await drop_failed_revision(context, delivery)
         detail = clipped("\n\n".join(filter(None, details)), _DETAIL_BYTES)
         delivery = deliveries.revise(context, id, text, detail=detail, fixes=fixes)
     return (

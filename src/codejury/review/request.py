@@ -17,6 +17,7 @@ class PreviousReview(Struct, frozen=True, kw_only=True):
     memory: Memory = Memory()
     carry_over: bool = False  # a finding that nobody could check this time still counts
     answered: bool = False  # the author has responded to the findings, so they are checked again
+    retracted: frozenset[str] = frozenset()  # ids that the prover withdrew after an objection
 
 
 class ReviewRequest(Struct, frozen=True):

@@ -77,6 +77,11 @@ class History:
         today = {finding.id: finding for finding in findings}
         questions: list[Earlier] = []
         for id, old in self._earlier.items():
+            if id in self._previous.retracted and old.track.overruled:
+                # There is nothing to fix, and only a juror can bring it back.
+                if not (id in today or old.gone):
+                    today |= {f.id: f for f in self._with_marks([old.finding]) if f.dismissed}
+                continue
             if id in today and self._supersedes(today[id], old):
                 continue
             old = self._with_intent_checked(old)
