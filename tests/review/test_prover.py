@@ -7,55 +7,13 @@ import sys
 import pytest
 
 from codejury.domain.experiments import Execution
-from codejury.domain.masking import Masker
-from codejury.review.proving.own_words import ProverMasker
 from codejury.review.proving.verification import telling_line
 
+from fakes.experiments import BROKEN, CALC, CLAIM, DOUBLES, FIX, HALVES, script
 from fakes.prover import asked_about, ruling
-from fakes.provider import http_error, slow, tool_call
+from fakes.provider import http_error, tool_call
 from juries import configure, seat
 from support import codejury, require
-
-CALC = "def half(n):\n    return n / 2\n\n\ndef double(n):\n    return 2 * n\n"
-BROKEN = CALC.replace("2 * n", "3 * n")
-CLAIM = {
-    "path": "calc.py",
-    "line": 6,
-    "quote": "return 3 * n",
-    "severity": "CRITICAL",
-    "title": "It triples",
-}
-FIX = [{"path": "calc.py", "old": "3 * n", "new": "n + n"}]
-
-
-def script(code, path="check.py"):
-    return {"files": {path: code}, "command": ["python", "-S", path]}
-
-
-DOUBLES = script("import calc\ngot = calc.double(2)\nassert got == 4, f'got {got}, wanted 4'\n")
-HALVES = script("import calc\nassert calc.half(2) == 1\n")
-
-
-@pytest.fixture
-def project(repo):
-    require("bwrap")
-    repo.commit({"calc.py": CALC})
-    repo.write({"calc.py": BROKEN})
-    return repo
-
-
-@pytest.fixture
-def tried(project, provider):
-    """Review with a juror who makes the claim, and a prover who gives these answers in turn."""
-
-    def run(*answers, flags=(), claims=({},), env=None):
-        provider.script({"findings": [CLAIM | claim for claim in claims]})
-        provider.script_prover(list(answers))
-        flags = ("--mode", "single", "--format", "json", *flags)
-        report = codejury("review", *flags, env=provider.env() | (env or {})).json
-        return report, report["findings"][0]
-
-    return run
 
 
 def test_it_reads_runs_sees_both_outputs_and_tries_again(tried, provider):
@@ -183,87 +141,6 @@ def test_these_prove_nothing_and_the_report_says_why(tried, project, experiment,
     _, finding = tried(ruling("uphold", experiment=experiment))
     assert finding["proof"]["result"] == "inconclusive"
     assert why in finding["proof"]["summary"]
-
-
-def test_an_experiment_cannot_show_the_prover_an_ignored_file(tried, project, provider):
-    project.commit(
-        {"calc.py": CALC, ".reviewignore": "private/\n", "private/a": "Our plan: buy.\n"}
-    )
-    project.write({"calc.py": BROKEN})
-    tried(tool_call("experiment", command="grep -rn plan private; cat private/a"), ruling("uphold"))
-    told = provider.prover_requests[1].text
-    assert (told.count("[a line of an ignored file]"), "buy" in told) == (2, False)
-
-
-def test_nor_a_credential_that_it_prints_without_its_name(tried, project, provider):
-    project.commit({"calc.py": CALC, "conf.py": 'password = "kq7Zt4w!Rb"\ntoken = "identifier"\n'})
-    project.write({"calc.py": BROKEN})
-    shows = script("import conf\nprint('got', conf.password, 'as', conf.token)")
-    tried(tool_call("experiment", **shows), ruling("uphold"))
-    told = provider.prover_requests[1].text
-    assert "got MASKED_SECRET_" in told and "as identifier" in told and "kq7Zt4w" not in told
-
-
-def test_nor_a_secret_file_that_the_change_renames(tried, project, provider):
-    project.commit({"calc.py": CALC, "prod.env": "DB=open sesame\n"})
-    project.git("mv", "prod.env", "prod.cfg")
-    project.write({"calc.py": BROKEN})
-    tried(
-        tool_call("kb", verb="read", query="prod.cfg"),
-        tool_call("experiment", **script("print(open('prod.cfg').read())")),
-        ruling("uphold"),
-    )
-    told = provider.prover_requests[2].text
-    assert "[a line of an ignored file]" in told and "sesame" not in told
-
-
-DSN = "postgres://app:Xk29fj3Lq0z@db.internal/shop"
-WITH_DUMMY = script(
-    f"import calc\nurl = '{DSN}'\nassert len(url) == {len(DSN)}\n"
-    "assert calc.double(2) == 4, f'got 6 from {url}'\n"
-)
-
-
-@pytest.mark.parametrize(
-    "answers",
-    [
-        [ruling("uphold", experiment=WITH_DUMMY)],
-        [tool_call("experiment", **WITH_DUMMY), ruling("uphold", experiment=1)],
-    ],
-)
-def test_a_made_up_password_is_run_shown_and_stored_as_written(tried, provider, answers):
-    _, finding = tried(*answers)
-    assert finding["proof"]["experiment"] == WITH_DUMMY
-    assert (finding["proof"]["result"], DSN in finding["proof"]["summary"]) == ("proved", True)
-    assert "MASKED" not in provider.prover_requests[-1].text
-    assert codejury("reproduce", finding["id"]).code == 1
-
-
-def test_a_real_one_is_masked_even_where_the_prover_writes_it(tried, project, provider):
-    project.commit({"calc.py": CALC, "conf.py": f"URL = '{DSN}'\nPASSWORD = 'hunter2'\n"})
-    project.write({"calc.py": BROKEN})
-    report, _ = tried(
-        tool_call("experiment", command="echo hunter2 | wc -c"),
-        tool_call("kb", verb="read", query="conf.py"),
-        ruling("uphold", experiment=WITH_DUMMY),
-    )
-    read = provider.prover_requests[2].body["messages"][-1]["content"]
-    assert read.count("MASKED_SECRET_") == 2
-    assert "Xk29fj3Lq0z" not in json.dumps(report)
-
-
-@pytest.mark.parametrize("agent", [False, True])
-def test_the_users_key_is_never_stored_nor_a_token_that_an_agent_came_by(agent):
-    key, token = "our-own-provider-key", "ghp_" + "Zq81Lm40XvB7Rt52Kd93Wc66Hn17Ys08Pf3e"
-    masker = ProverMasker(Masker([key]), set(), agent=agent)
-    reply = masker.mask_within({"rulings": [{"experiment": {"command": [key, token]}}]})
-    assert (key in str(reply), token in str(reply)) == (False, not agent)
-
-
-@pytest.mark.parametrize("agent", [False, True])
-def test_an_agent_that_reads_the_files_did_not_make_up_a_password_in_them(agent):
-    masker = ProverMasker(Masker(), {"Winter2031"}, agent=agent)
-    assert ("Winter2031" in masker.mask_experiment("login bob Winter2031")) != agent
 
 
 def test_a_retry_sends_only_what_differs(tried, provider):
@@ -491,38 +368,6 @@ def test_the_waiver_never_covers_an_experiment(tried, project, provider, home):
     assert (finding["proof"], finding["ruling"]["decision"]) == (None, "uphold")
     assert "Nothing can run" in provider.prover_requests[1].body["messages"][-1]["content"]
     assert "no sandbox" in " ".join(report["notes"])
-
-
-def test_the_gravest_go_first_and_the_rest_are_marked(tried, provider, home):
-    configure(home, prover={"maxFindings": 1})
-    grave = {"title": "It halves", "quote": "return n / 2", "severity": "HARSHLY_CRITICAL"}
-    report, first = tried(ruling("uphold"), claims=[{}, grave])
-    assert asked_about(provider.prover_requests[0]) == [first["id"]]
-    assert "not checked: the budget in prover.maxFindings" in report["findings"][1]["why"]
-    assert "did not reach 1 finding" in " ".join(report["notes"])
-
-
-def test_turns_are_stated_and_kept_to(tried, provider, home):
-    configure(home, prover={"turns": 2})
-    tried(tool_call("kb", verb="list", query="."), ruling("uphold", experiment=HALVES))
-    first, last = provider.prover_requests
-    assert "You have 2 turns" in first.text
-    assert last.body["tool_choice"] == "none"
-
-
-def test_time_counts_only_while_experiments_run(tried, provider, home):
-    configure(home, prover={"seconds": 0.001})
-    call = tool_call("experiment", **DOUBLES)
-    tried(slow(call, 0.05), call, ruling("uphold"))
-    first, second = (r.body["messages"][-1]["content"] for r in provider.prover_requests[1:])
-    assert ("got 6" in first, "prover.seconds is used up" in second) == (True, True)
-
-
-def test_the_prover_stops_at_its_share_of_the_cost(tried, provider, home):
-    configure(home, prover={"maxCost": 0})
-    report, finding = tried(ruling("dismiss", quote="return 3 * n"))
-    assert (report["verdict"], provider.prover_requests) == ("REJECT", [])
-    assert "prover.maxCost" in finding["why"]
 
 
 def test_a_free_tier_still_gives_a_ruling(project, provider, home):
