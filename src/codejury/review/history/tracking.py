@@ -152,9 +152,8 @@ class History:
     def _still_proved(self, old: Earlier) -> bool:
         """Whether a change was intended depends on its description, so that is asked again."""
         finding = old.finding
-        intended = finding.ruling is not None and finding.ruling.decision == "intended"
         unknown = old.closed and not self._runs.get(finding.id)
-        return evidence.has_experiment(finding) and not (intended or unknown)
+        return evidence.has_experiment(finding) and not (finding.intended or unknown)
 
     def _is_final(self, old: Earlier) -> bool:
         watched = any(f.id == old.finding.id for f in self._previous.memory.closed)
@@ -194,7 +193,7 @@ class History:
             return True
         outvoted = finding.dismissed and finding.ruling and finding.ruling.decision == "uphold"
         if finding.ruling and finding.ruling.decision != "escalate" and not outvoted:
-            return not old.finding.proved or finding.ruling.decision == "intended" or finding.proved
+            return not old.finding.proved or finding.intended or finding.proved
         return self._weight(finding) >= self._weight(old.finding)
 
     def _with_intent_checked(self, old: Earlier) -> Earlier:
