@@ -15,10 +15,10 @@ from harness import commit_archive, git
 from quiet_checks import releases
 
 from codejury.domain.change import Repository
-from codejury.knowledge.base import open_knowledge
+from codejury.knowledge.code_graph.graph import Graph
+from codejury.knowledge.indexing.parsed import open_parsed
 from codejury.review.checks.alterations import find_alterations
 from codejury.review.checks.callers import broken_callers
-from codejury.settings.schema import Settings
 from codejury.workspace.changes import between
 
 
@@ -33,10 +33,10 @@ async def measure(name: str, archives: dict[str, Path], scratch: Path) -> str:
         commit_archive(repository.root, archive)
         async with (
             between(repository, "HEAD~", "HEAD") as change,
-            open_knowledge(Settings(), scratch, repository, change.head, lazy=True) as knowledge,
+            open_parsed(scratch, repository, change.head) as library,
         ):
-            altered = await find_alterations(change, knowledge.library)
-            findings = await broken_callers(change, knowledge.graph)
+            altered = await find_alterations(change, library)
+            findings = await broken_callers(change, Graph(library), library)
         removed += len(altered.removed)
         reshaped += len(altered.reshaped)
         alarms += len(findings)

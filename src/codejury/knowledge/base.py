@@ -3,8 +3,7 @@
 import asyncio
 import contextlib
 import functools
-import hashlib
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +12,7 @@ from codejury.domain.errors import UserError
 from codejury.domain.events import Emit, Notice, ignore
 from codejury.knowledge.code_graph.graph import Graph
 from codejury.knowledge.indexing import local_models
-from codejury.knowledge.indexing.index import FORMAT, Index
+from codejury.knowledge.indexing.index import Index, index_file, short_name
 from codejury.knowledge.indexing.library import IndexedFiles
 from codejury.knowledge.indexing.sources import Checkout, FileSource, TreeSource
 from codejury.knowledge.indexing.vectors import Vectors
@@ -63,7 +62,7 @@ class Knowledge(Lookups):
         super().__init__(Graph(library), snippets, linked=own.graph_enabled, most_files=most_files)
         self.vectors: Vectors | None = None
         if own.graph_enabled and own.local_embeddings and own.index_mode == "full":
-            folder = home / Path(own.vectors_path).expanduser() / _name_of(repository)
+            folder = home / Path(own.vectors_path).expanduser() / short_name(repository)
             model = own.embedding_model or local_models.DEFAULT_EMBEDDER
             self.vectors = Vectors(folder, model, home / "models")
 
@@ -163,21 +162,16 @@ async def open_knowledge(
     models: "Models | None" = None,
     emit: Emit = ignore,
     lazy: bool = False,
-    hidden: Callable[[str], bool] | None = None,
 ) -> AsyncIterator[Knowledge]:
     """About a tree, or else the checkout on disk. `db` is needed for `notebook`.
 
     What changed is indexed first. With `lazy`, each question indexes only the files it needs.
-    Files that are `hidden` are as if absent.
     """
     own = settings.knowledge
     ripgrep = own.ripgrep_path if own.ripgrep_enabled else None
     source: FileSource = TreeSource(tree) if tree else Checkout(repository.root, ripgrep)
     blobs = await source.blobs()
-    if hidden:
-        blobs = {path: blob for path, blob in blobs.items() if not hidden(path)}
-    file = home / "indexes" / f"{_name_of(repository)}-{FORMAT}.sqlite"
-    with contextlib.closing(Index(file)) as index:
+    with contextlib.closing(Index(index_file(home, repository))) as index:
         library = IndexedFiles(index, source, blobs, emit, lazy=lazy)
         if not lazy and (own.auto_refresh or not library.ids):
             await library.ensure()
@@ -191,10 +185,6 @@ async def open_knowledge(
 def has_own_model(settings: Settings) -> bool:
     """Summaries cost nothing unless the user gave the Knowledge stage a model."""
     return bool(settings.llm.stages.knowledge_provider or settings.llm.stages.knowledge_model)
-
-
-def _name_of(repository: Repository) -> str:
-    return hashlib.sha256(repository.id.encode(errors="replace")).hexdigest()[:16]
 
 
 def _lines(candidate: Candidate, files: dict[str, list[str]]) -> list[str]:

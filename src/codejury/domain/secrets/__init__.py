@@ -1,6 +1,7 @@
 """Recognising credentials in text, and telling real ones from stand-ins."""
 
 import functools
+import hashlib
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -14,11 +15,13 @@ from codejury.domain.secrets.secret import MASK, MASK_PREFIX, Certainty, Secret
 __all__ = ["MASK_PREFIX", "Secret", "find_secrets", "is_env_file", "is_secret_file"]
 
 _WORTH_SCREENING = 80_000  # characters, which take longer to search than RE2 takes to load
+_WORTH_REMEMBERING, _MOST_REMEMBERED = 500, 2000  # characters; texts
 _CONTEXT_LINES = 4
 _OPEN_ENDS = tuple(
     end + cr for end in b"(;,;=;:;[;key>;: >;: |;>-;|-".split(b";") for cr in (b"", b"\r")
 )
 _GAP = "\n" * (_CONTEXT_LINES + 1)
+_remembered: dict[bytes, list[Secret]] = {}  # by the text's hash, so that no secret is kept
 
 
 def find_secrets(text: str, *, screen: bool = False) -> list[Secret]:
@@ -26,6 +29,18 @@ def find_secrets(text: str, *, screen: bool = False) -> list[Secret]:
 
     `screen` first passes over the lines that show no sign of one, which pays for many texts.
     """
+    if screen or len(text) < _WORTH_REMEMBERING:
+        return _search(text, screen)
+    # A review masks each file for its prompt, its graph and its checks.
+    key = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+    if (found := _remembered.get(key)) is None:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        found = _remembered[key] = _search(text, screen)
+    return list(found)
+
+
+def _search(text: str, screen: bool) -> list[Secret]:
     # ASCII only, so that offsets hold: lower() can change the length of other text.
     plain = re.sub(MASK, lambda mask: "?" * len(mask[0]), text) if "MASKED_" in text else text
     lowered = plain.encode("ascii", "replace").lower().decode()

@@ -60,10 +60,16 @@ def screened(content: bytes) -> str:
     return Masker().mask(_text(content), screen=True)
 
 
+def read_facts(path: str, content: bytes) -> Facts:
+    if _is_skipped(path, content):
+        return Facts(dynamic=True)
+    return extract(path, masked(content).encode())
+
+
 def make_entry(
     key: str, path: str, content: bytes, mask: Callable[[bytes], str] = masked
 ) -> IndexEntry:
-    skipped = _is_machine_written(content) and not locates_modules(path)
+    skipped = _is_skipped(path, content)
     content = b"" if skipped else mask(content).encode()
     spans = python_spans(content) if content and grammar_of(path) == "python" else None
     if spans is not None:
@@ -92,8 +98,10 @@ def _text(content: bytes) -> str:
     return "" if "\0" in text[:8000] else text.replace("\r\n", "\n")
 
 
-def _is_machine_written(content: bytes) -> bool:
+def _is_skipped(path: str, content: bytes) -> bool:
     """Minified, or generated and large: only grep looks into these."""
+    if locates_modules(path):
+        return False
     if len(content) > _LARGEST_GENERATED and b"generated" in content[:300].lower():
         return True
     return len(content) > _MINIFIED_LINE * max(8, content.count(b"\n"))

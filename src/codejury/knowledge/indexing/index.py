@@ -5,15 +5,17 @@ number of processes can add and read at once.
 """
 
 import contextlib
+import hashlib
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from codejury.domain.change import Repository
 from codejury.domain.errors import UserError
 from codejury.knowledge.indexing.entries import IndexEntry, Passage, definition_token, postings
 from codejury.knowledge.parsing.extraction import extract
@@ -130,9 +132,10 @@ class Index:
         rows = self._query("SELECT value FROM memos WHERE name = ?", name)
         return rows[0][0] if rows else None
 
-    def remember(self, name: str, value: bytes) -> None:
+    def remember(self, memos: Mapping[str, bytes]) -> None:
+        rows = [(name, value, _today()) for name, value in memos.items()]
         with self._writing() as db:
-            db.execute("REPLACE INTO memos VALUES (?, ?, ?)", (name, value, _today()))
+            db.executemany("REPLACE INTO memos VALUES (?, ?, ?)", rows)
 
     def prune(self, in_use: Sequence[int]) -> None:
         """Forget what no tree has held for a month."""
@@ -190,6 +193,14 @@ class Index:
                 f"The index {self.file} cannot be used: {error}. Check that its disk is writable "
                 "and has room, or delete the file, which is then built again."
             ) from error
+
+
+def short_name(repository: Repository) -> str:
+    return hashlib.sha256(repository.id.encode(errors="replace")).hexdigest()[:16]
+
+
+def index_file(home: Path, repository: Repository) -> Path:
+    return home / "indexes" / f"{short_name(repository)}-{FORMAT}.sqlite"
 
 
 def _today() -> int:

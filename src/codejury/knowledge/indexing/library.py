@@ -23,7 +23,7 @@ from codejury.workspace.process import run
 from codejury.workspace.trees import blob_id
 
 T = TypeVar("T")
-_WORTH_A_PROCESS = 400  # files
+WORTH_A_PROCESS = 400  # files
 _LARGEST_SHARE = 2500
 
 
@@ -123,13 +123,13 @@ class IndexedFiles:
         """Index these files, or all. Returns how many had to be read."""
         async with self._indexing:
             due = sorted(self.unindexed if paths is None else self.unindexed.intersection(paths))
-            if len(due) >= _WORTH_A_PROCESS:
+            if len(due) >= WORTH_A_PROCESS:
                 keys = await self._index_on_all_cores(due)
             else:
                 files = await self._read(due)
                 await self._index_here(files)
                 keys = {path: key for key, path, _ in files}
-            find = self.index.known().get if len(due) >= _WORTH_A_PROCESS else self.index.find
+            find = self.index.known().get if len(due) >= WORTH_A_PROCESS else self.index.find
             for path, key in keys.items():
                 if entry := find(key):
                     self._admit(path, *entry)
@@ -157,7 +157,7 @@ class IndexedFiles:
             self.index.add(await asyncio.to_thread(lambda: [make_entry(*file) for file in files]))
 
     async def _index_on_all_cores(self, paths: Sequence[str]) -> dict[str, str]:
-        cores = min(_cores(), len(paths) // (_WORTH_A_PROCESS // 2))
+        cores = min(_cores(), len(paths) // (WORTH_A_PROCESS // 2))
         count = cores * -(-len(paths) // (cores * _LARGEST_SHARE))
         shares = iter([paths[start::count] for start in range(count)])
         keys: dict[str, str] = {}

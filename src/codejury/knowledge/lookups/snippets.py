@@ -31,7 +31,7 @@ class Snippets:
         if (known := self._library.index.recall(name)) is not None:
             return known.decode()
         if summary := await self._summarise(source):
-            self._library.index.remember(name, summary.encode())
+            self._library.index.remember({name: summary.encode()})
         return summary or ""
 
 

@@ -25,7 +25,7 @@ async def history(library: IndexedFiles, root: Path) -> list[list[str]]:
     if (log := library.index.recall(f"history:{head}")) is None:
         options = (f"-{_COMMITS}", "--no-merges", "--no-renames", "--min-parents=1", "--name-only")
         log = (await try_git(root, "log", *options, "--format=%x00", head, "--")).stdout
-        library.index.remember(f"history:{head}", log)
+        library.index.remember({f"history:{head}": log})
     commits = (entry.strip().splitlines() for entry in decode_path(log).split("\0"))
     return [files for files in commits if 1 < len(files) <= _SWEEPING]
 

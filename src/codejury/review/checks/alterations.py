@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from codejury.domain.change import Change, FileChange
 from codejury.knowledge.code_graph.resolution import Symbol
-from codejury.knowledge.indexing.entries import LARGEST_FILE, key_of, masked
-from codejury.knowledge.indexing.library import IndexedFiles
-from codejury.knowledge.parsing.extraction import extract
+from codejury.knowledge.indexing.entries import masked
+from codejury.knowledge.indexing.parsed import ParsedFiles
+from codejury.knowledge.indexing.sources import TreeSource
 from codejury.knowledge.parsing.scopes import Scopes
 from codejury.knowledge.parsing.signatures import Signature, signatures
 from codejury.languages.facts import CLASSES, Definition, Facts
@@ -33,7 +33,7 @@ class Alterations(Struct):
     arrived: set[str] = set()  # names of new methods, which may be removed ones moved
 
 
-async def find_alterations(change: Change, library: IndexedFiles) -> Alterations:
+async def find_alterations(change: Change, library: ParsedFiles) -> Alterations:
     assert change.base
     files = [
         file
@@ -54,7 +54,7 @@ async def find_alterations(change: Change, library: IndexedFiles) -> Alterations
         found.arrived |= {d.short_name for d in now.definitions if d.name not in known}
         if file.base_path in found.gone:
             found.removed |= _removed(file.base_path, was, Facts())
-        elif file.base_path == file.path and file.path in library.ids:
+        elif file.base_path == file.path and library.has_facts(file.path):
             found.removed |= _removed(file.path, was, now)
         if pairs := _rewritten(file, was, now):
             suspects[file.path] = pairs
@@ -67,18 +67,13 @@ async def find_alterations(change: Change, library: IndexedFiles) -> Alterations
     return found
 
 
-async def _base_facts(change: Change, library: IndexedFiles, paths: list[str]) -> dict[str, Facts]:
+async def _base_facts(change: Change, library: ParsedFiles, paths: list[str]) -> dict[str, Facts]:
     assert change.base
     blobs = await change.base.blobs() if paths else {}
-    indexed = {p: library.index.find(key_of(p, blobs[p])) for p in paths if p in blobs}
-    found = {path: library.index.facts(entry[0]) for path, entry in indexed.items() if entry}
-    for path, content in (await change.base.read(indexed.keys() - found.keys())).items():
-        if len(content) <= LARGEST_FILE:
-            found[path] = await asyncio.to_thread(extract, path, masked(content).encode())
-    return found
+    return await library.facts_in(TreeSource(change.base), {p: blobs[p] for p in paths if p in blobs})
 
 
-async def _gone(change: Change, library: IndexedFiles, files: list[FileChange]) -> set[str]:
+async def _gone(change: Change, library: ParsedFiles, files: list[FileChange]) -> set[str]:
     """Deleted files, but not those that are now compiled or generated."""
     gone = {file.base_path for file in files if file.base_path not in library.blobs}
     if not gone or not change.repository:
@@ -91,7 +86,7 @@ async def _gone(change: Change, library: IndexedFiles, files: list[FileChange]) 
     return gone - built - set(decode_path(ignored.stdout).split("\0"))
 
 
-async def _spare_attributes(found: Alterations, library: IndexedFiles) -> None:
+async def _spare_attributes(found: Alterations, library: ParsedFiles) -> None:
     """A method is not gone if its file now sets an attribute of that name, on any object."""
     members = [symbol for symbol in found.removed.values() if symbol.definition.owner]
     files = await library.lines({symbol.path for symbol in members})

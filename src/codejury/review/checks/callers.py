@@ -10,9 +10,10 @@ from codejury.domain.findings import Finding
 from codejury.knowledge.code_graph.graph import CONSTRUCTORS, Graph
 from codejury.knowledge.code_graph.modules import Module
 from codejury.knowledge.code_graph.resolution import Missing, Resolver, Symbol, Target
+from codejury.knowledge.indexing.parsed import ParsedFiles
 from codejury.knowledge.parsing.signatures import Signature
 from codejury.knowledge.parsing.uses import Use, find_uses
-from codejury.languages.facts import CLASSES, Definition
+from codejury.languages.facts import CLASSES, Definition, Import
 from codejury.languages.paths import language_of, stem_of
 from codejury.review.checks.alterations import Alterations, Reshaped, find_alterations
 from codejury.review.checks.breaks import Break, report, still_used
@@ -27,8 +28,7 @@ globalThis navigator performance process queueMicrotask require setImmediate str
 """
 
 
-async def broken_callers(change: Change, graph: Graph) -> list[Finding]:
-    library = graph.library
+async def broken_callers(change: Change, graph: Graph, library: ParsedFiles) -> list[Finding]:
     altered = await find_alterations(change, library)
     modules = [Symbol(path, Definition(stem_of(path), "module", 1, 1, 1)) for path in altered.gone]
     symbols = [*altered.removed.values(), *(r.symbol for r in altered.reshaped.values()), *modules]
@@ -38,10 +38,10 @@ async def broken_callers(change: Change, graph: Graph) -> list[Finding]:
     for symbol, names, paths in zip(symbols, *await graph.users(symbols, _MOST_FILES), strict=True):
         for path in paths:
             sought[path] |= {*names, symbol.definition.short_name}
-    sought = {p: n for p, n in sought.items() if p in library.ids and not p.endswith(".pyi")}
+    sought = {p: n for p, n in sought.items() if library.has_facts(p) and not p.endswith(".pyi")}
     added = {(file.path, line.new or 0) for file in change.files for line in file.added()}
-    judge = _Judge(Resolver(library.blobs, library.facts, altered.gone), altered, added, [*sought])
-    suspects = await library.settle(lambda: [p for p in sought if judge.suspects(p, sought[p])])
+    judge = _Judge(Resolver(library.blobs, library.facts, altered.gone), altered, added, sought)
+    suspects = await library.settle(lambda: [p for p in sought if judge.suspects(p)])
     texts = await library.lines(suspects)
     uses = await asyncio.to_thread(
         lambda: {p: list(find_uses(p, "\n".join(texts[p]).encode(), sought[p])) for p in texts}
@@ -56,26 +56,28 @@ class _Judge:
         resolver: Resolver,
         altered: Alterations,
         added: set[tuple[str, int]],
-        files: list[str],
+        sought: dict[str, set[str]],
     ) -> None:
         self.resolver, self.altered, self.added = resolver, altered, added
+        self.sought = sought
         self.homes = {path for path, name in altered.removed if "." not in name}
+        self.modules = {part for home in self.homes for part in (stem_of(home), *home.split("/"))}
         self.methods: dict[str, list[Symbol]] = defaultdict(list)
         for symbol in (*altered.removed.values(), *(r.symbol for r in altered.reshaped.values())):
             if symbol.definition.kind == "method":
                 self.methods[symbol.definition.short_name].append(symbol)
         self.namesakes: dict[str, list[Symbol]] = defaultdict(list)
-        for path in files:
+        for path in sought:
             for definition in resolver.scopes(path).facts.definitions:
                 if definition.short_name in self.methods:
                     self.namesakes[definition.short_name].append(Symbol(path, definition))
 
-    def suspects(self, path: str, names: set[str]) -> bool:
+    def suspects(self, path: str) -> bool:
         """Whether a file is worth parsing, by what the index knows of it."""
-        facts = self.resolver.scopes(path).facts
+        facts, names = self.resolver.scopes(path).facts, self.sought[path]
         if any(path == home for home, _ in self.altered.removed):
             return True
-        for item in facts.imports:
+        for item in self._imports_at_risk(path):
             target = self.resolver.imported(path, item)
             whole = isinstance(target, Module) and (item.local == "*" or self._is_home(target))
             if whole or self._lost(target):
@@ -94,7 +96,7 @@ class _Judge:
     def breaks(self, path: str, uses: list[Use]) -> Iterator[Break]:
         lost: dict[Symbol, list[tuple[int, bool]]] = defaultdict(list)
         excused, script = set(), language_of(path) == "javascript"
-        for item in self.resolver.scopes(path).facts.imports:
+        for item in self._imports_at_risk(path):
             if cause := self._lost(self.resolver.imported(path, item)):
                 if any(use.guarded and use.imports and use.line == item.line for use in uses):
                     excused.add(cause)
@@ -110,6 +112,14 @@ class _Judge:
                 yield from self._misfit(path, use, reshaped, certain=guess is None)
         for cause in lost.keys() - excused:
             yield still_used(path, cause, lost[cause], imported)
+
+    def _imports_at_risk(self, path: str) -> list[Import]:
+        """Following any other would parse a file for nothing."""
+        imports = self.resolver.scopes(path).facts.imports
+        if self.altered.gone:
+            return imports
+        names = {"", "*", "default", *self.sought[path], *self.modules}
+        return [item for item in imports if item.name in names] if self.altered.removed else []
 
     def _is_home(self, module: Module) -> bool:
         inside = module.place and any(home.startswith(module.place) for home in self.homes)

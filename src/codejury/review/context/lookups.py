@@ -1,21 +1,24 @@
 """The lookups of jurors and the prover: the knowledge base, both sides' files, and libraries."""
 
+import functools
 import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from codejury.domain.change import Change, split_lines
 from codejury.domain.errors import NotFound, UserError
 from codejury.domain.globs import matcher
-from codejury.knowledge.base import Knowledge
 from codejury.knowledge.indexing.entries import masked
+from codejury.knowledge.indexing.parsed import ParsedFiles
 from codejury.knowledge.indexing.patterns import compiled, literal
-from codejury.knowledge.tools import reply
 from codejury.languages.paths import is_readable, role_of
 from codejury.models.types import Tool
 from codejury.review.run import RunContext
+
+if TYPE_CHECKING:
+    from codejury.knowledge.base import Knowledge
 
 REPLY_CHARS = 24_000
 _LINE_CHARS = 400
@@ -30,16 +33,16 @@ _DESCRIPTION = (
 
 
 class ReviewLookups:
-    """With no knowledge base, as for a patch with no repository, there are none."""
+    """With no files, as for a patch with no repository, there are none."""
 
     def __init__(
         self,
         change: Change,
-        knowledge: Knowledge | None = None,
+        files: ParsedFiles | None = None,
         context: RunContext | None = None,
         hidden: Callable[[str], bool] | None = None,
     ) -> None:
-        self._change, self._knowledge, self._context = change, knowledge, context
+        self._change, self._files, self._context = change, files, context
         self._hidden = hidden
         self._outside: dict[str, str] = {}  # what was shown of the base and of libraries
 
@@ -49,15 +52,14 @@ class ReviewLookups:
         text = {"type": "string"}
         fields = {"verb": text | {"enum": list(_VERBS)}, "query": text, "path": text}
         parameters = {"type": "object", "properties": fields, "required": ["verb", "query"]}
-        return [Tool("kb", _DESCRIPTION, parameters, self._call)] if self._knowledge else []
+        return [Tool("kb", _DESCRIPTION, parameters, self._call)] if self._files else []
 
     async def likely_files(self, quote: str, first: str | None) -> list[str]:
         """Where a quote may stand: the finding's file, the change's, and any with its words."""
         paths = [first or "", *(file.path for file in self._change.files)]
         longest = max(re.findall(r"[^\W\d]\w*(?:\S{1,3}\w+)*", quote), key=len, default="")
-        if self._knowledge and longest:
-            library = self._knowledge.library
-            matches = await library.grep(literal(longest[:200]), list(library.blobs))
+        if self._files and longest:
+            matches = await self._files.grep(literal(longest[:200]), list(self._files.blobs))
             paths += list(dict.fromkeys(match.path for match in matches))[:_MATCHES]
         return [path for path in dict.fromkeys(paths) if path]
 
@@ -68,9 +70,27 @@ class ReviewLookups:
                 return name
         return None
 
+    @functools.cached_property
+    def _knowledge(self) -> "Knowledge":
+        from codejury.knowledge.base import Knowledge
+
+        context, repository = self._context, self._change.repository
+        assert self._files and context and repository
+        return Knowledge(
+            context.settings,
+            context.home,
+            repository,
+            self._files.searchable(),
+            db=None,
+            models=context.models,
+            emit=context.emit,
+            lazy=True,
+        )
+
     async def _call(self, arguments: dict[str, Any]) -> str:
+        from codejury.knowledge.tools import reply
+
         knowledge = self._knowledge
-        assert knowledge
         verb, path = str(arguments.get("verb")), str(arguments.get("path") or "")
         query = str(arguments.get("query") or "")
         try:
@@ -89,7 +109,7 @@ class ReviewLookups:
             return str(error)[:_LINE_CHARS]
         return await reply(knowledge, verb, query or path)
 
-    async def _read(self, knowledge: Knowledge, query: str) -> str:
+    async def _read(self, knowledge: "Knowledge", query: str) -> str:
         path, first, last = _place(query)
         if path not in knowledge.library.blobs:
             if "/" in path and "::" not in path:
@@ -157,7 +177,7 @@ def _numbered(path: str, lines: Sequence[str], first: int, last: int) -> str:
     return "\n".join(shown)
 
 
-async def _grep(knowledge: Knowledge, pattern: str, within: str) -> str:
+async def _grep(knowledge: "Knowledge", pattern: str, within: str) -> str:
     if not pattern.strip() or len(pattern) > 2000 or {"\0", "\n"} & set(pattern):
         raise UserError("Give one line of 1 to 2000 characters.")
     expression, library = compiled(pattern), knowledge.library

@@ -1,4 +1,4 @@
-"""The code around a change: its callers, callees and tests. Only what is needed is indexed."""
+"""The code around a change: its callers, callees and tests. Only what is needed is parsed."""
 
 import contextlib
 import hashlib
@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from codejury.domain.change import Change, FileChange, Hunk
 from codejury.domain.findings import Finding
-from codejury.knowledge.base import Knowledge, open_knowledge
 from codejury.knowledge.code_graph.graph import CONSTRUCTORS, Edge, Graph, is_test
 from codejury.knowledge.code_graph.resolution import Symbol
+from codejury.knowledge.indexing.parsed import ParsedFiles, open_parsed
 from codejury.knowledge.indexing.patterns import literal
 from codejury.languages.facts import CALLABLE, CLASSES, Definition, Import, nests
 from codejury.languages.paths import grammar_of, language_of, role_of
@@ -44,10 +44,11 @@ class Snippet(Struct, frozen=True):
 
 class Related:
     def __init__(
-        self, change: Change, knowledge: Knowledge | None, lookups: ReviewLookups | None = None
+        self, change: Change, library: ParsedFiles | None, lookups: ReviewLookups | None = None
     ) -> None:
         self._change = change
-        self._graph = knowledge.graph if knowledge and knowledge.linked else None
+        self._library = library
+        self._graph = Graph(library) if library else None
         self.lookups = lookups or ReviewLookups(change)
         self.tools: Sequence[Tool] = self.lookups.tools
         self._used: dict[tuple[str, int], list[Symbol]] = {}  # by the line that uses them
@@ -90,7 +91,7 @@ class Related:
         return digest.hexdigest()
 
     def definitions(self, path: str) -> Sequence[Definition]:
-        """A file's, if it has been indexed."""
+        """A file's, if it has been parsed."""
         return self._graph.library.facts(path).definitions if self._graph else ()
 
     def imports(self, path: str) -> Sequence[Import]:
@@ -101,18 +102,18 @@ class Related:
         return self._tests
 
     async def broken_callers(self) -> list[Finding]:
-        if not self._graph or not self._change.base:
+        if not (self._graph and self._library and self._change.base):
             return []
-        return await broken_callers(self._change, self._graph)
+        return await broken_callers(self._change, self._graph, self._library)
 
     async def load(self, *, for_jurors: bool) -> None:
-        if not (graph := self._graph):
+        graph, library = self._graph, self._library
+        if not (graph and library):
             return
-        library = graph.library
         files = [f for f in self._change.files if grammar_of(f.path) and f.path in library.blobs]
         if for_jurors and files:
             await library.ensure(file.path for file in files)
-            files = [file for file in files if file.path in library.ids]  # not those too large
+            files = [f for f in files if library.has_facts(f.path)]  # not those too large
             self._used = await library.settle(lambda: dict(_used(graph, files)))
             self._changed = dict(_changed(graph, files))
             symbols = [s for s in dict.fromkeys(self._changed.values()) if not is_test(s)]
@@ -181,17 +182,10 @@ async def open_related(
         yield Related(change, None)
         return
     hidden = await private_files(change, context.trusted)
-    async with open_knowledge(
-        context.settings,
-        context.home,
-        change.repository,
-        change.head,
-        models=context.models,
-        emit=context.emit,
-        lazy=True,
-        hidden=hidden,
-    ) as knowledge:
-        related = Related(change, knowledge, ReviewLookups(change, knowledge, context, hidden))
+    opening = open_parsed(context.home, change.repository, change.head, context.emit, hidden)
+    async with opening as library:
+        linked = library if context.settings.knowledge.graph_enabled else None
+        related = Related(change, linked, ReviewLookups(change, library, context, hidden))
         await related.load(for_jurors=for_jurors)
         yield related
 
