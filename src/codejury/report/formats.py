@@ -3,9 +3,7 @@
 from msgspec import json, to_builtins
 
 from codejury.domain.report import Forecast, Report
-from codejury.report.annotations import annotations
 from codejury.report.escaping import json_safe
-from codejury.report.markdown import report_markdown
 from codejury.report.page import Page
 from codejury.report.terminal import draw_forecast, draw_report
 from codejury.report.words import Words
@@ -25,8 +23,12 @@ def render(
         case "json":
             return json_text(report_document(report))
         case "markdown":
+            from codejury.report.markdown import report_markdown
+
             return report_markdown(report, language)
         case "github":
+            from codejury.report.annotations import annotations
+
             return annotations(report, Words(language))
         case "sarif":
             from codejury.report.sarif import sarif_log

@@ -14,7 +14,7 @@ def prepare_process() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Most objects are made by imports and never die, so looking for cycles among them, every 700
     # objects and again at exit, is wasted. A full pass still comes often enough for a server.
-    gc.set_threshold(50_000, 1, 1)
+    gc.set_threshold(200_000, 1, 1)
     atexit.register(gc.freeze)
     # A pipe on Windows gets a legacy code page, which cannot hold most findings.
     for stream in (sys.stdout, sys.stderr):

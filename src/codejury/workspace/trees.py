@@ -15,7 +15,7 @@ from msgspec import Struct
 from codejury.domain.change import Repository, Tree
 from codejury.domain.errors import UserError
 from codejury.workspace.git import GitError, decode_path, git, try_git
-from codejury.workspace.untracked import untracked_data
+from codejury.workspace.untracked import is_untracked_data
 
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 _BATCH_BYTES = 16 << 20
@@ -202,8 +202,11 @@ async def working_tree(repository: Repository) -> AsyncIterator[GitTree]:
     """The files on disk that git doesn't ignore, as they are now."""
     async with _scratch_index(repository.root) as env:
         large_files = ("-c", f"lfs.storage={env['GIT_OBJECT_DIRECTORY']}/lfs")
-        withheld = await untracked_data(repository.root, env)
-        await _uncover_edits(repository.root, env)
+        listing = ("-v", "-z", "--cached", "--others", "--exclude-standard")
+        entries = (await git(repository.root, "ls-files", *listing, env=env)).split(b"\0")
+        untracked = (entry[2:] for entry in entries if entry.startswith(b"? "))
+        withheld = [n for n in untracked if is_untracked_data(repository.root, os.fsdecode(n))]
+        await _uncover_edits(repository.root, entries, env)
         options = ("--all", "--sparse", "--ignore-errors")
         added = await try_git(repository.root, *large_files, "add", *options, env=env)
         # A nested repository without a commit is no part of this one; any other failure is a
@@ -215,7 +218,7 @@ async def working_tree(repository: Repository) -> AsyncIterator[GitTree]:
             raise GitError("add", added)
         tree = await _indexed_tree(repository.root, env)
         tree.nested = [decode_path(path) for path in nested]
-        tree.withheld = withheld
+        tree.withheld = frozenset(map(decode_path, withheld))
         yield tree
 
 
@@ -257,10 +260,9 @@ async def _scratch_index(root: Path) -> AsyncIterator[dict[str, str]]:
         }
 
 
-async def _uncover_edits(root: Path, env: Mapping[str, str]) -> None:
+async def _uncover_edits(root: Path, entries: list[bytes], env: Mapping[str, str]) -> None:
     """Clear the flags under which git doesn't look at a file. One that a sparse checkout has left
     off the disk keeps them, or it would count as deleted."""
-    entries = (await git(root, "ls-files", "-v", "-z", env=env)).split(b"\0")
     flagged = [
         entry[2:]
         for entry in entries

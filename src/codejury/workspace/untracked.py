@@ -1,24 +1,15 @@
 """Untracked files that are no part of the work, such as an export of customers."""
 
-import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 from codejury.domain.secrets import is_secret_file
 from codejury.languages.kinds import is_project_file
-from codejury.workspace.git import decode_path, git
 
 _START_BYTES = 8000
 _PRIVATE_SETTINGS = (
     r"(?i)(^|[/._-])(secrets?|credentials?)([._-]\w+)?\.(ya?ml|toml|ini|cfg|conf|properties)$"
 )
-
-
-async def untracked_data(root: Path, env: Mapping[str, str]) -> frozenset[str]:
-    listed = await git(root, "ls-files", "-z", "--others", "--exclude-standard", env=env)
-    names = listed.split(b"\0")[:-1]
-    return frozenset(decode_path(n) for n in names if is_untracked_data(root, os.fsdecode(n)))
 
 
 def is_untracked_data(root: Path, path: str) -> bool:

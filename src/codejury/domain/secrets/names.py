@@ -1,5 +1,6 @@
 """Literals given to a name that speaks of a credential, in code, settings and markup."""
 
+import functools
 import re
 from collections.abc import Iterator
 from typing import Literal
@@ -95,19 +96,33 @@ SIGNS = (
 
 def by_name(text: str, lowered: str) -> Iterator[Secret]:
     """`lowered` is the text in lower-case ASCII, with the same offsets."""
-    links = "|".join(f"(?P<{how}>{link})" for how, link in _LINKS.items())
-    for stem in filter(lowered.__contains__, _STEMS):
-        rest = "|".join(name.removeprefix(stem) for name in _ENDINGS if name.startswith(stem))
+    for stem in _STEMS:
         reached = 0
-        for name in re.finditer(rf"({stem}(?:{rest})){_SUFFIX}(?![a-z_])", lowered):
-            if name.start() < reached or not re.compile(links).match(lowered, name.end()):
+        for name in _names(stem, lowered):
+            # Several may fit, such as `:` and `:-`.
+            links = {how: at for how, link in _links() if (at := link.match(lowered, name.end()))}
+            if name.start() < reached or not links:
                 continue
             promise = _promise(name[1], lowered[max(0, name.start() - 20) : name.start()])
-            for how, link in _LINKS.items():  # several may fit, such as `:` and `:-`
-                if promise and (found := re.compile(link).match(lowered, name.end())):
-                    for secret in _value(text, lowered, name, promise, how, found.end()):
-                        reached = secret.end
-                        yield secret
+            for how, link in links.items():
+                for secret in (
+                    _value(text, lowered, name, promise, how, link.end()) if promise else ()
+                ):
+                    reached = secret.end
+                    yield secret
+
+
+def _names(stem: str, lowered: str) -> Iterator[re.Match[str]]:
+    at = lowered.find(stem)
+    while at >= 0:
+        if name := re.compile(rf"({_NAME}){_SUFFIX}(?![a-z_])").match(lowered, at):
+            yield name
+        at = lowered.find(stem, name.end() if name else at + 1)
+
+
+@functools.cache
+def _links() -> list[tuple[str, re.Pattern[str]]]:
+    return [(how, re.compile(link)) for how, link in _LINKS.items()]
 
 
 def _promise(ending: str, before: str) -> Promise | None:

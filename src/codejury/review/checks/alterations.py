@@ -70,7 +70,9 @@ async def find_alterations(change: Change, library: ParsedFiles) -> Alterations:
 async def _base_facts(change: Change, library: ParsedFiles, paths: list[str]) -> dict[str, Facts]:
     assert change.base
     blobs = await change.base.blobs() if paths else {}
-    return await library.facts_in(TreeSource(change.base), {p: blobs[p] for p in paths if p in blobs})
+    return await library.facts_in(
+        TreeSource(change.base), {p: blobs[p] for p in paths if p in blobs}
+    )
 
 
 async def _gone(change: Change, library: ParsedFiles, files: list[FileChange]) -> set[str]:
