@@ -216,8 +216,8 @@ def test_silence_does_not_make_up_for_an_unreadable_finding(first):
 @pytest.mark.parametrize(
     ("answers", "verdict"),
     [
-        ([found(finding(confidence=9)), CLEAN], "NEEDS_HUMAN"),
-        ([found(finding(confidence=9)), DRAFT], "NEEDS_HUMAN"),
+        ([found(finding(confidence=9)), CLEAN], "REJECT"),
+        ([found(finding(confidence=9)), DRAFT], "REJECT"),
         ([found(finding(confidence=9)), found(finding(severity="WARNING"))], "ACCEPT"),
         (['{"findings": []} <function=open><parameter=path>a</parameter>'], "NEEDS_HUMAN"),
         ([Reply(json.dumps(CLEAN), calls=(("open", {"path": "cart.py"}),))], "NEEDS_HUMAN"),
@@ -230,6 +230,42 @@ def test_an_unfinished_answer_is_no_approval(repo, provider, answers, verdict):
     break_cart(repo)
     provider.script(answers)
     assert review(provider, "--mode", "single")["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        json.dumps(found(finding(severity=None))),
+        json.dumps(found(finding(severity="P0"))),
+        json.dumps(found(finding(confidence=9))),
+        json.dumps(found(finding(title=None))),
+        json.dumps(found(finding(quote=[BUG]))),
+        json.dumps(found())[:-30],
+        str(found())[:-30],
+        json.dumps(found(finding(), finding(line=7, title="Odd"))).replace("}, {", ", "),
+    ],
+    ids=range(8),
+)
+@pytest.mark.parametrize("line", [3, 9])
+def test_another_serious_finding_does_not_stand_for_an_unreadable_one(first, line):
+    other = finding(line=line, quote="return", title="Averages overflow", body="On long lists.")
+    second = replies.parse([json.dumps(found(other))], Findings)
+    [_, lost, *_] = second.with_omitted(replies.salvage([first], Findings)).findings
+    assert (lost.path, lost.line, lost.quote, lost.severity) == ("cart.py", 3, BUG, "CRITICAL")
+
+
+def test_one_finding_does_not_stand_for_two_of_its_title():
+    both = replies.parse([json.dumps(found(finding(quote="a"), finding(line=9)))], Findings)
+    second = replies.parse([json.dumps(found(finding(line=9)))], Findings)
+    assert [f.line for f in second.with_omitted(both).findings] == [9, 3]
+
+
+def test_an_unreadable_finding_that_nobody_can_check_needs_a_person(repo, provider, home):
+    break_cart(repo)
+    configure(home, jury={"single": [seat("a")]}, llm={"fallbacks": ["custom:b"]})
+    provider.script(a=found(finding(severity="P0")), b=CLEAN)
+    provider.script_prover("No idea.")
+    assert review(provider, "--mode", "single")["verdict"] == "NEEDS_HUMAN" and provider.to("b")
 
 
 def test_a_fallback_does_not_take_back_what_the_first_model_reported(repo, provider, home):

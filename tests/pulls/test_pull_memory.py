@@ -46,6 +46,26 @@ def test_removing_a_thumbs_down_undoes_its_dismissal(hub, tmp_path):
     assert verdict(hub) == "REJECT"
 
 
+def test_unposted_reviews_keep_no_removed_vote_and_lose_no_finding(hub, provider, tmp_path):
+    def unposted():
+        return hub.review(env={"CODEJURY_HOME": str(tmp_path / "kept")}).json["verdict"]
+
+    hub.open({"query.py": QUERY})
+    hub.post()
+    votes = hub.thread("SQL injection").downvoters
+    votes.append("maintainer")
+    assert unposted() == "ACCEPT"
+    votes.clear()
+    assert unposted() == "REJECT"
+    votes.append("maintainer")
+    hub.push({"shop.py": module("BUG: Wrong")})
+    assert unposted() == "REJECT"
+    provider.script(CLEAN)
+    for note in ("One.\n", "Two.\n"):
+        hub.push({"README.md": note})
+        assert unposted() == "REJECT"
+
+
 def test_a_bot_with_write_access_dismisses_nothing(hub):
     pull = hub.open({"query.py": QUERY})
     id = hub.post().json["findings"][0]["id"]

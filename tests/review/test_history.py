@@ -1,13 +1,14 @@
 """A finding stays open until evidence closes it, and a closure lasts while its code does."""
 
 import json
+import os
 
 import pytest
 
 from fakes import prover
 from fakes.provider import http_error
 from juries import CART, CLEAN, break_cart, configure, finding, found, review, seat
-from support import codejury, require, spawn
+from support import Repo, codejury, require, spawn
 
 BROKEN = CART.replace("amount - discount", "amount + discount")
 COMMENTED = BROKEN.replace("    amount =", "    # Add them up.\n    amount =")
@@ -225,6 +226,7 @@ def test_what_the_released_version_read_vouches_for_nothing(provider, repo, rele
     [before] = json.loads(old.communicate()[0])["findings"]
     provider.requests.clear()
     provider.script(CLEAN)
+    repo.git("remote", "add", "origin", "git@example.com:a/b")
     report = review(provider)
     assert len(provider.requests) == 1
     assert [(f["id"], f["status"]) for f in report["findings"]] == [(before["id"], "blocking")]
@@ -281,3 +283,36 @@ def test_a_failed_test_that_does_not_run_again_is_not_fixed(provider, repo, tmp_
     assert outcome(report) == ("REJECT", []) and "was not checked" in str(report["notes"])
     repo.write({"cart.py": MENDED})
     assert outcome(tested(test_total="", test_average="")) == ("ACCEPT", [first["id"]])
+
+
+@pytest.mark.parametrize("moved", [False, True], ids=["in place", "moved"])
+def test_a_finding_outlasts_any_change_of_origin(provider, repo, first, moved, monkeypatch):
+    steps = ("add origin git@example.com:a/b", "set-url origin git@example.com:c/d", "rm origin")
+    for number, step in enumerate(steps):
+        repo.git("remote", *step.split())
+        repo.write({"NEWS.md": f"Step {number}.\n"})
+        if moved:
+            repo.root = repo.root.rename(repo.root.with_name(f"moved-{number}"))
+            monkeypatch.chdir(repo.root)
+        assert outcome(review(provider)) == ("REJECT", [])
+    repo.write({"cart.py": MENDED})
+    assert outcome(review(provider)) == ("ACCEPT", [first])
+
+
+def test_a_finding_made_under_a_passing_origin_is_kept(provider, repo):
+    break_cart(repo)
+    provider.script([CLEAN, found(), CLEAN])
+    review(provider)
+    repo.git("remote", "add", "origin", "git@example.com:a/b")
+    assert review(provider, "--no-cache")["verdict"] == "REJECT"
+    repo.git("remote", "rm", "origin")
+    assert review(provider, "--no-cache")["verdict"] == "REJECT"
+
+
+def test_another_project_in_the_same_folder_inherits_nothing(provider, repo, first):
+    repo.root.rename(repo.root.with_name("old"))
+    other = Repo(repo.root)
+    other.commit({"cart.py": CART, "README.md": "Another shop.\n"})
+    other.write({"cart.py": BROKEN})
+    os.chdir(other.root)
+    assert outcome(review(provider, "--no-cache")) == ("ACCEPT", [])

@@ -81,6 +81,7 @@ FAULTS = {
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_juror_that_fails_cannot_approve_and_is_asked_again(provider, fault):
     provider.script(a=FAULTS[fault])
+    provider.script_prover("No idea.")
     report = review(provider)
     assert (report["verdict"], report["exit"]) == ("NEEDS_HUMAN", 3)
     assert report["seats"][0]["outcome"] == "forfeited"
@@ -267,7 +268,7 @@ def test_a_finding_without_a_severity_is_no_approval(repo, provider):
     break_cart(repo)
     provider.script(found(finding(severity=None)))
     report = review(provider)
-    assert report["verdict"] == "NEEDS_HUMAN"
+    assert report["verdict"] == "REJECT"  # the prover upheld it
     assert "needs a severity" in report["seats"][0]["error"]
 
 

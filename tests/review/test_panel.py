@@ -2,7 +2,19 @@ import pytest
 
 from fakes import prover
 from fakes.provider import http_error
-from juries import break_cart, configure, finding, found, ids, review, rulings, seat, statuses
+from juries import (
+    CART,
+    CLEAN,
+    break_cart,
+    configure,
+    finding,
+    found,
+    ids,
+    review,
+    rulings,
+    seat,
+    statuses,
+)
 from support import codejury, require
 
 FOREPERSON = {"JURY_SYNTHESIS_PROVIDER": "custom", "JURY_SYNTHESIS_MODEL": "fore"}
@@ -69,6 +81,31 @@ def test_the_foreperson_merges_duplicates_but_cannot_lose_both(provider):
     report = review(provider, env=FOREPERSON)
     assert statuses(report) == ["blocking", "dismissed"]
     assert report["findings"][0]["reported_by"] == ["a", "b"]
+
+
+@pytest.mark.parametrize("end", ["mended", "overruled"])
+def test_a_duplicate_comes_back_when_its_original_goes(provider, repo, end):
+    def merging(request):
+        original, copy = sorted(
+            ids(request), key=lambda id: f"{id} CRITICAL cart.py:9" in request.text
+        )
+        return {"rulings": [{"id": copy, "decision": "uphold", "duplicate_of": original}]}
+
+    provider.script(a=[found(), CLEAN], b=[found(AVERAGE), CLEAN], fore=merging)
+    original, copy = review(provider, env=FOREPERSON)["findings"]
+    assert (original["line"], copy["status"]) == (3, "dismissed")
+    provider.script_prover(prover.ruling("uphold"))
+    for _ in range(2):
+        repo.write({"NEWS.md": "News.\n"})
+        assert statuses(review(provider, env=FOREPERSON)) == ["blocking", "dismissed"]
+    if end == "mended":
+        repo.write({"cart.py": CART.replace("amount - discount", "max(amount - discount, 0)")})
+        said = {original["id"]: "fixed", copy["id"]: "uphold"}
+        provider.script_prover({"rulings": [{"id": id, "decision": said[id]} for id in said]})
+    else:
+        codejury("feedback", original["id"], "--wrong")
+    [left, *_] = review(provider, env=FOREPERSON)["findings"]
+    assert (left["id"], left["status"]) == (copy["id"], "blocking")
 
 
 def test_no_model_can_dismiss_a_checks_finding(provider, repo):

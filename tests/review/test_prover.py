@@ -176,6 +176,42 @@ def test_a_duplicate_shares_the_proof_of_the_finding_that_it_names(tried, provid
     assert [codejury("reproduce", f["id"]).code for f in report["findings"]] == [0, 0]
 
 
+def second_is_a_duplicate(**first):
+    def answer(request):
+        ids = asked_about(request)
+        copy = next(id for id in ids if f"{id} CRITICAL calc.py:1" in request.text)
+        [original] = set(ids) - {copy}
+        shared = {"id": copy, "decision": "duplicate", "same_as": original}
+        return {"rulings": [{"id": original, **first}, shared]}
+
+    return answer
+
+
+ELSEWHERE = {"line": 1, "quote": CALC.partition("\n")[0], "title": "Misnamed"}
+
+
+@pytest.mark.parametrize(("then", "verdict"), [("uphold", "REJECT"), ("fixed", "ACCEPT")])
+def test_a_shared_experiment_that_passes_closes_only_its_own_finding(
+    tried, project, provider, then, verdict
+):
+    tried(second_is_a_duplicate(decision="uphold", experiment=DOUBLES), claims=[{}, ELSEWHERE])
+    project.write({"calc.py": CALC.replace("2 * n", "n + n")})
+    provider.script({"findings": []})
+    provider.script_prover(ruling(then))
+    report = codejury("review", "--mode=single", "--format=json", env=provider.env()).json
+    assert report["verdict"] == verdict and len(asked_about(provider.prover_requests[-1])) == 1
+
+
+@pytest.mark.parametrize(
+    "milder",
+    [{"decision": "dismiss", "quote": CLAIM["quote"]}, {"decision": "uphold", "severity": "nit"}],
+    ids=["dismissed", "rated lower"],
+)
+def test_a_duplicate_in_another_place_is_not_cleared_with_its_original(tried, milder):
+    report, _ = tried(second_is_a_duplicate(**milder), ruling("uphold"), claims=[{}, ELSEWHERE])
+    assert [f["line"] for f in report["findings"] if f["status"] == "blocking"] == [1]
+
+
 def test_it_is_given_what_the_juror_looked_up_about_the_finding(project, provider):
     project.commit({"calc.py": CALC, "price.c": "int rate = 7;\n", "other.h": "int rate = 8;\n"})
     project.write({"calc.py": BROKEN})

@@ -44,6 +44,7 @@ class Proof(Struct, frozen=True):
     summary: str = ""  # the line of output that shows the fault, or why nothing was settled
     fix_verified: bool = False  # the experiment passes with `edits`, else with the `replacement`
     edits: tuple[Edit, ...] = ()  # a fix that is more than a replacement of the finding's lines
+    borrowed: bool = False  # written for another finding, so its passing doesn't show this one gone
 
 
 class ProverRuling(Struct, frozen=True):

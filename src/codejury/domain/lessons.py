@@ -18,3 +18,4 @@ class Lesson(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit
     fingerprint: dict[str, str] = {}  # of the code around it, which the person's word rests on
     reason: str = ""  # the person's own words
     by: str = ""
+    pull: str = ""  # the pull request on which it was said, and may be taken back

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -102,14 +102,18 @@ def _require_whole(answer: ListReply, texts: Sequence[str]) -> None:
 
 
 def salvage(texts: Sequence[str], reply: type[T]) -> T | None:
-    """A reply of the whole, valid items that a cut or faulty one holds."""
+    """A reply of the valid items that a cut or faulty one holds, and a list's legible ones."""
     key, texts = leading_keys(reply)[0], [without_reasoning(text) for text in texts]
     if issubclass(reply, ListReply):
         items = [v for text in texts for v, _ in _whole_objects(text) if _is_item(v, reply)]
     else:
         items = [item for text in texts for item in _items(text, key)]
     kept = [item for item in _distinct(items) if _converts({key: [item]}, reply)]
-    return convert({key: kept}, reply) if kept and _converts({key: kept}, reply) else None
+    answer = convert({key: kept}, reply) if _converts({key: kept}, reply) else None
+    if isinstance(answer, ListReply):
+        whole = answer.with_unread(unsalvaged(texts, type(answer)))
+        return None if whole.is_empty() else cast(T, whole)
+    return answer if kept else None
 
 
 def unsalvaged(texts: Sequence[str], reply: type[ListReply]) -> str:

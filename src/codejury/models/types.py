@@ -43,6 +43,10 @@ class ListReply(Struct):
         """This reply, and the items of an earlier attempt that it doesn't repeat."""
         raise NotImplementedError
 
+    def with_unread(self, unread: str) -> Self:
+        """This reply, and what can be made out of the items in text that could not be read."""
+        raise NotImplementedError
+
     def makes_up_for(self, unread: str) -> bool:
         """Whether it can stand for what could not be read of an earlier attempt."""
         raise NotImplementedError

@@ -237,13 +237,17 @@ def _record_feedback(dismissed: Sequence[Dismissal], opened: ChangeUnderReview) 
     repository = opened.change.repository
     db, where = opened.context.db, repository.id if repository else None
     feedback = FeedbackStore(db, where)
-    known = {m.lesson.id: m.lesson for m in feedback.marks() if m.wrong} if dismissed else {}
-    for each in dismissed:
-        if each.undone and each.lesson == known.get(each.lesson.id):
-            feedback.unmark(each.lesson.id)
-    in_force = (each.lesson for each in dismissed if not each.undone)
-    for lesson in (lesson for lesson in in_force if lesson != known.get(lesson.id)):
-        said = f"Dismissed on {opened.change.label}: {lesson.title}\n{lesson.reason}".strip()
-        with db.transaction():
-            feedback.mark(lesson, wrong=True)
-            AuditLog(db).add(lesson.by, "overrule", lesson.id, said, where)
+    pull = opened.change.label
+    known = {mark.lesson.id: mark.lesson for mark in feedback.marks() if mark.wrong}
+    in_force = {each.lesson.id: each.lesson for each in dismissed if not each.undone}
+    undone = [each.lesson for each in dismissed if each.undone]
+    for id, lesson in known.items():
+        # The summary need not know of it: a review may have seen it and posted nothing.
+        if (lesson.pull == pull and id not in in_force) or replace(lesson, pull="") in undone:
+            feedback.unmark(id)
+    for id, lesson in in_force.items():
+        if id not in known or lesson != replace(known[id], pull=""):
+            said = f"Dismissed on {pull}: {lesson.title}\n{lesson.reason}".strip()
+            with db.transaction():
+                feedback.mark(replace(lesson, pull=pull), wrong=True)
+                AuditLog(db).add(lesson.by, "overrule", id, said, where)

@@ -23,8 +23,9 @@ from codejury.review.findings.decisions import (
 from codejury.review.findings.merging import merge
 from codejury.review.findings.suggestions import verify_suggestions
 from codejury.review.findings.tools import on_changed_lines
-from codejury.review.history.earlier import locate, with_history
+from codejury.review.history.earlier import locate
 from codejury.review.history.evidence import failed_test
+from codejury.review.history.previous import with_history
 from codejury.review.history.tracking import History
 from codejury.review.jury.jurors import JuryRound, plan_poll, poll_jurors
 from codejury.review.prepared import PreparedReview, prepare_review
@@ -48,7 +49,7 @@ async def review(
     run = runs.start(
         options.kind, change.label, repository, change.branch, options.parent, options.id
     )
-    if not (options.queued or options.parent):
+    if local := not (options.queued or options.parent):
         keep_source(runs, run, request)
     recorded = replace(environment, emit=runs.recorder(run, environment.emit))
     # A worker answers for a queued run, and may try it again after a crash.
@@ -56,7 +57,7 @@ async def review(
         try:
             waited = await wait_for_turn(change, recorded, process)
             if options.kind == "review":
-                request = with_history(request, runs, waited=waited)
+                request = await with_history(request, runs, waited=waited, local=local)
             async with open_run(
                 recorded, run, share_answers=options.share_answers, ticket=options.ticket
             ) as context:
@@ -137,7 +138,7 @@ async def _review(request: ReviewRequest, context: RunContext) -> Report:
 
 async def forecast(request: ReviewRequest, environment: RunEnvironment) -> Forecast:
     """What `review` would ask of the jurors. Nothing is called and nothing is run."""
-    request = with_history(request, Runs(environment.db))
+    request = await with_history(request, Runs(environment.db))
     async with open_run(environment, "") as context, prepare_review(request, context) as prepared:
         poll = await plan_poll(prepared)
         cost, wait = poll.forecast(prepared)

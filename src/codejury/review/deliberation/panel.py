@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
-from codejury.domain.findings import Decision, Finding, severity_rank
+from codejury.domain.findings import Finding, severity_rank
 from codejury.review.deliberation.asking import DeliberationClient
 from codejury.review.deliberation.rulings import apply_rulings
+from codejury.review.findings.decisions import fold_into
 from codejury.review.prepared import PreparedReview
 
 
@@ -15,15 +16,15 @@ async def foreperson_rules(
     by_id = {finding.id: finding for finding in ruled}
     for copy_id, original_id in client.duplicates:
         copy, original = by_id.get(copy_id), by_id.get(original_id)
-        if copy and original and _can_absorb(original, copy):
+        if copy and original and can_absorb(original, copy):
             seats = tuple(sorted({*original.reported_by, *copy.reported_by}))
             claims = original.claims + copy.claims
             by_id[original_id] = replace(original, reported_by=seats, claims=claims)
-            by_id[copy_id] = copy.decided(Decision("dismiss", f"a duplicate of {original_id}"))
+            by_id[copy_id] = fold_into(copy, original_id)
     return list(by_id.values())
 
 
-def _can_absorb(original: Finding, copy: Finding) -> bool:
+def can_absorb(original: Finding, copy: Finding) -> bool:
     """Calling a finding a duplicate must not be a way to lose it."""
     standing = all(f.latest_decision.action == "uphold" for f in (original, copy))
     as_strong = severity_rank(original.severity) >= severity_rank(copy.severity) and not copy.proved

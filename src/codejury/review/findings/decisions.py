@@ -3,6 +3,8 @@
 from codejury.domain.findings import SEVERITIES, Decision, Finding, Severity, at_least
 from codejury.settings.schema.review import Discussion
 
+_DUPLICATE = "a duplicate of "
+
 
 def is_serious(finding: Finding, fail_on: Severity) -> bool:
     return at_least(finding.severity, fail_on) or at_least(finding.severity, "CRITICAL")
@@ -61,6 +63,17 @@ def uphold(finding: Finding, why: str) -> Finding:
 
 def escalate(finding: Finding, why: str) -> Finding:
     return finding.decided(Decision("escalate", why))
+
+
+def fold_into(copy: Finding, original: str) -> Finding:
+    """It stays out of sight only for as long as the original stands."""
+    return copy.decided(Decision("dismiss", _DUPLICATE + original))
+
+
+def original_of(finding: Finding) -> str | None:
+    why = finding.latest_decision.why
+    folded = finding.dismissed and why.startswith(_DUPLICATE)
+    return why.removeprefix(_DUPLICATE) if folded else None
 
 
 def dismiss(finding: Finding, why: str) -> Finding:

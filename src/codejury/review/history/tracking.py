@@ -9,16 +9,12 @@ from codejury.domain.experiments import Execution
 from codejury.domain.findings import Decision, Finding, severity_rank
 from codejury.domain.memory import Memory, Reading, Track
 from codejury.review.context.units import digest
-from codejury.review.findings.decisions import escalate, is_serious, screen, uphold
+from codejury.review.deliberation.panel import can_absorb
+from codejury.review.findings.decisions import escalate, fold_into, is_serious, screen, uphold
 from codejury.review.findings.merging import inherit_ids
 from codejury.review.history import evidence
-from codejury.review.history.earlier import (
-    Earlier,
-    added_lines,
-    is_introduced,
-    sample_of,
-    settlement_key,
-)
+from codejury.review.history.earlier import Earlier, added_lines, is_introduced, settlement_key
+from codejury.review.history.previous import sample_of
 from codejury.review.prepared import PreparedReview
 from codejury.review.proving.evidence import GateResult, ProvingResult
 from codejury.review.verdict import final_status
@@ -34,7 +30,7 @@ class History:
     """Call `restore` before the prover and deliberation, `reconcile` after them, then `memory`."""
 
     def __init__(self, prepared: PreparedReview, earlier: Mapping[str, Earlier]) -> None:
-        self._prepared, self._earlier = prepared, earlier
+        self._prepared, self._earlier = prepared, dict(earlier)
         self._previous = previous = prepared.request.previous
         self._fail_on = prepared.context.settings.review.fail_on
         self._key = settlement_key(prepared)
@@ -52,12 +48,9 @@ class History:
         self, findings: Sequence[Finding], fresh: Collection[tuple[str | None, str]]
     ) -> tuple[list[Finding], list[Finding]]:
         """Those settled already, and the rest. `fresh`: the path and title of each just said."""
-        earlier = self._earlier
-        rerun = [e.finding for e in earlier.values() if evidence.has_experiment(e.finding)]
         if not self._repeat:
-            results = await asyncio.gather(*(evidence.run_again(self._prepared, f) for f in rerun))
-            self._runs = {finding.id: run for finding, run in zip(rerun, results, strict=True)}
-        settled, unsettled = [], []
+            await self._run_experiments()
+        earlier, settled, unsettled = self._earlier, [], []
         for finding in inherit_ids(findings, [e.finding for e in earlier.values()]):
             old = earlier.get(finding.id) if finding.source == "model" else None
             just_said = (finding.path, finding.title) in fresh
@@ -99,6 +92,7 @@ class History:
         for id in self._earlier.keys() & today.keys():
             if not (today[id].grounded or today[id].proved or today[id].intended):
                 today[id] = screen(today[id], 0, self._fail_on)  # it may be open, but can't block
+        self._fold_duplicates(today)
         for finding in today.values():
             if self._is_set_aside(finding) and finding.ruling and finding.id not in self._overruled:
                 rests_on = await evidence.closure_rests_on(self._prepared, finding)
@@ -132,6 +126,24 @@ class History:
             else before.description,
             sample=before.sample if change.narrowed and before.sample else sample_of(change),
         )
+
+    async def _run_experiments(self) -> None:
+        rerun = [old for old in self._earlier.values() if evidence.has_experiment(old.finding)]
+        runs = await asyncio.gather(*(evidence.run_again(self._prepared, e.finding) for e in rerun))
+        for old, run in zip(rerun, runs, strict=True):
+            finding = old.finding
+            if run and run.passed and finding.proof and finding.proof.borrowed:
+                # It may be another fault after all, so the prover has to look.
+                self._earlier[finding.id] = replace(old, finding=replace(finding, proof=None))
+            else:
+                self._runs[finding.id] = run
+
+    def _fold_duplicates(self, today: dict[str, Finding]) -> None:
+        """A duplicate is tracked by itself, since it may outlast its original."""
+        for id, old in self._earlier.items():
+            copy, original = today.get(id), today.get(old.original or "")
+            if copy and original and can_absorb(original, copy):
+                today[id] = fold_into(copy, original.id)
 
     def _with_marks(self, findings: Sequence[Finding]) -> list[Finding]:
         marked = self._prepared.lessons.apply(findings)

@@ -167,7 +167,7 @@ async def _recover(prepared: PreparedReview, request: JurorRequest, forfeit: For
 
 def _covers(one: Finding, other: Finding) -> bool:
     same_place = (one.path, one.line) == (other.path, other.line)
-    return same_place and at_least(one.severity, other.severity)
+    return same_place and at_least(one.severity, other.severity) and restates(one, other)
 
 
 async def _repaired(

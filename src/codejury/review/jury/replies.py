@@ -1,15 +1,17 @@
 """What jurors, supporters and foreperson answer. Any program may answer, so parsing is lenient."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import ClassVar, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.domain.findings import SEVERITIES, Finding, Severity, at_least
+from codejury.models.fragments import fragments
 from codejury.models.remarks import is_grave
 from codejury.models.types import ListReply
+from codejury.review.findings.merging import restates
 
 _SEVERITY_WORDS: dict[str, Severity] = {
     **{severity: severity for severity in SEVERITIES},
@@ -18,6 +20,7 @@ _SEVERITY_WORDS: dict[str, Severity] = {
     **dict.fromkeys(("LOW", "MINOR", "INFO", "NOTE", "NIT", "STYLE"), "SUGGESTION"),
 }
 _CONFIDENCE_WORDS = {"high": 0.9, "medium": 0.6, "low": 0.3}
+_UNTITLED = "A finding whose title could not be read"
 
 
 class JurorFinding(Struct, kw_only=True):
@@ -44,12 +47,21 @@ class JurorFinding(Struct, kw_only=True):
         # Raised here, an unreadable grade fails validation and the seat is asked again.
         _severity(self.severity), _confidence(self.confidence)
 
-    def repeats(self, other: "JurorFinding") -> bool:
-        """A milder finding in the same place may be about something else."""
-        places = ((self.line, other.line), (self.quote, other.quote))
-        same_place = any(own and own == its for own, its in places)
-        as_grave = at_least(_severity(self.severity), _severity(other.severity))
-        return self.path == other.path and (self.title == other.title or (same_place and as_grave))
+    def likeness(self, earlier: "JurorFinding") -> int:
+        """Above 0 if it repeats the earlier one. Another in the same place may be another fault."""
+        if earlier.path and self.path != earlier.path:
+            return 0
+        quoted = earlier.quote and (self.quote or "").startswith(earlier.quote)
+        same_place = bool(quoted or (self.line and self.line == earlier.line))
+        if self.title == earlier.title:
+            return 2 + same_place
+        as_grave = at_least(_severity(self.severity), _severity(earlier.severity))
+        wordless = earlier.title == _UNTITLED and not earlier.body
+        return (
+            same_place
+            and as_grave
+            and (wordless or restates(self.finding(""), earlier.finding("")))
+        )
 
     def finding(self, seat: str) -> Finding:
         return Finding(
@@ -74,10 +86,25 @@ class Findings(ListReply):
         require_grades(self.findings)
 
     def with_omitted(self, earlier: Self) -> Self:
-        omitted = (
-            old for old in earlier.findings if not any(f.repeats(old) for f in self.findings)
+        """No finding stands for two earlier ones."""
+        olds, taken = dict(enumerate(earlier.findings)), set()
+        pairs = (
+            (-alike, i, j)
+            for i, old in olds.items()
+            for j, new in enumerate(self.findings)
+            if (alike := new.likeness(old))
         )
-        return replace(self, findings=[*self.findings, *omitted])
+        for _, i, j in sorted(pairs):
+            if i in olds and j not in taken:
+                del olds[i]
+                taken.add(j)
+        return replace(self, findings=[*self.findings, *olds.values()])
+
+    def with_unread(self, unread: str) -> Self:
+        found = {(f.path, f.line, f.title): f for f in _suspicions(unread)}
+        for finding in self.findings:
+            found.pop((finding.path, finding.line, finding.title), None)
+        return replace(self, findings=[*self.findings, *found.values()])
 
     def makes_up_for(self, unread: str) -> bool:
         """What was serious must come back so, or by its title. What had no grade, as anything."""
@@ -90,6 +117,27 @@ class Findings(ListReply):
 
     def is_grave(self) -> bool:
         return any(at_least(_severity(f.severity), "CRITICAL") for f in self.findings)
+
+
+def _suspicions(unread: str) -> Iterator[JurorFinding]:
+    """What can be made out of findings that may be serious. With no confidence, each is checked,
+    or else goes to a person."""
+    names = {name: name for name in JurorFinding.__struct_fields__} | JurorFinding.ALIASES
+    for fields in fragments(unread, names):
+        path, quote, title, body = map(fields.get, ("path", "quote", "title", "body"))
+        line = re.match(r"\d{1,9}", fields.get("line", ""))
+        grade = _SEVERITY_WORDS.get(_spelt(fields.get("severity", "")))
+        placed, worded = quote or (path and line), title or body
+        if at_least(grade, "CRITICAL") and (placed or worded) if grade else placed and worded:
+            yield JurorFinding(
+                path=path,
+                line=int(line[0]) if line else None,
+                quote=quote,
+                severity=grade or "CRITICAL",
+                title=title or _UNTITLED,
+                body=body,
+                confidence=0.0,
+            )
 
 
 def require_grades(findings: list[JurorFinding]) -> None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.domain.experiments import Execution
-from codejury.domain.findings import Finding, ProverRuling
+from codejury.domain.findings import Finding, ProverRuling, at_least
 from codejury.domain.seats import Seat
 from codejury.models.exchange import ToolCall
 from codejury.models.prompts import load
@@ -29,7 +29,7 @@ from codejury.review.proving.verification import clears, verify
 
 ROUNDS = 3  # of rulings; one that our check does not bear out is sent back
 CALLS_PER_TURN = 4
-_NO_TWIN = "You called it a duplicate, but of no finding that has a ruling. Give it its own."
+_NO_TWIN = "You called it a duplicate, but of no finding whose ruling covers it. Give it its own."
 _PASSING_LINES = 12
 _ENTRY_BYTES = 3000
 _LEADS_BYTES = 6000
@@ -81,7 +81,7 @@ class Investigation:
             waiting = {r.id: text for r, text in zip(fresh, feedback, strict=True) if text}
             self._answers |= {r.id: StoredAnswer(r, r.id not in waiting) for r in fresh}
             waiting = {id: t for id, t in waiting.items() if self._twins.get(id) not in waiting}
-            waiting |= {id: _NO_TWIN for id in self._twins if id not in earlier}
+            waiting |= {id: _NO_TWIN for id in self._twins if id not in self._answers}
         for id, answer in self._answers.items() if not self.error else ():
             self._prover.stored.put(self._given[id], answer)
 
@@ -122,7 +122,11 @@ class Investigation:
         for id, other in self._twins.items():
             if other in known and other not in self._twins and (id in given or other in said):
                 reason = f"The same fault as {other}. {known[other].reason or ''}".strip()
-                said[id] = replace(known[other], id=id, reason=reason)
+                shared = replace(known[other], id=id, reason=reason, same_as=other)
+                if _may_share(shared, self._given[id], self._given[other]):
+                    said[id] = shared
+                elif id in self._answers and self._answers[id].ruling.same_as:  # now outdated
+                    del self._answers[id], self.results[id]
         return said
 
     async def _prompt(self, waiting: Mapping[str, str], calls: int) -> Prompt:
@@ -223,6 +227,8 @@ class Investigation:
             why = "It fails in the same way on the base."
             old = replace(finding.proof, result="inconclusive", summary=why, path=None, edits=())
             finding = replace(finding, proof=old)
+        if finding.proof and said.same_as:
+            finding = replace(finding, proof=replace(finding.proof, borrowed=True))
 
         quote, path = said.quote or "", None
         if said.decision == "intended":
@@ -260,6 +266,16 @@ class Investigation:
         return replace(said, experiment=written, fix=None)
 
 
+def _may_share(ruling: WrittenRuling, copy: Finding, original: Finding) -> bool:
+    """What clears one place says nothing of another."""
+    keeps = ruling.decision in ("uphold", "escalate")
+    rated = ruling.rated() or copy.severity
+    as_grave = at_least(rated, "CRITICAL") or at_least(rated, copy.severity)
+    first, last = original.line or 0, original.end_line or original.line or 0
+    overlaps = (copy.line or 0) <= last and first <= (copy.end_line or copy.line or 0)
+    return (keeps and as_grave) or (copy.path == original.path and overlaps)
+
+
 def shown(results: Mapping[str, Execution | None]) -> str:
     """Each side's outcome. An output that repeats the one before is not given again."""
     parts: list[str] = []
@@ -283,6 +299,10 @@ def _entry(finding: Finding, limit: int) -> str:
         one_line(clipped(f"{finding.title}. {finding.body}", limit // 2)),
         *(f"> {line}" for line in clipped(finding.quote, limit // 4).splitlines()),
     ]
+    for claim in finding.claims:  # merging may have joined two faults of one line
+        if claim.title != finding.title and at_least(claim.severity, "CRITICAL"):
+            said = clipped(f"{claim.title}. {claim.body}", limit // 4)
+            parts.append(one_line(f"Uphold it too if only this holds: {said}"))
     if finding.suggestion:
         parts.append(f"Suggested in its place:\n{clipped(finding.suggestion, limit // 4)}")
     if finding.proved and finding.proof:

@@ -64,6 +64,7 @@ class WrittenRuling(Struct):
     quote: str | None = None
     experiment: WrittenExperiment | int | None = None  # a number names one that it has run
     fix: list[Edit] | None = None
+    same_as: str | None = None  # the finding whose ruling a duplicate shares
 
     def __post_init__(self) -> None:
         self.rated()  # an unreadable severity fails validation, and is asked for again
@@ -78,7 +79,6 @@ class GivenRuling(WrittenRuling):
     """As it comes. A duplicate is then given the ruling on the finding that `same_as` names."""
 
     decision: Literal[Decision, "duplicate"]  # type: ignore[assignment]
-    same_as: str | None = None
 
 
 class ProverReply(Struct):

@@ -40,5 +40,6 @@ class StoredAnswers:
         self._journal.put(self._key(finding), msgspec.json.encode(answer))
 
     def _key(self, f: Finding) -> str:
-        claim = digest(f.id, f.severity, f.title, f.body, f.suggestion or "")
+        merged = (claim.title for claim in f.claims)
+        claim = digest(f.id, f.severity, f.title, f.body, f.suggestion or "", *merged)
         return f"prover {self._scope} {claim}"
