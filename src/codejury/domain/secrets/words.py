@@ -28,6 +28,9 @@ Shape = Literal["key", "strong", "mixed", "phrase"]
 
 _WORD = r"[!#-&*+\-.0-9?-Z^_a-z~]"  # printable, but no quote, bracket or separator
 _SIGN = r"[0-9!@#$%^&*](?:(?<=[A-Za-z].)|(?<=[a-z][_.-]\d)(?=\d)|(?<=\d)(?=[A-Za-z]{3}))"
+# A pattern that begins with one letter is found ten times faster than one that begins with a set.
+_AS_ZERO = bytes.maketrans(b"123456789!@#$%^&*", b"0" * 17)
+_ROUGH_SIGN = rb"0(?:(?<=[A-Za-z].)|(?<=[a-z][_.-].)0|[A-Za-z]{3})"
 _OPENING = r"\d*\+|-[pP](?=[A-Z]|.*\d)|\*\*"
 _AT_HOST = r".+(?=@[\w-]+\.[\w.-]+$)"
 _SHORTEST, _LONGEST, _REACH = 6, 200, 200
@@ -84,7 +87,11 @@ def by_shape(text: str, lowered: str) -> Iterator[Secret]:
 def _mixed_words(text: str) -> Iterator[tuple[int, int]]:
     signs, letters, at = re.compile(_SIGN), re.compile(f"{_WORD}*"), 0
     backwards, called = text[::-1], re.compile(r"\w*\(")
-    while sign := signs.search(text, at):
+    rough, zeroed = re.compile(_ROUGH_SIGN), text.encode("ascii", "replace").translate(_AS_ZERO)
+    while near := rough.search(zeroed, at):
+        if not (sign := signs.match(text, near.start())):
+            at = near.start() + 1
+            continue
         if call := called.match(text, sign.start()):  # by far the most common, and never one
             at = call.end()
             continue
@@ -111,12 +118,12 @@ def _after_topics(lowered: str) -> Iterator[tuple[int, int]]:
             at = lowered.find(topic, end)
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=16384)
 def _shape(word: str) -> Shape | None:
     stem = word.rstrip("0123456789")
     if stem.endswith("_") and stem.islower() and stem.replace("_", "").isalpha():  # row_12
         return None
-    if len(word) < _SHORTEST or not is_password_like(word) or re.search(_NEVER, word):
+    if len(word) < _SHORTEST or re.search(_NEVER, word) or not is_password_like(word):
         return None
     if is_stand_in(word) or (is_place(word) and not has_every_kind(word)):
         return None

@@ -13,7 +13,6 @@ _OPENING = re.compile(
     rb"\n(?:([ \t]*+)(?:(@)|(?:async +)?(def|class) +([\w\x80-\xff]+))"
     rb"|(?!(?:else|try|except|finally) *:)([A-Za-z_]\w*+) *(?::|=(?!=)))"
 )
-_LONG_QUOTES = re.compile(rb"\"\"\"|'''")
 _PLAIN_START = re.compile(rb"""(?:[^"'#]|"[^"\\]*"|'[^'\\]*')*+""")
 
 
@@ -48,7 +47,8 @@ def python_spans(content: bytes) -> list[Definition] | None:
 def _without_long_strings(content: bytes) -> bytes | None:
     """Each line within one, or after a backslash, begins with a blank that is no indentation."""
     pieces, at = [], 0
-    while quotes := _LONG_QUOTES.search(content, at):
+    long_quotes = re.compile(b"\"\"\"|'''" if b"'''" in content else b'"""')  # one is much quicker
+    while quotes := long_quotes.search(content, at):
         start = quotes.start()
         end = content.find(quotes[0], start + 3)
         line_start = max(content.rfind(b"\n", 0, start), at)
