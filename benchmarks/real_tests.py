@@ -50,6 +50,7 @@ class Project:
         (own / "config.yaml").write_text(json.dumps({"tests": plan.get("settings", {})}))
         self._env = cleared(home, PATH=os.environ["PATH"], CODEJURY_HOME=str(own))
         self._env |= plan.get("env", {})
+        self.suites: set[str] = set()  # those that have run
 
     def gate(self, label: str, *args: str) -> dict[str, Any]:
         wait = {"TESTS_WAIT": str(self.plan["wait"])} if "wait" in self.plan else {}
@@ -57,6 +58,7 @@ class Project:
         cost = timed([CODEJURY, "test", "--format", "json", *args], self.root, env)
         outcome: dict[str, Any] = json.loads(cost.output)
         outcome |= {"project": self.root.name, "case": label, "cpu": cost.cpu, "wall": cost.wall}
+        self.suites |= {suite["name"] for suite in outcome["tests"] if suite["ran"]}
         with self._log.open("a") as log:
             print(json.dumps(outcome), file=log)
         return outcome
@@ -120,6 +122,24 @@ class Project:
                 found[commit] = product, [path for path in code if is_test_file(path)]
         return found
 
+    def reviewed(self, commit: str, tests: list[str]) -> str:
+        """Checked against `by_hand`: a red on the tests it names, a green on the commit's own."""
+        outcome = self.gate(commit[:9], "--commit", commit)
+        signal = str(outcome["signal"])
+        if signal == "red":
+            tests = sorted({failure["test"].partition("::")[0] for failure in outcome["failures"]})
+        if signal == "no_signal" or not tests:
+            return signal
+        with self.at(commit):
+            fails = self.fails_by_hand(tests=tests)
+        if fails == (signal == "red"):
+            return f"{signal} as by hand"
+        if not fails:
+            return f"FALSE RED ({commit[:9]})"
+        with self.at(f"{commit}^"):
+            old = self.fails_by_hand(tests=tests)
+        return f"green with old failures ({commit[:9]})" if old else f"FALSE GREEN ({commit[:9]})"
+
     def undone(self, commit: str, product: list[str], tests: list[str]) -> str:
         """A commit's tests without its code. Only a green is checked against `by_hand`."""
         with self.at(commit):
@@ -133,26 +153,20 @@ class Project:
             return "green, unchecked" if self.fails_by_hand(tests=tests) else "FALSE GREEN"
 
 
-def measure(project: Project, count: int, undo: int) -> str:
+def measure(project: Project, bugs: int | None, count: int, undo: int) -> str:
     plan = project.plan
-    planted = Counter(map(project.planted, [plan["bug"], *plan.get("more_bugs", ())]))
+    planted = Counter(map(project.planted, [plan["bug"], *plan.get("more_bugs", ())][:bugs]))
     commits = project.commits(plan.get("commits", count))
-    outcomes = [project.gate(commit[:9], "--commit", commit) for commit in commits]
-    tested = [
-        (commit, product, tests)
-        for (commit, (product, tests)), outcome in zip(commits.items(), outcomes, strict=True)
-        if tests and outcome["signal"] == "green"
-    ]
+    said = {commit: project.reviewed(commit, tests) for commit, (_, tests) in commits.items()}
+    tested = [(c, *commits[c]) for c in commits if commits[c][1] and said[c].startswith("green")]
     undone = Counter(project.undone(*each) for each in tested[:undo])
     cells = [
         project.root.name,
-        ", ".join(
-            dict.fromkeys(suite["name"] for o in outcomes for suite in o["tests"] if suite["ran"])
-        ),
+        ", ".join(sorted(project.suites)),
         ", ".join(project.plan.get("settings", {})) or "none",
         *(
             ", ".join(f"{number} {what}" for what, number in tally.items())
-            for tally in (planted, Counter(outcome["signal"] for outcome in outcomes), undone)
+            for tally in (planted, Counter(said.values()), undone)
         ),
     ]
     return f"| {' | '.join(cells)} |"
@@ -174,6 +188,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="The test gate on real projects.")
     parser.add_argument("plan", type=Path)
     parser.add_argument("names", nargs="*", help="only the projects in folders of these names")
+    parser.add_argument("--bugs", type=int, help="plant only so many")
     parser.add_argument("--commits", type=int, default=10)
     parser.add_argument("--undo", type=int, default=2, help="how many of them to undo")
     parser.add_argument("--home", type=Path, help="a scratch HOME to keep, with its caches")
@@ -188,8 +203,8 @@ def main() -> None:
         for plan in json.loads(args.plan.read_text()):
             if not args.names or Path(plan["path"]).name in args.names:
                 project = Project(plan, args.home or Path(scratch), args.log)
-                row = speed(project) if args.speed else measure(project, args.commits, args.undo)
-                print(row, flush=True)
+                counts = args.bugs, args.commits, args.undo
+                print(speed(project) if args.speed else measure(project, *counts), flush=True)
 
 
 if __name__ == "__main__":

@@ -133,11 +133,13 @@ def test_one_review_catches_breaks_in_two_languages_of_a_monorepo(repo, monkeypa
 
 def test_a_credential_that_a_failing_test_prints_is_masked(project):
     test = case("self.assertEqual(calc.double(2), 4, conf.password)", opening="import calc, conf")
-    project.commit({"conf.py": 'password = "kq7Zt4w!Rb"\n', "tests/test_double.py": test})
+    lock = 'hash = "00ff"\nurl = "https://ci:Vb83xQp1zzT@packages.example.com/simple"\n'
+    conf = 'password = "kq7Zt4w!Rb"\npassword += " " + open("uv.lock").read().split(":")[2][:11]\n'
+    project.commit({"conf.py": conf, "uv.lock": lock, "tests/test_double.py": test})
     project.write({"calc.py": BROKEN})
     report = review()
     assert "MASKED_SECRET_" in report["findings"][0]["proof"]["output"]
-    assert "kq7Zt4w" not in json.dumps(report)
+    assert "kq7Zt4w" not in json.dumps(report) and "Vb83xQ" not in json.dumps(report)
 
 
 def test_untracked_settings_that_are_named_as_secret_stay_here(repo, provider):

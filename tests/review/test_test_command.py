@@ -90,12 +90,20 @@ def test_the_verdict_says_when_tests_that_may_reach_the_change_were_left(project
 
 
 def test_a_callers_quick_test_finishes_however_slowly_the_runner_starts(project):
-    slow = case("time.sleep(1.4); assert shop.pair_price(3) == 6", "import shop")
+    test = case("assert shop.pair_price(3) == 6", "import shop")
     files = {f"tests/test_{name}.py": case("pass", "") for name in "abcde"}
     files |= {"shop.py": "import calc\ndef pair_price(n):\n    return calc.double(n)\n"}
-    repo = project(files | {"tests/test_shop.py": slow}, wait=1.3)
-    repo.write({"calc.py": CALC.replace("2 * n", "n * n")})
+    repo = project(files | {"tests/test_shop.py": test}, wait=1.3)
+    repo.write({"calc.py": CALC.replace("2 * n", "n * n") + "import time; time.sleep(1.4)\n"})
     assert review()["verdict"] == "REJECT"
+
+
+def test_a_callers_test_that_only_looked_quick_is_not_waited_for(project):
+    files = {f"tests/test_{name}.py": case("pass", "") for name in "abcde"}
+    files |= {"shop.py": "import calc\ndef pair_price(n):\n    return calc.double(n)\n"}
+    files["tests/test_shop.py"] = case("time.sleep(600); shop.pair_price(3)", "import shop")
+    project(files, wait=1.3).write(HARMLESS)
+    assert review()["reason"].startswith("Nothing blocks. 1 test ran, but not the whole suite.")
 
 
 def test_a_callers_test_does_not_wait_for_the_whole_suite_to_load(project):

@@ -114,6 +114,28 @@ def test_a_change_that_needs_the_env_file_is_a_doubt_until_its_variable_is_set(j
     assert judge(env={"FACTOR": "3"}).signal == "red"
 
 
+def test_a_bug_beside_a_variable_of_the_env_file_is_still_a_regression(judge):
+    extra = "def test_mode():\n    assert calc.mode() == 'fancy'\n"
+    noisy = TEST.replace("== 4", "== 4, f'wrong\\n{__import__(\"uuid\").uuid4()}'")
+    project = PROJECT | {".env": "MODE=fancy\nTOKEN=s3cr3t-value\n", "tests/test_calc.py": noisy}
+    uses = (
+        "import os\nTOKEN = os.getenv('TOKEN')\nassert TOKEN in (None, '73')\n"
+        "def mode():\n    return 'fancy' if os.getenv('MODE') == 'fancy' else 'plain'\n"
+    )
+    change = {"calc.py": uses + TRIPLED["calc.py"], "tests/test_calc.py": noisy + extra}
+    result = judge(project, change)
+    assert (result.signal, broken(result)) == ("red", ["tests/test_calc.py::test_double"])
+    assert "test_mode failed, but the change uses MODE, TOKEN" in result.doubts[0]
+
+
+def test_temporary_files_cannot_be_imported(judge):
+    test = (
+        "import sys\ndef test_it(tmp_path):\n"
+        "    assert not any(map(tmp_path.is_relative_to, filter(None, sys.path)))\n"
+    )
+    assert judge(PROJECT, {"tests/test_calc.py": test}).signal == "green"
+
+
 def test_renaming_a_test_that_already_failed_does_not_block_but_adding_one_does(judge):
     old = "def test_%s():\n    assert calc.double(1) == 7\n"
     project = PROJECT | {"tests/test_calc.py": TEST + old % "before"}

@@ -137,7 +137,8 @@ async def _run_and_judge(
 ) -> list[Comparison]:
     began, timeout = time.monotonic(), runs[0].head.copy.test_env.tests.timeout
     await _all([run.run_covering(began + timeout) for run in runs])
-    deadline, covered = began + timeout, time.monotonic()
+    deadline = last_call = began + timeout
+    covered = time.monotonic()
     parts: list[Comparison] = []
     if wait is not None and covered + wait < deadline and any(run.has_others for run in runs):
         # Somebody is waiting, and one regression is enough to reject.
@@ -145,11 +146,11 @@ async def _run_and_judge(
             parts = await _all([gate.judge(run, early=True) for run in runs])
             if any(part.regressions for part in parts):
                 return parts
-        # That, and tests which are only thought to cover the change, use up to half of the wait.
-        used = time.monotonic() - covered + max(run.indirect_seconds for run in runs)
-        deadline = time.monotonic() + max(wait - used, wait / 2)
+        # The time so far uses up to three quarters of the wait, except for the nearest tests.
+        deadline = max(began + wait, time.monotonic() + wait / 4)
+        last_call = max(covered + wait, deadline)
     on_covered(parts)
-    await _all([run.run_others(deadline) for run in runs])
+    await _all([run.run_others(deadline, last_call) for run in runs])
     if wait and not any(run.run.files() for run in runs):
         # A runner that starts slowly would never be heard on a change that no test covers.
         for run in [run for run in runs if run.cut and not run.head.suite.secondary][:1]:
@@ -212,7 +213,6 @@ class _Gate:
         suite, run, test_env = first.head.suite, first.run, first.head.copy.test_env
         idle = suspects(run, first.asked, first.coverage.files, self._change)
         settled = await self._settle(first, idle) if run.troubles() or idle else RerunResults()
-        unexplained = await self._withheld(first, settled)
         regressions = tuple(
             Regression(
                 suite, test, result.output, test in settled.added, result.outcome != "failed"
@@ -237,7 +237,9 @@ class _Gate:
             )
             if tests
         ]
-        doubts += unexplained
+        if settled.withheld:
+            why = settled.why_withheld
+            doubts.append(f"In {suite.name}, {listed(settled.withheld)} failed, but {why}.")
         gaps = []
         if signal == "no_signal" and not (doubts or early):
             if not first.covered and run.having("unfinished"):
@@ -252,18 +254,6 @@ class _Gate:
         return Comparison(
             (report,), regressions, tuple(doubts), tuple(gaps), frozenset(map(str, passed))
         )
-
-    async def _withheld(self, first: FirstRun, settled: RerunResults) -> list[str]:
-        """Turns failures that may come of a missing `.env` file into a doubt."""
-        suite, test_env = first.head.suite, first.head.copy.test_env
-        broken = list(settled.regressions)
-        names = await withheld_variables(self._change, test_env, suite.path) if broken else []
-        if not names:
-            return []
-        why = f"the change uses {', '.join(names[:5])} from a .env file, which tests don't see"
-        settled.regressions.clear()
-        settled.setup_failures.add(f"{why}. Set tests.env")
-        return [f"In {suite.name}, {listed(broken)} failed, but {why}."]
 
     async def _settle(self, first: FirstRun, idle: list[TestId]) -> RerunResults:
         head = first.head
@@ -286,6 +276,7 @@ class _Gate:
             order=first.order,
             change=self._change,
             setup_failures=SetupFailures(self._change, own),
+            withheld=await withheld_variables(self._change, head.copy.test_env, head.suite.path),
             known=known,
             budget=head.copy.test_env.tests.timeout,
         )

@@ -36,7 +36,6 @@ class Callers(Struct, frozen=True):
 
 class Coverage(Struct, frozen=True):
     files: tuple[str, ...] = ()  # they cover the change, and so must finish
-    indirect: tuple[str, ...] = ()  # of those, the ones that reach it only through other code
     likely: Mapping[str, float] = {}  # of the others, those that may reach it, and how strongly
     near: Mapping[str, int] = {}  # the likeliest of those, with their sizes
     guessed: bool = False  # no test is known to be the change's own
@@ -47,7 +46,7 @@ class Coverage(Struct, frozen=True):
 
         likely = {file: self.likely[file] for file in kept(self.likely)}
         near = {file: self.near[file] for file in kept(self.near)}
-        return Coverage(kept(self.files), kept(self.indirect), likely, near, self.guessed)
+        return Coverage(kept(self.files), likely, near, self.guessed)
 
 
 async def find_coverage(
@@ -120,7 +119,6 @@ async def _coverage(
     files = dict.fromkeys(_whole_packages([*direct, *indirect], suite.tests))
     return Coverage(
         tuple(files),
-        tuple(file for file in dict.fromkeys(indirect) if file not in direct),
         {file: scores[file] for file in ranked if file not in files},
         {file: len(tests.get(file, b"")) for file in near if file not in files},
         guessed,

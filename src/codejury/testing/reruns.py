@@ -26,6 +26,7 @@ from codejury.testing.results import (
 from codejury.testing.running import ReadySuite
 from codejury.testing.setup_failures import SetupFailures, missing
 from codejury.testing.stopped import stopped
+from codejury.testing.withheld import swayed_by
 
 ROUNDS = 5
 MIN_ROUNDS = 2  # enough, once the time for reruns is spent
@@ -50,6 +51,8 @@ class RerunResults(Struct):
     flaky: list[TestId] = field(default_factory=list)
     hanging: list[TestId] = field(default_factory=list)  # they finish on the base only
     unsettled: list[TestId] = field(default_factory=list)  # time ran out before both sides spoke
+    withheld: list[TestId] = field(default_factory=list)  # they depend on a variable of `.env`
+    why_withheld: str = ""
 
 
 class Reruns:
@@ -62,6 +65,7 @@ class Reruns:
         order: TestSelection,
         change: Change,
         setup_failures: SetupFailures,
+        withheld: dict[str, str],
         known: dict[str, BaseVerdict],
         budget: float,
     ) -> None:
@@ -70,6 +74,7 @@ class Reruns:
         self._renames, self._setup_failures = renames(change), setup_failures
         self._known, self._stall = known, budget / 2
         self._change, self._budget = change, max(budget, _LEAST_BUDGET)
+        self._withheld = withheld
         self.found = RerunResults()
 
     async def settle(self, idle: list[TestId]) -> RerunResults:
@@ -96,8 +101,10 @@ class Reruns:
             if suspects and not (screened or self.found.regressions):
                 suspects, screened = await self._not_old(suspects), True
             await self._drop_setup_failures()
+            await self._drop_withheld()
         if not self.found.regressions:
             await self._settle_stopped(idle)
+            await self._drop_withheld()
         return self.found
 
     async def _not_old(self, suspects: list[TestId]) -> list[TestId]:
@@ -125,6 +132,23 @@ class Reruns:
                 found.setup_failures.add(excuse)
                 del found.regressions[test]
         await self._drop_renamed()
+
+    async def _drop_withheld(self) -> None:
+        """A failure that may come of a missing `.env` file is for a person to settle."""
+        found = self.found
+        if not (self._withheld and found.regressions):
+            return
+        ran = [test for test in found.regressions if test in self._run.results]
+        selection = self._scope(ran) if len(ran) == len(found.regressions) else self._order
+        swayed = await swayed_by(
+            self._withheld, self._head, selection, found.regressions, self._budget
+        )
+        for test in swayed:
+            names = ", ".join(list(self._withheld)[:5])
+            found.why_withheld = f"the change uses {names} from a .env file, which tests don't see"
+            found.setup_failures.add(f"{found.why_withheld}. Set tests.env")
+            found.withheld.append(test)
+            del found.regressions[test]
 
     async def _drop_renamed(self) -> None:
         """A test that the change adds may be one that failed before under another name."""

@@ -27,6 +27,7 @@ MAX_RESULT_BYTES = 64 << 20
 MAX_EVENT_BYTES = 128 << 10
 MAX_EVENTS = 400_000
 MAX_RESTARTS = 5
+_IMPORTED = "python"  # the hooks' folder, so that the temporary ones are not on the search path
 
 
 class ReadySuite(Struct, frozen=True):
@@ -106,7 +107,7 @@ class ReadySuite(Struct, frozen=True):
             if suite.language == "python":
                 given = self.copy.test_env.tests.env.get("PYTHONPATH")
                 path = os.pathsep.join(
-                    filter(None, [given, tools.env["PYTHONPATH"], str(view.scratch)])
+                    filter(None, [given, tools.env["PYTHONPATH"], str(view.scratch / _IMPORTED)])
                 )
                 tools |= Toolchain(env={"PYTHONPATH": path})
             began, results = time.time(), scratch / "results.jsonl"
@@ -125,8 +126,9 @@ class ReadySuite(Struct, frozen=True):
 
 def _prepare(scratch: Path, runner: Runner, request: RunRequest) -> None:
     (scratch / "reports").mkdir()
+    (scratch / _IMPORTED).mkdir()
     for hook in runner.hooks:
-        shutil.copyfile(HOOKS / hook, scratch / hook)
+        shutil.copyfile(HOOKS / hook, scratch / (_IMPORTED if hook.endswith(".py") else "") / hook)
     selection, inside = request.selection, request.view.copy
     skip = [*selection.skip, *map(TestId, request.suite.inner)]
     chosen = {

@@ -51,10 +51,11 @@ class FirstRun:
         self._durations = Durations(head.copy.test_env.kept, suite)
         self._stall = head.copy.test_env.tests.timeout / 2
         known, wait = self._durations.known, head.copy.test_env.tests.wait
-        self._first = (
-            *coverage.files,
-            *self._quick_and_near(wait / (2 if coverage.guessed else 4)),
-        )
+        near = list(self._quick_and_near(wait / (2 if coverage.guessed else 4)))
+        # They have a run of their own, so that a broken covering test is known sooner, unless
+        # each start means a build.
+        self._first = (*coverage.files, *(near if head.runner.build else ()))
+        self._near = [] if head.runner.build or suite.secondary else near
         covering = set(self._first)
         self._others = [file for file in suite.tests if file not in covering]
         rest = sum(known.get(file, math.inf) for file in self._others)
@@ -63,7 +64,6 @@ class FirstRun:
         self._whole = in_one and not suite.secondary
 
     def _quick_and_near(self, seconds: float) -> Iterator[str]:
-        """They join the covering tests, as a slow start or a busy machine can use up the wait."""
         for file, size in self.coverage.near.items():
             cost = self._durations.known.get(file, size / _BYTES_A_SECOND) + _LOADING_SECONDS
             if cost <= seconds and not file.endswith(".go"):  # Go would run its whole package
@@ -93,11 +93,6 @@ class FirstRun:
     def has_others(self) -> bool:
         return not self._whole
 
-    @property
-    def indirect_seconds(self) -> float:
-        direct = len(self.coverage.files) - len(self.coverage.indirect)
-        return self.run.seconds * (1 - direct / len(self._first)) if self._first else 0
-
     async def run_covering(self, deadline: float) -> None:
         files = (*self._first, *(self._others if self._whole else ()))
         if self._whole or (files and not self.head.suite.secondary):
@@ -107,8 +102,8 @@ class FirstRun:
             self.covered = not self.run.having("unfinished")
             await asyncio.to_thread(self._durations.save, self.run)
 
-    async def run_others(self, deadline: float) -> None:
-        """Likeliest and quickest first."""
+    async def run_others(self, deadline: float, last_call: float) -> None:
+        """Likeliest and quickest first. The nearest have until `last_call`, and time to start."""
         if self._whole or (WHOLE in self.run.results and not self.run.passes()):
             return
         name, waiting = self.head.suite.name, sorted(self._others, key=self._promise, reverse=True)
@@ -122,11 +117,16 @@ class FirstRun:
         tight = sum(map(self._durations.of, waiting)) > left * CORES / 4
         gradual = tight and runner.by_file and not runner.in_order
         most = max(FEW, 2 * CORES) if gradual else len(waiting)
+        in_tests = sum(result.seconds for result in self.run.results.values())
+        near, start = self._near, max(self.run.seconds - in_tests, 0)
         while True:
-            size = self._fitting(waiting, deadline - time.monotonic())
-            size, most = min(size, most), most * 3
-            batch, waiting = waiting[:size], waiting[size:]
-            others.absorb(await self._run(batch, deadline, everything=not waiting))
+            if near:
+                batch, until, near = near, last_call + 2 * start, []
+            else:
+                size = self._fitting(waiting, deadline - time.monotonic())
+                batch, until, most = waiting[: min(size, most)], deadline, most * 3
+            waiting = [file for file in waiting if file not in batch]
+            others.absorb(await self._run(batch, until, everything=not waiting))
             stopped = others.results.get(WHOLE)
             if stopped or not waiting or time.monotonic() >= deadline:
                 break

@@ -17,7 +17,7 @@ class RunScope(Struct, frozen=True, kw_only=True):
     covering: Sequence[str] = ()
     timeout: float = 0
     unreached: int | None = None  # files, if the wait for tests that don't cover the change ran out
-    near: Sequence[str] = ()  # of those files, the ones likeliest to reach the change
+    near: Sequence[str] = ()  # of those files, the ones that may reach the change, likeliest first
     outdated: str | None = None  # a changed source of an extension that was not rebuilt
 
 
@@ -35,7 +35,8 @@ def summarise(run: SuiteRun, settled: RerunResults, limits: RunScope) -> tuple[S
         some = counted(limits.unreached, "more test file") if limits.unreached else "the last tests"
         facts.append(f"{some} did not finish {NOT_WAITED_FOR}")
     if limits.near:
-        facts.append(f"{MAY_REACH}: {listed([TestId(file) for file in limits.near])}")
+        more = f" and {len(limits.near) - 3} more" if limits.near[3:] else ""
+        facts.append(f"{MAY_REACH}: {', '.join(limits.near[:3])}{more}")
     if broken := list(settled.regressions):
         return "red", "; ".join([f"broken by the change: {listed(broken)}", *facts])
     gaps = _gaps(run, settled, limits)

@@ -49,7 +49,7 @@ async def survey(test_env: TestEnvironment, tree: Tree) -> list[SuiteState]:
         ]
         deadline = time.monotonic() + min(SECONDS, test_env.tests.timeout)
         await asyncio.gather(*(run.run_covering(deadline) for run in runs))
-        await asyncio.gather(*(run.run_others(deadline) for run in runs))
+        await asyncio.gather(*(run.run_others(deadline, deadline) for run in runs))
     return [_state(run) for run in runs]
 
 

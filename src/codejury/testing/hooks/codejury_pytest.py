@@ -11,10 +11,10 @@ from typing import Any
 
 import pytest
 
-HERE = Path(__file__).parent
+SCRATCH = Path(__file__).parents[1]
 # Within a smaller file the order is kept, since its tests may build on each other.
 LARGE_FILE = 50
-SELECTION = json.loads((HERE / "selection.json").read_bytes())
+SELECTION = json.loads((SCRATCH / "selection.json").read_bytes())
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -59,7 +59,7 @@ class Plugin:
         self.first = {Path(file): rank for rank, file in enumerate(selection["first"])}
         self.hints = [_plain(hint) for hint in selection["hints"]]
         # Under xdist the workers select, and the controller reports.
-        sink = os.devnull if hasattr(config, "workerinput") else HERE / "results.jsonl"
+        sink = os.devnull if hasattr(config, "workerinput") else SCRATCH / "results.jsonl"
         self.results = open(sink, "ab", buffering=0)  # noqa: SIM115
         self.encode = json.JSONEncoder(ensure_ascii=False).encode  # a test may patch the module
         self.outcomes: dict[str, tuple[str, str]] = {}

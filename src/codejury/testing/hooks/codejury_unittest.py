@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-HERE = Path(__file__).parent
-SELECTION = json.loads((HERE / "selection.json").read_bytes())
-RESULTS = os.open(HERE / "results.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+SCRATCH = Path(__file__).parents[1]
+SELECTION = json.loads((SCRATCH / "selection.json").read_bytes())
+RESULTS = os.open(SCRATCH / "results.jsonl", os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 
 
 def write(file: str, name: str, outcome: str, **more: Any) -> None:
