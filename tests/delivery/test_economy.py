@@ -6,6 +6,7 @@ from codejury.testing.coverage_tables import without_coverage
 
 from fakes.crew import AIMED_PLAN, FIX, PLAN, deliver, edits
 from fakes.provider import tool_call
+from support import require
 
 ISTANBUL = """\
 ----------|---------|----------|---------|---------|-------------------
@@ -104,3 +105,45 @@ def test_the_key_of_a_fake_server_is_there_for_the_tests_and_no_other_is(tested,
     deliver(DEV_RUN_TESTS="false")
     listed = tested.to("dev")[1].text.partition("$ find")[2]
     assert kept in listed and not any(path in listed for path in removed)
+
+
+OLD_RELEASES = "".join(f"## 0.{n}\n\n- Feature {n}, {'long ' * 30}\n\n" for n in range(30))
+CHANGELOG = f"# Changes\n\n## Unreleased\n\nNothing yet.\n\n{OLD_RELEASES}Nothing yet.\n"
+ENTRY = {"path": "CHANGELOG.md", "old": "Nothing yet.", "new": "- Sums add."}
+WITH_ENTRY = {"steps": [*PLAN["steps"], {"path": "CHANGELOG.md", "change": "Add an entry."}]}
+
+
+def test_a_quote_means_the_only_place_that_dev_was_shown(crew, repo):
+    repo.commit({"CHANGELOG.md": CHANGELOG})
+    crew.script(planner=WITH_ENTRY, dev=edits(FIX, ENTRY))
+    diff = deliver().json["diff"]
+    assert len(crew.to("dev")) == 1 and " ## Unreleased\n \n-Nothing yet.\n+- Sums add." in diff
+
+
+def test_after_a_lookup_it_is_refused_and_the_retry_holds_only_that_file(crew, repo):
+    repo.commit({"CHANGELOG.md": CHANGELOG})
+    look = tool_call("kb", verb="read", query="CHANGELOG.md:120-")
+    crew.script(planner=WITH_ENTRY, dev=[look, edits(FIX, ENTRY), edits()])
+    deliver()
+    retry = crew.to("dev")[2].text
+    assert "more than one place" in retry and "Add an entry." in retry
+    assert "calc.py (modified) [omitted]" in retry and "Use a plus." not in retry
+
+
+def test_sections_on_other_subjects_give_only_their_firm_rules(crew, repo):
+    rule, firm = "Please add tests and docs.", "Never edit the generated stubs."
+    guide = f"Guide\n=====\n\n{rule}\n\nWriting documentation\n-----\n\nUse double quotes.\n\n"
+    repo.commit({"CONTRIBUTING.rst": f"{guide}Releases\n-----\n\nUpdate the docs.\n\n{firm}\n"})
+    deliver()
+    told = crew.to("dev")[0].text
+    assert f"{rule}\n{firm}" in told and "double quotes" not in told
+
+
+def test_the_base_is_compiled_before_dev_has_answered(crew, repo):
+    require("bwrap")
+    require("cmake")
+    project = "project(p C)\nenable_testing()\nadd_executable(t t.c)\nadd_test(NAME t COMMAND t)\n"
+    lists = f"cmake_minimum_required(VERSION 3.10)\n{project}"
+    repo.commit({"CMakeLists.txt": lists, "t.c": "int main(void) { return 0; }\n"})
+    crew.script(planner={"steps": [{"path": "t.c", "change": "Mend."}]}, dev=edits())
+    assert "building the base" in deliver().stderr  # Dev changes nothing, so no gate runs

@@ -150,7 +150,7 @@ def test_a_large_file_is_shown_as_its_imports_and_the_named_definition():
     methods = "".join(f"    def m{n}(self):\n        return {n}\n\n" for n in range(200))
     tree = tree_of({"big.py": f"import os\n\n\nclass Big:\n{methods}"})
     wanted = [Wanted("big.py", ["m77"])]
-    text = asyncio.run(excerpts(tree, wanted, Masker(), 30_000, for_editing=True))
+    text = asyncio.run(excerpts(tree, wanted, Masker(), 30_000, for_editing=True)).text
     assert all(
         part in text for part in ("import os", "class Big:", "def m77(self):\n        return 77")
     )

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from codejury.testing import shell
+
 from fakes.crew import AIMED_PLAN, CALC, FIX, NEW_TEST, PLAN, deliver, edits
 from fakes.provider import tool_call
 from support import require
@@ -24,8 +26,8 @@ def read(done, path):
 def test_a_slip_goes_back_to_dev_on_the_fast_path_and_formatting_costs_no_call(tested, repo, tools):
     require("ruff")
     repo.commit({"pyproject.toml": RUFF, "old.py": "import sys\nx=1\n"})
-    slip = {"path": "calc.py", "old": "return a - b", "new": "import os\n    return a+b"}
-    tidy = {"path": "calc.py", "old": "    import os\n\n", "new": ""}
+    slip = {"path": "calc.py", "old": "return a - b", "new": "unused = 1\n    return a+b"}
+    tidy = {"path": "calc.py", "old": "    unused = 1\n", "new": ""}
     old = {"path": "old.py", "append": "y = 2\n"}
     tested.script(
         planner=AIMED_PLAN,
@@ -34,7 +36,7 @@ def test_a_slip_goes_back_to_dev_on_the_fast_path_and_formatting_costs_no_call(t
     )
     done = deliver().json
     second, body = tested.to("dev")[1].text, done["pull_request"]["body"]
-    assert "calc.py:2: F401" in second and "old.py:1" not in second
+    assert "calc.py:2: F841" in second and "old.py:1" not in second
     assert (done["review"]["outcome"], len(tested.to("dev"))) == ("fast_path", 2)
     assert read(done, "calc.py") == CALC.replace("a - b", "a + b")
     assert read(done, "old.py") == "import sys\nx=1\ny = 2\n"
@@ -111,7 +113,9 @@ def test_a_new_test_that_passes_without_the_change_is_no_evidence(tested):
 
 def test_three_lookups_and_an_ambiguous_quote_do_not_end_a_one_line_fix(crew, repo):
     repo.commit({"docs/a.txt": "one\ntwo\nthree\n", "docs/more/b.txt": ""})
-    looks = [tool_call("read", path=path) for path in ("docs", "docs/a.txt:2-2", "../nowhere")]
+    looks = [
+        tool_call("kb", verb="read", query=q) for q in ("docs", "docs/a.txt:2-2", "../nowhere")
+    ]
     vague = {"path": "calc.py", "old": "return a", "new": "return +a"}
     crew.script(dev=[*looks, edits(FIX, vague), edits()])
     done = deliver().json
@@ -128,3 +132,30 @@ def test_a_long_plan_is_kept_whole_and_earns_more_calls(crew):
     deliver()
     assert "at most 30" in crew.to("planner")[0].text
     assert all(text in crew.to("dev")[0].text for text in ("Part 8.", "You have 22 calls left"))
+
+
+def test_what_a_linter_corrects_costs_no_call_and_old_complaints_stay(crew, repo, tools):
+    require("ruff")
+    rules = "[tool.ruff.lint]\npreview = true\nselect = ['F401', 'E231']\n"
+    repo.commit({"pyproject.toml": rules, "old.py": "import sys\nx = (1,2)\n"})
+    unused = {"path": "calc.py", "old": "def add", "new": "import os\ndef add"}
+    crew.script(dev=edits(FIX, unused, {"path": "old.py", "append": "y = (3,4)\n"}))
+    done = deliver().json
+    assert (done["status"], len(crew.to("dev"))) == ("dry_run", 1)
+    assert "import os" not in read(done, "calc.py")
+    assert read(done, "old.py") == "import sys\nx = (1,2)\ny = (3, 4)\n"
+
+
+def test_the_base_is_checked_once_however_often_dev_fails(crew, repo, tools, monkeypatch):
+    trees, run = [], shell.run_commands
+
+    def counting(test_env, tree, *rest):
+        trees.append(tree.id)
+        return run(test_env, tree, *rest)
+
+    monkeypatch.setattr(shell, "run_commands", counting)
+    repo.commit({"package.json": json.dumps({"scripts": {"lint": "! grep -n TODO *.md"}})})
+    slips = [edits({"path": "a.md", "content": text}) for text in ("TODO\n", "TODO 2\n", "Done\n")]
+    crew.script(dev=slips)
+    assert deliver().json["status"] == "dry_run"
+    assert (len(crew.to("dev")), len(trees)) == (3, 1)

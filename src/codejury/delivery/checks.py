@@ -13,6 +13,7 @@ from codejury.domain.deliveries import Delivery
 from codejury.domain.report import SuiteReport
 from codejury.testing.experiments_tools import experiment_tools
 from codejury.testing.formatting import find_formatters, format_files
+from codejury.testing.lint_fixes import corrected_files
 from codejury.testing.linters import LintTarget, find_checks, lint
 from codejury.testing.packages import find_packages
 from codejury.testing.project_checks import (
@@ -31,7 +32,7 @@ _OUTPUT_CHARS = 2500
 class Checked(Struct, frozen=True):
     reports: tuple[SuiteReport, ...] = ()
     failures: str = ""  # for Dev
-    files: dict[str, bytes | None] = {}  # as formatters or hooks rewrote them
+    files: dict[str, bytes | None] = {}  # as formatters, linters or hooks rewrote them
 
 
 async def run_formatters(delivery: Delivery, context: DeliveryContext, commit: str) -> Checked:
@@ -70,8 +71,9 @@ async def run_checks(delivery: Delivery, context: DeliveryContext, commit: str) 
                     return await run_project_check(test_env, base, head, tools, check, paths)
                 if not (linted := await lint(change, test_env, packages, check)):
                     return CheckResult(_unrun(check.name, "not installed"))
+                files = await corrected_files(change, test_env, packages, check, linted[1])
             said = (f"{d.path}:{d.line}: {d.code} {d.message}" for d in linted[1][:_DIAGNOSTICS])
-            return CheckResult(linted[0], "\n".join(said))
+            return CheckResult(linted[0], "\n".join(said), files)
 
         results = await asyncio.gather(*map(run, checks))
     failures = [

@@ -1,8 +1,7 @@
 """What every stage of a delivery works with."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
 
 from msgspec import field
 from msgspec.structs import replace
@@ -16,10 +15,10 @@ from codejury.domain.events import Notice
 from codejury.domain.seats import Seat
 from codejury.knowledge.base import Knowledge, open_knowledge
 from codejury.review.run import RunContext
+from codejury.testing.once import Once
 from codejury.workspace.changes import between
 
 LOOKUPS_PER_ROUND = 4
-_T = TypeVar("_T")
 
 
 class GiveUp(Exception):
@@ -34,14 +33,7 @@ class GiveUp(Exception):
 class DeliveryContext(RunContext, frozen=True, kw_only=True):
     clone: Clone
     test_runs: BackgroundTests = field(default_factory=BackgroundTests)
-    _results: dict[Hashable, Any] = {}
-
-    async def once(self, key: Hashable, work: Callable[[], Awaitable[_T]]) -> _T:
-        """So that a job runs nothing twice on the same tree."""
-        if key not in self._results:
-            self._results[key] = await work()
-        result: _T = self._results[key]
-        return result
+    once: Once = field(default_factory=Once)
 
     def mask(self, text: str) -> str:
         return self.models.masker.mask(text)

@@ -36,12 +36,20 @@ _ABOUT_PROCESS = (
     r"|merg\w+|feedback|run(s|ning)?|[tn]ox|thanks?|welcomes?|contribut\w+|security|issues"
     r"|discuss\w*|questions?|pull requests?|PRs?|branch|amend|git)\b"
 )
+# Headings of sections that are about something other than a change to the code.
+_OTHER_SUBJECT = (
+    r"(?i)\b(set(ting)?[ -]?up|install\w*|environment|running|releas(es|ing)|reporting|conduct"
+    r"|security|sponsor\w*|licen[cs]\w+|translat\w+|triag\w+"
+    r"|(contributing to|building|writing) (the )?doc\w+)\b"
+)
+_HEADING = r"(?m)^(?:#{1,6} (.+)|(\w.*)\n[-=~^]{3,})$"
 # Comment marks, headings, tables, directives and the targets of links.
 _LAYOUT = r"(?m)<!-+|-+->|^(\[[^\]\n]+\]: .*|#+ .*|(.+\n)?[-=~^]{3,}$|\|.*|\.\. .*)"
 _LONGEST_PASSAGE = 450
 _TEMPLATE_BYTES = 3000
 _SHORT_BYTES = 600  # of a file in which every passage may be a rule
 _SAME_OPENING = 40
+_FIRM = 5  # the weight of a rule about the change
 _FILE_BYTES = 100_000  # read of each
 
 
@@ -85,8 +93,10 @@ async def _changelog(tree: Tree, limit: int) -> str:
     path, text = await _first(tree, re.escape(fragments[-1]) if fragments else CHANGELOG)
     if not fragments:
         return path and f"The changelog is {path}."
-    kept = f"The changelog is one file for each change in {posixpath.dirname(path)}/"
-    return f"{kept}, such as {path}:\n{clipped(text, limit)}"
+    kept = (
+        f"The changelog is one file for each change in {posixpath.dirname(path)}/, such as {path}"
+    )
+    return f"{kept}:\n{clipped(text, limit)}"
 
 
 def _shortened(text: str, limit: int) -> str:
@@ -110,14 +120,28 @@ def _weight(passage: str) -> int:
     topics = min(len({found[0].lower() for found in re.finditer(_ABOUT_CODE, passage)}), 2)
     process = bool(re.search(_ABOUT_PROCESS, passage))
     if re.search(_RULES, passage):
-        return 5 - process if topics else 2 - 2 * process
+        return _FIRM - process if topics else 2 - 2 * process
     return topics + bool(re.search(_ADVICE, passage)) - 2 * process
+
+
+def _without_other_subjects(text: str) -> str:
+    """Of such a section, only the paragraphs that hold a firm rule stay."""
+    opening, *rest = re.split(_HEADING, text)
+    kept = [opening]
+    for hashed, underlined, body in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+        aside = re.search(_OTHER_SUBJECT, hashed or underlined)
+        kept += [p for p in body.split("\n\n") if _is_firm(p)] if aside else [body]
+    return "\n\n".join(kept)
+
+
+def _is_firm(paragraph: str) -> bool:
+    return len(paragraph) <= _LONGEST_PASSAGE and _weight(paragraph) == _FIRM
 
 
 def _passages(text: str) -> Iterable[str]:
     """Paragraphs and list items. One that ends in a colon keeps the short list that it opens."""
     text = re.sub(r"(?ms)^[ \t]*```[^\n]*\n(.*?)^[ \t]*```", r"\1", text)
-    text = re.sub(_LAYOUT, "", text)
+    text = re.sub(_LAYOUT, "", _without_other_subjects(text))
     text = re.sub(r"!?\[([^\[\]]{2,200})\]\([^()\n]*\)", r"\1", text)
     text = re.sub(r"`([^`<>]{2,200}?)\s*<[^<>\s]+>`_+", r"\1", text)
     blocks = [block for block in re.split(r"\n[ \t]*\n", text) if block.strip()]

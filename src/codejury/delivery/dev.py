@@ -1,5 +1,9 @@
 """Dev: an agent CLI in the working folder, or the built-in edit loop, one round at a time."""
 
+import asyncio
+from collections.abc import Awaitable
+from typing import TypeVar
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -7,10 +11,10 @@ from codejury.delivery.checks import run_formatters
 from codejury.delivery.context import DeliveryContext, GiveUp
 from codejury.delivery.describing import SUMMARY_BYTES, commit_message
 from codejury.delivery.dev_prompt import dev_prompt
-from codejury.delivery.edits import ProposedEdit, apply_edits
+from codejury.delivery.edits import ProposedEdit, Seen, apply_edits
 from codejury.delivery.reading import lookups
 from codejury.delivery.running import run_for_dev
-from codejury.delivery.testing import finish_tests, inspect
+from codejury.delivery.testing import build_base, finish_tests, inspect
 from codejury.domain.deliveries import Delivery, Insight
 from codejury.domain.errors import UserError
 from codejury.domain.masking import has_mask
@@ -24,6 +28,7 @@ from codejury.workspace.diffing import commit_diffs
 
 _FACT_BYTES = 400
 _LOOKUPS_PER_CALL = 8
+_T = TypeVar("_T")
 
 
 class _DevReply(Struct):
@@ -68,12 +73,24 @@ async def develop(delivery: Delivery, context: DeliveryContext) -> Delivery:
     return delivery
 
 
+async def _meanwhile(delivery: Delivery, context: DeliveryContext, call: Awaitable[_T]) -> _T:
+    """The machine is idle during Dev's first call, so it gets ready for the tests."""
+    async with asyncio.TaskGroup() as group:
+        building = group.create_task(
+            context.once(("built", delivery.base), lambda: build_base(delivery, context))
+        )
+        if isinstance(answer := await call, Forfeit):
+            building.cancel()
+    return answer
+
+
 async def _agent_round(delivery: Delivery, context: DeliveryContext, seat: Seat) -> Delivery:
     start, first = delivery.draft or delivery.tip, not delivery.latest
     folder = await context.clone.check_out(delivery, start, for_agent=True)
     await write_shim(folder, context.home, context.clone.repository, start)
-    prompt = await dev_prompt(delivery, context, seat, "agent")
-    said = await context.models.edit(seat, prompt, folder, stage="dev", ticket=delivery.ticket_keys)
+    prompt, _ = await dev_prompt(delivery, context, seat, "agent")
+    call = context.models.edit(seat, prompt, folder, stage="dev", ticket=delivery.ticket_keys)
+    said = await _meanwhile(delivery, context, call)
     delivery = await _drafted(delivery, context, await context.clone.capture(folder, start))
     if isinstance(said, Forfeit):
         return _failed(delivery, context, said.reason)
@@ -100,10 +117,11 @@ async def _edit_round(delivery: Delivery, context: DeliveryContext, seat: Seat) 
         f"You have {counted(left, 'call')} left. An answer takes one, as do lookups made together."
     )
     tree = await context.clone.tree(start)
+    prompt, seen = await dev_prompt(delivery, context, seat, "dev", budget)
     async with context.knowledge(start) as knowledge:
-        answer = await models.ask(
+        call = models.ask(
             seat,
-            await dev_prompt(delivery, context, seat, "dev", budget),
+            prompt,
             _DevReply,
             verbatim=True,
             stage="dev",
@@ -112,6 +130,7 @@ async def _edit_round(delivery: Delivery, context: DeliveryContext, seat: Seat) 
             max_turns=turns,
             ticket=delivery.ticket_keys,
         )
+        answer = await _meanwhile(delivery, context, call)
     if isinstance(answer, Forfeit):
         return _failed(delivery, context, answer.reason)
     reply = answer.value
@@ -120,7 +139,9 @@ async def _edit_round(delivery: Delivery, context: DeliveryContext, seat: Seat) 
         dev_calls=delivery.dev_calls + answer.turns,
         insight=_insight(delivery.insight or Insight(), reply, context),
     )
-    delivery, setback = await _carried_out(delivery, context, reply)
+    # After a lookup or an earlier turn, there is no telling what else it has seen.
+    seen = seen if first and answer.turns == 1 else {}
+    delivery, setback = await _carried_out(delivery, context, reply, seen)
     spent = delivery.dev_calls >= allowed
     if setback and spent:
         return _failed(delivery, context, f"It did not finish in {allowed} calls. {setback}")
@@ -135,12 +156,12 @@ async def _edit_round(delivery: Delivery, context: DeliveryContext, seat: Seat) 
 
 
 async def _carried_out(
-    delivery: Delivery, context: DeliveryContext, reply: _DevReply
+    delivery: Delivery, context: DeliveryContext, reply: _DevReply, seen: Seen
 ) -> tuple[Delivery, str]:
     """After the answer's edits and commands, with what calls for another turn."""
     start = delivery.draft or delivery.tip
     tree = await context.clone.tree(start)
-    edited = await apply_edits(reply.edits or (), tree, context.models.masker)
+    edited = await apply_edits(reply.edits or (), tree, context.models.masker, seen)
     tree_id = await context.clone.with_files(start, edited.files, edited.moved)
     delivery = replace(await _drafted(delivery, context, tree_id), revisit=edited.refused)
     if edited.problems:
@@ -165,10 +186,11 @@ async def _formatted(delivery: Delivery, context: DeliveryContext) -> Delivery:
 
 
 async def _inspected(delivery: Delivery, context: DeliveryContext) -> tuple[Delivery, str]:
-    """What a hook fixes by itself is taken, and costs no call."""
-    delivery, found = await inspect(delivery, context, delivery.draft or delivery.tip)
+    """What a linter or a hook fixes by itself is taken, and costs no call."""
+    commit = delivery.draft or delivery.tip
+    delivery, found = await inspect(delivery, context, commit, correcting=True)
     if found.files:
-        delivery = await _with_files(delivery, context, found.files)
+        delivery = await _formatted(await _with_files(delivery, context, found.files), context)
         delivery, found = await inspect(delivery, context, delivery.draft or delivery.tip)
     return delivery, found.failures
 

@@ -7,11 +7,13 @@ from msgspec.structs import replace
 from codejury.delivery.briefing import callers_text, plan_text, sections, work_order
 from codejury.delivery.context import DeliveryContext
 from codejury.delivery.conventions import conventions
+from codejury.delivery.edits import Seen
 from codejury.delivery.excerpts import Wanted, excerpts
 from codejury.domain.deliveries import Delivery
 from codejury.domain.masking import is_secret_file
 from codejury.domain.seats import Seat
 from codejury.domain.tickets import Target
+from codejury.languages.paths import role_of
 from codejury.models import prompts
 from codejury.models.types import Prompt
 from codejury.review.context.listing import clipped
@@ -22,12 +24,15 @@ _PLACES_CITED = 8
 
 async def dev_prompt(
     delivery: Delivery, context: DeliveryContext, seat: Seat, name: str, budget: str = ""
-) -> Prompt:
-    planned = _planned(delivery)
+) -> tuple[Prompt, Seen]:
+    planned, diffs = _planned(delivery), await _diffs(delivery, context)
     paths = [item.path for item in planned]
-    # Once the plan has been carried out, the diff says more than its steps.
-    plan = delivery.plan
-    plan = replace(plan, steps=()) if plan and delivery.attempts and not delivery.draft else plan
+    # Once a step has been carried out, the diff says more than it does.
+    plan, done_with = delivery.plan, diffs.keys() - set(delivery.revisit)
+    if plan:
+        left = (s for s in plan.steps if not done_with >= {target.path for target in s.targets})
+        finished = delivery.attempts and not delivery.draft
+        plan = replace(plan, steps=() if finished else tuple(left))
     order = sections(
         ("The project's conventions", await conventions(context, paths, _CONVENTION_BYTES)),
         ("The plan", plan_text(plan)),
@@ -50,10 +55,13 @@ async def dev_prompt(
         "\n".join(filter(None, [brief, budget, turn])),
     )
     if not context.settings.delivery.dev_inject_file_contents:
-        return prompt
+        return prompt, {}
     room = (context.models.budget(seat) - prompt.size) * 2 // 3  # the rest is for lookups
     limit = min(context.settings.delivery.dev_file_chars, room)
-    diffs = await _diffs(delivery, context)
+    diffs = {
+        path: text if _bears(path, delivery) else text.partition("\n")[0] + " [omitted]"
+        for path, text in diffs.items()
+    }
     share = limit * 2 // 3 // max(len(diffs), 1)
     fits = sum(map(len, diffs.values())) <= limit * 2 // 3
     done = "\n".join(text if fits else clipped(text, share) for text in diffs.values())
@@ -65,8 +73,21 @@ async def dev_prompt(
     tree = await context.clone.tree(delivery.draft or delivery.tip)
     wanted = [*_cited(delivery, set(await tree.blobs())), *planned]
     code = await excerpts(tree, wanted, context.models.masker, limit - len(done), for_editing=True)
-    shown = sections(("Your change so far, already applied", done), ("The code as it is now", code))
-    return replace(prompt, shared=f"{prompt.shared}\n\n{shown}")
+    shown = sections(
+        ("Your change so far, already applied", done), ("The code as it is now", code.text)
+    )
+    return replace(prompt, shared=f"{prompt.shared}\n\n{shown}"), code.lines
+
+
+def _bears(path: str, delivery: Delivery) -> bool:
+    """Whether Dev needs its diff of a file for what it must now do."""
+    if path in f"{delivery.setback}\n{delivery.feedback}" or path in delivery.revisit:
+        return True
+    if delivery.feedback:  # anything may be asked for, but an objection names its document
+        return bool(delivery.instructions) or role_of(path) != "doc"
+    if delivery.revisit and all(role_of(path) == "doc" for path in delivery.revisit):
+        return False  # only an edit to a document was refused
+    return role_of(path) not in ("doc", "test")
 
 
 def _outside_callers(target: Target) -> Target:

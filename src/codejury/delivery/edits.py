@@ -2,12 +2,12 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 from msgspec import Struct
 
-from codejury.delivery.matching import NoMatch, in_style_of, replace_once
+from codejury.delivery.matching import NoMatch, in_style_of, places_seen, replace_once
 from codejury.domain.change import Tree
 from codejury.domain.masking import Masker, has_mask, is_secret_file
 from codejury.domain.secrets import MASK_PREFIX
@@ -15,6 +15,8 @@ from codejury.review.checks.syntax import SyntaxFault, syntax_error
 from codejury.review.context.listing import clipped
 
 _ECHO_BYTES = 6000
+
+Seen = Mapping[str, Collection[int]]  # by path, the only lines that the model can have read
 
 
 class ProposedEdit(Struct, kw_only=True, omit_defaults=True):
@@ -38,11 +40,13 @@ class _Refused(Exception):
     pass
 
 
-async def apply_edits(edits: Sequence[ProposedEdit], tree: Tree, masker: Masker) -> Edited:
+async def apply_edits(
+    edits: Sequence[ProposedEdit], tree: Tree, masker: Masker, seen: Seen | None = None
+) -> Edited:
     """A refused edit takes no other with it, unless the file would then not parse."""
     names = {_tidy(name) for edit in edits for name in (edit.path, edit.move_to) if name}
     stored = await tree.read(name for name in names if path_objection(name) is None)
-    editor = _FileEditor(stored, set(await tree.blobs()), masker)
+    editor = _FileEditor(stored, set(await tree.blobs()), masker, seen or {})
     problems, refused, applied = [], set(), []
     for number, edit in enumerate(edits, 1):
         path = _tidy(edit.path)
@@ -84,10 +88,13 @@ def _echo(edits: Sequence[ProposedEdit]) -> str:
 class _FileEditor:
     """The files as the edits so far have left them."""
 
-    def __init__(self, stored: dict[str, bytes], paths: set[str], masker: Masker) -> None:
+    def __init__(
+        self, stored: dict[str, bytes], paths: set[str], masker: Masker, seen: Seen
+    ) -> None:
         self.files: dict[str, bytes | None] = dict(stored)
         self.moved: dict[str, str] = {}
         self._paths, self._masker = paths, masker
+        self._stored, self._seen = stored, seen
         self._folders = {folder for path in paths for folder in _folders(path)}
 
     def apply(self, path: str, edit: ProposedEdit) -> None:
@@ -103,7 +110,9 @@ class _FileEditor:
                 raise _Refused('`old` needs `new`; give "" to remove the text.')
             text = self._text(path)
             old, new = self._unmasked(edit.old, text), self._unmasked(edit.new, text)
-            self._write(path, replace_once(text, old, new))
+            first = self._stored.get(path, b"").decode(errors="surrogateescape")
+            visible = places_seen(first, old, self._seen.get(path, ()))
+            self._write(path, replace_once(text, old, new, visible))
         else:
             text = "" if self.files.get(path) is None else self._text(path)
             kept, fresh = _whole_text(edit, text)

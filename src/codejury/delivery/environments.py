@@ -13,8 +13,11 @@ async def test_environment_for(
     delivery: Delivery, context: DeliveryContext
 ) -> TestEnvironment | None:
     environment = await environment_of(delivery, context)
-    return await open_test_environment(
-        context.settings, context.env, context.clone.project, environment=environment
+    return await context.once(
+        ("environment", environment),
+        lambda: open_test_environment(
+            context.settings, context.env, context.clone.project, environment=environment
+        ),
     )
 
 

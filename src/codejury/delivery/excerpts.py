@@ -36,6 +36,11 @@ class Wanted(Struct, frozen=True):
     about: str = ""  # words by which to choose definitions, when none is named
 
 
+class Excerpts(Struct, frozen=True):
+    text: str
+    lines: dict[str, set[int]]  # those shown, by path
+
+
 def find_definition(found: Sequence[Definition], symbol: str) -> list[Definition]:
     """By qualified name, or by the end of one if that leaves no doubt. Overloads are several."""
     name = symbol.strip().removesuffix("()").replace("::", ".")
@@ -47,7 +52,7 @@ def find_definition(found: Sequence[Definition], symbol: str) -> list[Definition
 
 async def excerpts(
     tree: Tree, wanted: Iterable[Wanted], masker: Masker, limit: int, *, for_editing: bool = False
-) -> str:
+) -> Excerpts:
     """At most `limit` characters of code, in the order asked.
 
     Editing needs the imports too. Reading does not need the whole of a long docstring.
@@ -56,7 +61,7 @@ async def excerpts(
     for item in wanted:
         by_path.setdefault(item.path, []).append(item)
     contents = await tree.read(path for path in by_path if not is_secret_file(path))
-    shown, parts = [], []
+    shown, parts, seen = [], [], {}
     for path, content in contents.items():
         if b"\0" in content:
             continue
@@ -74,7 +79,8 @@ async def excerpts(
             limit -= sum(len(lines[number - 1]) + 1 for number in kept)
             helpers = _helpers(found, kept) if for_editing and is_test_file(path) else ""
             shown.append(_render(path, lines, kept) + helpers)
-    return "\n\n".join(shown)
+            seen[path] = set(kept)
+    return Excerpts("\n".join(shown), seen)
 
 
 def _choose(
@@ -251,7 +257,7 @@ def _render(path: str, lines: list[str], kept: list[int]) -> str:
     out, expected = [f"## {path}"], 1
     for number in [*kept, len(lines) + 1]:
         skipped = lines[expected - 1 : number - 1]
-        left_out = f"[lines {expected}-{number - 1} not shown]"
+        left_out = f"[omitted {expected}-{number - 1}]"
         out += [left_out] if any(map(str.strip, skipped)) else skipped
         out += lines[number - 1 : number]
         expected = number + 1

@@ -1,28 +1,40 @@
 """Find the text that an edit quotes, forgiving whitespace but never guessing between places."""
 
 import difflib
-import re
-from itertools import islice
+from collections.abc import Collection, Sequence
 
 BOM = "\ufeff"
 _PLACES_SHOWN = 5
+_MOST_PLACES = 200
 
 
 class NoMatch(Exception):
     """The message tells the model how to quote the text instead."""
 
 
-def replace_once(text: str, old: str, new: str) -> str:
-    """Replace the one place where `old` stands, keeping the file's line endings."""
+def places_seen(text: str, old: str, lines: Collection[int]) -> list[bool]:
+    """For each place where `old` stands, whether it begins on one of these lines."""
+    starts = _starts(text, in_style_of(text, old)) if lines else []
+    return [text.count("\n", 0, at) + 1 in lines for at in starts]
+
+
+def replace_once(text: str, old: str, new: str, seen: Sequence[bool] = ()) -> str:
+    """Replace the one place where `old` stands, keeping the file's line endings.
+
+    Of several places, it is the one that the model saw, if it saw just one.
+    """
     if not old.strip():
         raise NoMatch("`old` is blank. Quote the lines to replace, or use `append`.")
     bom, text = (BOM, text[1:]) if text.startswith(BOM) else ("", text)
     old, new = in_style_of(text, old), in_style_of(text, new)
-    first = text.find(old)
-    if first >= 0 and (second := text.find(old, first + 1)) >= 0:
-        later = (found.start() for found in re.finditer(re.escape(old), text[second:]))
-        starts = [first, *(second + at for at in islice(later, _PLACES_SHOWN - 1))]
-        raise _ambiguous(text.split("\n"), [text.count("\n", 0, at) for at in starts])
+    starts = _starts(text, old)
+    if 1 < len(starts) == len(seen) < _MOST_PLACES and sum(seen) == 1:
+        at = starts[seen.index(True)]
+        starts = starts if _cuts_indentation(text, at, old) else [at]
+    if len(starts) > 1:
+        numbers = [text.count("\n", 0, at) for at in starts[:_PLACES_SHOWN]]
+        raise _ambiguous(text.split("\n"), numbers)
+    first = starts[0] if starts else -1
     if first >= 0 and not _cuts_indentation(text, first, old):
         return bom + text[:first] + new + text[first + len(old) :]
     return bom + _replace_loosely(text, old, new)
@@ -31,6 +43,16 @@ def replace_once(text: str, old: str, new: str) -> str:
 def in_style_of(text: str, addition: str) -> str:
     """The addition with the line ending that most lines of the text have."""
     return addition.replace("\r\n", "\n").replace("\n", _newline(text))
+
+
+def _starts(text: str, old: str) -> list[int]:
+    """Places may overlap."""
+    starts: list[int] = []
+    while (
+        len(starts) < _MOST_PLACES and (at := text.find(old, starts[-1] + 1 if starts else 0)) >= 0
+    ):
+        starts.append(at)
+    return starts
 
 
 def _newline(text: str) -> str:

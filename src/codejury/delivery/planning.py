@@ -175,9 +175,12 @@ async def _ask(
         *found,
         ("Also likely to change", " ".join(unquoted)),
         ("Callers", callers_text(guesses)),
-        ("Its tests", bullets(tests)),
-        ("Folders", await _folders(tree, [*paths, *tests[:1]])),
-        ("Files named alike", _namesakes(await tree.blobs(), paths)),
+        ("Its tests", " ".join(tests)),
+        (
+            "Folders",
+            await _folders(tree, [t.path for t in guesses if not t.exists and not t.symbol]),
+        ),
+        ("Files named alike", _namesakes(await tree.blobs(), paths, tests)),
         ("Other files that mention these names", await _mentions(delivery, context, guesses)),
     )
     answer = await models.ask(
@@ -200,6 +203,7 @@ async def _ask(
 
 
 async def _folders(tree: Tree, paths: list[str]) -> str:
+    """The top one, and those in which one of `paths`, a new file, would have to fit."""
     blobs = [path for path in await tree.blobs() if not path.startswith(".")]
     folders = list(dict.fromkeys(["", *map(posixpath.dirname, paths)]))[:_TEST_FILES]
     listings = ((folder, folder_listing(blobs, folder)) for folder in folders)
@@ -211,7 +215,7 @@ async def _folders(tree: Tree, paths: list[str]) -> str:
     )
 
 
-def _namesakes(known: Iterable[str], paths: list[str]) -> str:
+def _namesakes(known: Iterable[str], paths: list[str], named: tuple[str, ...]) -> str:
     """A file's docs, types and tests often bear its name."""
 
     def stem(path: str) -> str:
@@ -219,8 +223,8 @@ def _namesakes(known: Iterable[str], paths: list[str]) -> str:
         return re.sub(r"^test_|_(test|spec)$", "", name)
 
     stems = {stem(path) for path in paths} - {"", "__init__", "index", "main"}
-    alike = [path for path in known if stem(path) in stems and path not in paths]
-    return "\n".join(alike) if len(alike) <= _FILES_PER_NAME else ""
+    alike = [path for path in known if stem(path) in stems and path not in (*paths, *named)]
+    return " ".join(alike) if len(alike) <= _FILES_PER_NAME else ""
 
 
 async def _mentions(
@@ -237,7 +241,9 @@ async def _mentions(
         grep = ("grep", "-IlwFz", "-e", name, delivery.base)
         listed = decode_path((await try_git(context.clone.store, *grep)).stdout).split("\0")[:-1]
         others = [path for entry in listed if (path := entry.partition(":")[2]) not in known]
-        if 0 < len(others) <= _FILES_PER_NAME:
+        # A name that only the tickets use, such as that of a built-in error, leads nowhere.
+        relevant = name in symbols or len(others) < len(listed) or name in delivery.request
+        if relevant and 0 < len(others) <= _FILES_PER_NAME:
             files[name] = others
         if len(files) == _NAMES:
             break

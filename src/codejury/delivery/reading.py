@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from typing import Any
 
 from codejury.domain.change import Tree, split_lines
 from codejury.domain.masking import Masker, is_secret_file
@@ -17,15 +16,7 @@ _LISTING_BYTES = 3000
 
 
 def lookups(knowledge: Knowledge, tree: Tree, masker: Masker) -> list[Tool]:
-    async def call(arguments: dict[str, Any]) -> str:
-        return await _read(tree, masker, str(arguments["path"]))
-
-    parameters = {
-        "type": "object",
-        "properties": {"path": {"type": "string"}},
-        "required": ["path"],
-    }
-    return [*lookup_tools(knowledge), Tool("read", "FOLDER, FILE or FILE:10-80", parameters, call)]
+    return lookup_tools(knowledge, lambda wanted: _read(tree, masker, wanted))
 
 
 def folder_listing(paths: Iterable[str], folder: str) -> str:

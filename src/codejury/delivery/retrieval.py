@@ -58,7 +58,7 @@ async def retrieve(
         ("Search results, best first", places_text(others, "\n")),
         ("Tests on the subject", places_text(tests[:_LEADS], "\n") if named else ""),
         ("At the top of the repository", "" if hits else clipped(top, _OVERVIEW_BYTES)),
-        ("Code", code),
+        ("Code", code.text),
     ]
 
 
@@ -68,7 +68,7 @@ async def _fitting(
     """In order, those that fit whole. Half a function only invites a lookup for the rest."""
     chosen = []
     for candidate in candidates:
-        size = len(await excerpts(tree, [candidate], masker, 2 * limit))
+        size = len((await excerpts(tree, [candidate], masker, 2 * limit)).text)
         if size <= limit:
             chosen.append(candidate)
             limit -= size

@@ -1,6 +1,8 @@
 """The project's own tests and checks, compared with the base. A new failure goes back to Dev."""
 
 import asyncio
+from collections import defaultdict
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -10,6 +12,7 @@ from codejury.delivery.context import DeliveryContext
 from codejury.delivery.environments import environment_of, test_environment_for
 from codejury.delivery.fixes import check_fixes
 from codejury.delivery.new_tests import failing_on_base, run_new_tests_on_base
+from codejury.domain.change import FileChange
 from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.domain.report import SuiteReport
@@ -18,7 +21,10 @@ from codejury.review.proving.blame import changed_names, edits_of
 from codejury.review.proving.callers import find_callers
 from codejury.store.approvals import Approvals
 from codejury.testing.compare import Comparison, compare, find_suites
+from codejury.testing.covering import Coverage, find_coverage
+from codejury.testing.plan import with_toolchains
 from codejury.testing.runners.base import Suite
+from codejury.testing.warming import warm
 
 INSTALL = "install"  # the kind of approval
 _FAILURES_SHOWN = 4
@@ -40,9 +46,12 @@ async def gate(delivery: Delivery, context: DeliveryContext) -> Delivery:
 
 
 async def inspect(
-    delivery: Delivery, context: DeliveryContext, commit: str
+    delivery: Delivery, context: DeliveryContext, commit: str, *, correcting: bool = False
 ) -> tuple[Delivery, Checked]:
-    """Tests and checks side by side, leaving out what this tree has already been through."""
+    """Tests and checks side by side, leaving out what this tree has already been through.
+
+    When `correcting`, files that the checks rewrite will replace this tree, so they end its tests.
+    """
     tree, installed = (await context.clone.tree(commit)).id, delivery.installs_from
 
     async def checks(delivery: Delivery) -> Checked:
@@ -56,7 +65,12 @@ async def inspect(
         checking = group.create_task(checks(delivery))
         if delivery.tested != tree:
             on_base = group.create_task(run_new_tests_on_base(delivery, context, commit))
-            delivery, result = await _run_tests(replace(delivery, tested=None), context, commit)
+            tests = group.create_task(_run_tests(replace(delivery, tested=None), context, commit))
+            if correcting and (await checking).files:
+                on_base.cancel()
+                tests.cancel()
+                return delivery, checking.result()
+            delivery, result = await tests
             if failures := failures_text(result, context):
                 on_base.cancel()
     # An environment that was built meanwhile may hold linters that the checkout lacked.
@@ -66,6 +80,24 @@ async def inspect(
         new_test = await failing_on_base(delivery, context, commit, result.passed)
         delivery = replace(delivery, tested=tree, new_test=new_test)
     return delivery, replace(found, failures="\n\n".join(filter(None, [failures, found.failures])))
+
+
+async def build_base(delivery: Delivery, context: DeliveryContext) -> None:
+    """Compile what the planned files' tests need, which can be done while Dev is at work."""
+    if not delivery.plan or not (test_env := await test_environment_for(delivery, context)):
+        return
+    base = await context.clone.tree(delivery.base)
+    paths = dict.fromkeys(target.path for target in (*delivery.plan.targets, *delivery.plan.leads))
+    async with context.change(delivery, delivery.base) as unchanged:
+        change = replace(unchanged, files=tuple(FileChange(path, "modified") for path in paths))
+        with suppress(UserError):  # the gate reports it, with Dev's work kept
+            packages, affected = await find_suites(change, base, test_env.tests)
+            equipped = await with_toolchains(test_env, affected.suites, packages)
+            if built := [suite for suite, _ in equipped.suites if suite.command.runner.build]:
+                coverage = await find_coverage(built, change, base, delivery.plan.tests)
+                await warm(
+                    test_env, change, equipped, defaultdict(Coverage, coverage), context.emit
+                )
 
 
 async def finish_tests(delivery: Delivery, context: DeliveryContext) -> Delivery:

@@ -1,6 +1,7 @@
 """The verbs as short text replies, for the shim and for models' lookups."""
 
 import re
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,7 +19,7 @@ _MOST_LINES = 60
 _WITH_SOURCE = 3  # definitions
 _DESCRIPTION = (
     "search WORDS; grep REGEX; outline PATH; lookup|callers|expand NAME; "
-    "snippet NAME or PATH:1-9. Ask several at once."
+    "snippet NAME{}. Ask several at once."
 )
 
 
@@ -64,18 +65,22 @@ def _rest(hits: list[Hit], shown: str) -> str:
     )
 
 
-def lookup_tools(knowledge: Knowledge) -> list[Tool]:
+def lookup_tools(
+    knowledge: Knowledge, read: Callable[[str], Awaitable[str]] | None = None
+) -> list[Tool]:
     """One tool for all verbs, since every request pays for its description."""
 
     async def call(arguments: dict[str, Any]) -> str:
-        return await reply(knowledge, str(arguments.get("verb")), str(arguments.get("query", "")))
+        verb, query = str(arguments.get("verb")), str(arguments.get("query", ""))
+        return await (read(query) if read and verb == "read" else reply(knowledge, verb, query))
 
     parameters = {
         "type": "object",
         "properties": {
-            "verb": {"type": "string", "enum": list(VERBS)},
+            "verb": {"type": "string", "enum": [*VERBS, *(["read"] if read else [])]},
             "query": {"type": "string"},
         },
         "required": ["verb", "query"],
     }
-    return [Tool("kb", _DESCRIPTION, parameters, call)]
+    ranges = "; read FOLDER, FILE or FILE:10-80" if read else " or PATH:1-9"
+    return [Tool("kb", _DESCRIPTION.format(ranges), parameters, call)]

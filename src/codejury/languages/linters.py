@@ -24,6 +24,7 @@ class Linter(Struct, frozen=True, kw_only=True):
     invoked_as: str | None = None  # a pattern for how CI, hooks or a Makefile run it
 
     argv: tuple[str, ...]
+    fix: tuple[str, ...] = ()  # makes its safe corrections in the files that follow
     settings_option: str | None = None  # where it must be told of its settings file
     takes: Literal["files", "folders", "nothing"] = "files"
     in_package: bool = False  # it runs beside the manifest, wherever its settings are
@@ -111,6 +112,7 @@ LINTERS = (
             *("ruff", "check", "--no-fix", "--no-cache"),
             *("--force-exclude", "--output-format=concise"),
         ),
+        fix=("ruff", "check", "--fix-only", "--no-unsafe-fixes", "--no-cache", "--force-exclude"),
         standalone=True,
         read=_rows_matching(_PLACE + r"(?P<code>[\w-]+):? (?:\[\*\] )?(?P<message>.*)"),
     ),
@@ -144,6 +146,7 @@ LINTERS = (
         files=r"eslint\.config\.[cm]?[jt]s|\.eslintrc(\.\w+)?",
         sections={"package.json": '"eslintConfig"'},
         argv=("eslint", "--format=json"),
+        fix=("eslint", "--fix"),
         read=_eslint_rows,
     ),
     Linter(
@@ -186,6 +189,7 @@ LINTERS = (
         language="ruby",
         files=r"\.rubocop\.yml",
         argv=("rubocop", "--format=emacs", "--cache=false", "--force-exclusion"),
+        fix=("rubocop", "-a", "--cache=false", "--force-exclusion"),
         standalone=True,
         read=_rows_matching(
             _PLACE + r"\w: (?:\[Correctable\] )?(?:(?P<code>\w+/[\w/]+): )?(?P<message>.*)"

@@ -19,6 +19,7 @@ from codejury.settings.schema import Settings
 from codejury.settings.schema.gate import Tests
 from codejury.testing.caches import BuildCache, cache_folder
 from codejury.testing.generated import generated_files
+from codejury.testing.once import Once
 from codejury.testing.sandbox.base import SYSTEM_PATH, Sandbox, SandboxJob, View
 from codejury.testing.sandbox.find import find_sandbox
 from codejury.testing.sandbox.unconfined import Unconfined
@@ -45,6 +46,7 @@ class TestEnvironment(Struct, frozen=True):
     shell: Toolchain = field(default_factory=Toolchain)  # what the user's PATH holds
     generated: Mapping[str, Path] = {}  # files that git ignores and tests may need
     kept: Path | None = None  # where this repository's build cache and durations lie
+    once: Once = field(default_factory=Once)  # for checks, whose base is the same in each round
 
     @property
     def workers(self) -> int:

@@ -11,7 +11,7 @@ from codejury.domain.report import SuiteReport
 from codejury.languages.formatters import FORMATTERS, PROJECT_FILES, Formatter
 from codejury.testing.environment import TestEnvironment
 from codejury.testing.results import cause
-from codejury.testing.shell import Ran, run_commands
+from codejury.testing.shell import Ran, run_commands, run_once
 from codejury.testing.toolchains.base import Toolchain
 
 Jobs = dict[tuple[Formatter, str], list[str]]  # a formatter in a folder, and its files
@@ -53,9 +53,7 @@ async def format_files(
     existing, untidy = files.keys() & (await base.blobs()).keys(), set[str]()
     if existing:
         earlier = {job: [p for p in paths if p in existing] for job, paths in jobs.items()}
-        untidy = (
-            existing & (await run_commands(test_env, base, tools, _commands(earlier))).files.keys()
-        )
+        untidy = existing & (await run_once(test_env, base, tools, _commands(earlier))).files.keys()
     reports = [
         _report(formatter.name, ran, sorted(untidy.intersection(paths)))
         for ((formatter, _), paths), ran in zip(jobs.items(), done.runs, strict=True)

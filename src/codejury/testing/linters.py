@@ -137,18 +137,15 @@ async def lint(
 ) -> tuple[SuiteReport, list[Diagnostic]] | None:
     """None where the linter is not installed."""
     base, head = change.base, change.head
-    used = [check.package, *check.package.uses]
-    found = await toolchain(
-        test_env.machine, check.package.language, check.package.path, used, packages
-    )
-    tools = await _with_program(test_env, found, check)
+    tools = await linter_tools(test_env, packages, check)
     if not (tools and base and head):
         return None
     moved = renames(change)
-    after = await _run(test_env, head, tools, check, check.files)
+    after = await complaints(test_env, head, tools, check, check.files)
     before: list[Diagnostic] | str = []
     if after and not isinstance(after, str):
-        before = await _run(test_env, base, tools, check, [moved.get(f, f) for f in check.files])
+        files = [moved.get(file, file) for file in check.files]
+        before = await complaints(test_env, base, tools, check, files)
     if isinstance(after, str) or isinstance(before, str):
         detail = after if isinstance(after, str) else f"on the base, {before}"
         return SuiteReport(name=check.name, signal="no_signal", detail=detail), []
@@ -167,10 +164,12 @@ async def lint(
     return SuiteReport(name=check.name, signal="red" if new else "green", detail=detail), new
 
 
-async def _with_program(
-    test_env: TestEnvironment, tools: Toolchain, check: LintTarget
+async def linter_tools(
+    test_env: TestEnvironment, packages: Packages, check: LintTarget
 ) -> Toolchain | None:
-    linter, machine = check.linter, test_env.machine
+    linter, machine, package = check.linter, test_env.machine, check.package
+    used = [package, *package.uses]
+    tools = await toolchain(machine, package.language, package.path, used, packages)
     name = linter.argv[0]
     if linter.language == "javascript":
         installed = any((modules / ".bin" / name).exists() for modules in tools.modules)
@@ -189,10 +188,17 @@ async def _with_program(
     return None
 
 
-async def _run(
+async def complaints(
     test_env: TestEnvironment, tree: Tree, tools: Toolchain, check: LintTarget, files: Sequence[str]
 ) -> list[Diagnostic] | str:
     """The diagnostics, or why there are none to be had."""
+    key = (tree.id, check.name, check.settings, *files)
+    return await test_env.once(key, lambda: _run(test_env, tree, tools, check, files))
+
+
+async def _run(
+    test_env: TestEnvironment, tree: Tree, tools: Toolchain, check: LintTarget, files: Sequence[str]
+) -> list[Diagnostic] | str:
     linter, paths = check.linter, await tree.blobs()
     present = [f"./{relative(file, check.folder)}" for file in files if file in paths]
     if linter.takes == "folders":

@@ -14,7 +14,7 @@ from codejury.domain.report import SuiteReport
 from codejury.testing.environment import TestEnvironment
 from codejury.testing.packages import Package, find_packages
 from codejury.testing.results import cause
-from codejury.testing.shell import Ran, run_commands
+from codejury.testing.shell import Ran, run_commands, run_once
 from codejury.testing.toolchains.base import Toolchain
 
 PRE_COMMIT = "pre-commit"
@@ -105,7 +105,7 @@ async def run_project_check(
         return CheckResult(SuiteReport(name=check.name, signal="green", detail="passed"))
     why = "not installed" if after.not_installed else "it timed out" if after.timed_out else ""
     if not why:
-        (before,) = (await run_commands(test_env, base, tools, [check.on_base])).runs
+        (before,) = (await run_once(test_env, base, tools, [check.on_base])).runs
         said = after.output or f"It exits with {after.code}, and prints nothing."
         if complaints := said if before.passed else _new_lines(before, after, paths):
             report = SuiteReport(name=check.name, signal="red", detail="fails on the change")

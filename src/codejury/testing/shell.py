@@ -71,6 +71,13 @@ async def run_commands(
     return ShellResult(runs, files | {p: None for p in before if p in tracked and p not in after})
 
 
+async def run_once(
+    test_env: TestEnvironment, tree: Tree, tools: Toolchain, commands: Sequence[str]
+) -> ShellResult:
+    key = (tree.id, tuple(tools.path), *commands)
+    return await test_env.once(key, lambda: run_commands(test_env, tree, tools, commands))
+
+
 def _stamps(root: Path) -> dict[str, tuple[int, int]]:
     """The size and time of each plain file. A link is never followed: it could lead anywhere."""
     stamps = {}
