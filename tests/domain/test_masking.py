@@ -178,3 +178,23 @@ def test_a_key_made_of_every_printable_character_is_masked(name):
         assert not any(value[at : at + 8] in masked for at in range(57)), value
     template = 'CACHE_KEY = "{user.id}:{page!r}/[%(size)s]?sort=<by>&v=#2"\n'
     assert Masker().mask(template) == template
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("http://us%40er:p%C3%A4ss@h", False),
+        ("socks5://a%3Ab:c%3Ad@proxy.test/x", False),
+        ("http://user:p%40ss@example.com/", False),
+        ("http://alice:secret@localhost/", False),
+        ('login("alice", "secret"); password = "testpass123"; api_key = "test-key-123"', False),
+        ('authenticate(user, "test1@localhost")', False),
+        ("http://alice:secret@db.corp.io/", True),
+        ("http://user:p%40ss@db/", True),
+        ("http://user:Winter2031@example.com/", True),
+        ('password = "password123"', True),
+        ('password = "testpass123x9"', True),
+    ],
+)
+def test_only_well_known_placeholders_are_left_in_sight(text, masked):
+    assert (Masker().mask(text) != text) == masked

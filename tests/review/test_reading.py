@@ -109,7 +109,8 @@ def test_only_what_tools_wrote_is_left_out(repo, read):
     )
     left_out = {
         **dict.fromkeys(["uv.lock", "Gemfile.lock", "a/packages.lock.json", "flake.lock"], "1\n"),
-        **dict.fromkeys(["web/dist/app.js", "target/debug/out.rs"], "x\n"),
+        "web/dist/app.js": "a(b);" * 99,
+        "target/debug/out.rs": "const N: u8 = 1;\n" * 2000,
         "sdk/client.py": "n = 1\n" * 5000,
         "lib.min.js": "/*! A licence,\n * in words */\n" + "var a=b(c, d);" * 99,
         "api/tables.go": mark + "var n = 1\n" * 3000,
@@ -141,10 +142,33 @@ def test_a_small_edit_to_readable_build_output_is_read(repo, read):
         "dist/b.js": code.replace("  check(card);\n", ""),
     }
     rebuilt = {"dist/c.js": code * 999, "dist/packed.js": packed * 2}
-    repo.write(patched | rebuilt)
+    repo.write(patched | rebuilt | {"src/c.ts": code})
     report, sent = read()
     assert set(skipped(report)) == set(rebuilt)
     assert "+  refund(card);" in sent and "-  check(card);" in sent
+
+
+LONG = "function pay(card) {\n  charge(card);\n}\n" * 700
+BUNDLE = LONG + "//# sourceMappingURL=main.js.map\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "left_out"),
+    [
+        ({"dist/login.js": "eval(x)\n", "node_modules/a/index.js": "eval(x)\n"}, set()),
+        ({"dist/packed.js": "a(b);" * 99 + "\nsend(cookie)\n"}, set()),
+        ({"dist/own.js": LONG, "src/pay.ts": "pay();\n"}, set()),
+        ({"dist/main.js": BUNDLE, "README.md": "Rebuilt.\n"}, set()),
+        ({"dist/main.js": BUNDLE, "src/pay.ts": "pay();\n"}, {"dist/main.js"}),
+        ({"dist/pay.js": LONG, "dist/own.js": "f()\n", "src/pay.ts": "f();\n"}, {"dist/pay.js"}),
+    ],
+    ids=["small", "appended", "large", "rebuilt for no reason", "bundled", "compiled"],
+)
+def test_source_does_not_pass_as_build_output(repo, read, files, left_out):
+    repo.commit({"dist/packed.js": "a(b);" * 99 + "\n"})
+    repo.write(files)
+    repo.git("add", "-A")
+    assert set(skipped(read()[0])) == left_out
 
 
 def test_a_file_that_only_speaks_of_generated_code_is_read(repo, read):
@@ -322,12 +346,13 @@ def test_an_edit_that_git_was_told_to_overlook_is_reviewed(repo, read, flag):
     assert repo.git("ls-files", "-v") == flags
 
 
-def test_with_no_juror_code_whose_syntax_went_unchecked_is_named(repo):
+def test_with_no_juror_code_whose_syntax_went_unchecked_is_named(repo, read):
     repo.write({"a.c": "int f(void) { return MAX_SIZE }\n", "b.lua": "if x\n", "c.rb": "def f\n"})
-    report = codejury("review", "--mode=checks", "--format=json").json
-    assert [finding["path"] for finding in report["findings"]] == ["c.rb"]
-    assert "Syntax was not checked in b.lua." in report["notes"]
-    assert "Of syntax, only brackets were checked in a.c." in report["notes"]
+    repo.write({"sound.c": "int f(void) { return MAX_SIZE; }\n"})
+    for report in (codejury("review", "--mode=checks", "--format=json").json, read()[0]):
+        assert [finding["path"] for finding in report["findings"]] == ["c.rb"]
+        assert "Syntax was not checked in b.lua." in report["notes"]
+        assert "Only a compiler can tell whether the syntax is right in a.c." in report["notes"]
 
 
 def test_what_another_reader_may_allow_is_a_warning(repo):

@@ -20,7 +20,7 @@ def test_files_that_are_left_out_do_not_count_and_are_still_searched(repo, provi
     assert {finding["path"] for finding in report["findings"]} == {"cart.py", "dist/b.js"}
     assert {file["path"]: (file["status"], file["reviewed"]) for file in report["files"]} == {
         "cart.py": ("modified", True),
-        "dist/b.js": ("added", False),
+        "dist/b.js": ("added", True),
         "dist/old.js": ("deleted", False),
         "generated/a.js": ("added", False),
     }

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from codejury.domain.text import decode
 from codejury.languages.table import LANGUAGES
@@ -50,8 +50,13 @@ _HEADING = (
 _ACTIVE_SVG = (
     r"(?i)\b(java)?script|foreignObject|\son\w+\s*=|<!ENTITY|href\s*=\s*[\"'](?!#|data:image/[pj])"
 )
+_BUNDLER_MARK = (
+    rb"# sourceMappingURL=|__(webpack|nccwpck)_require__|\b__(esModule|commonJS|toESM|export)\b"
+    rb"|\bdefine\.amd\b|\bparcelRequire|@__PURE__|#__PURE__|\bwebpackChunk"
+)
 _SPACING = r"^[ \t]|\S (?:[-+*<>?]|[=!]?==?|=>|&&|\|\|) \S|[,;:] \S|\) \{"  # a minifier strips it
 _LONGEST_TYPED = 300  # characters of a line
+LOCK_FILE = "lock file"
 MINIFIED = "minified file"
 BUILD_OUTPUT = "build output"
 MARK_BYTES = 1500  # of a file's start, where a licence may come first
@@ -61,7 +66,7 @@ def generated_kind(path: str, paths: Collection[str] = (), *, bundles: bool = Tr
     """What sort of generated file a path names. `paths` are those of the whole project."""
     name = posixpath.basename(path)
     if name in _LOCK_FILES or re.fullmatch(_LOCK_NAMES, name):
-        return "lock file"
+        return LOCK_FILE
     if not bundles:
         return None
     if re.fullmatch(_MINIFIED, name):
@@ -76,13 +81,29 @@ def generated_kind(path: str, paths: Collection[str] = (), *, bundles: bool = Tr
     return None
 
 
+def may_hold_source(kind: str) -> bool:
+    """People give these names to folders too, as they don't `node_modules` or `.next`."""
+    return kind in (f"{BUILD_OUTPUT} in dist/", f"{BUILD_OUTPUT} in build/")
+
+
+def is_minified(lines: Sequence[str]) -> bool:
+    """Whether most of the code stands in lines that are longer than anyone types."""
+    sizes = [len(line) for line in _code(lines)]
+    return 2 * sum(size for size in sizes if size <= _LONGEST_TYPED) < sum(sizes)
+
+
 def is_typed(lines: Sequence[str]) -> bool:
     """Whether these lines of a script or style sheet are a person's, and not a minifier's."""
-    code = [line for line in lines if not re.match(r"\s*(?:$|//|\*|/\*(?!.*\*/.))", line)]
-    short = [line for line in code if len(line) <= _LONGEST_TYPED]
-    if 2 * sum(map(len, short)) <= sum(map(len, code)):
-        return False
+    short = [] if is_minified(lines) else [x for x in _code(lines) if len(x) <= _LONGEST_TYPED]
     return len(short) > 2 or any(re.search(_SPACING, line) for line in short)
+
+
+def _code(lines: Sequence[str]) -> Iterator[str]:
+    return (line for line in lines if not re.match(r"\s*(?:$|//|\*|/\*(?!.*\*/.))", line))
+
+
+def has_bundler_mark(content: bytes) -> bool:
+    return re.search(_BUNDLER_MARK, content) is not None
 
 
 def has_generated_name(path: str) -> bool:

@@ -48,8 +48,8 @@ async def prepare_review(
     source = MaskedCode(change, excluded, context.models.masker, private)
     await source.load()
     roster = await build_roster(context, source.files, change.written_by)
-    if not roster.jurors:  # so nobody else reads these files
-        change = replace(change, notes=(*change.notes, *unchecked_notes(source.files.values())))
+    unchecked = unchecked_notes(source.files.values(), source.contents)
+    change = replace(change, notes=(*change.notes, *unchecked))
     rules = await load_rules(trusted)
     guidance = await load_guidance(
         trusted, source.files, rules, settings.review_context, roster.path_briefs

@@ -217,7 +217,7 @@ def test_a_waiver_must_name_the_check_and_give_a_reason(repo, code, status):
 
 def test_only_listed_files_are_left_out_and_they_are_still_searched_for_secrets(repo):
     repo.commit({".reviewignore": "\ufeffvendor/**\r\n# a comment\r\n!vendor/ours.py\r\n"})
-    left_out = ["dist/a.js", "web/yarn.lock", "a.min.css", "vendor/b.py", ".env"]
+    left_out = ["dist/a.js.map", "web/yarn.lock", "a.min.css", "vendor/b.py", ".env"]
     kept = ["src/security.py", "docs/conf.py", "requirements.txt", "dist.py", "vendor/ours.py"]
     repo.write(dict.fromkeys(left_out + kept, "x = 1\n") | {"vendor/b.py": f"({KEY}\n"})
     repo.write({"a.min.css": "a{top:0}"})

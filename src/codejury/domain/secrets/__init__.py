@@ -10,7 +10,8 @@ from typing import Any, get_args
 
 from codejury.domain.secrets import formats, names, notations, surroundings, tables, words
 from codejury.domain.secrets.files import is_env_file, is_secret_file
-from codejury.domain.secrets.secret import MASK, MASK_PREFIX, Certainty, Secret
+from codejury.domain.secrets.secret import MASK, MASK_PREFIX, URL_PASSWORD, Certainty, Secret
+from codejury.domain.secrets.values import is_placeholder
 
 __all__ = ["MASK_PREFIX", "Secret", "find_secrets", "is_env_file", "is_secret_file"]
 
@@ -71,7 +72,8 @@ def _merged(text: str, found: list[Secret]) -> list[Secret]:
     rank = get_args(Certainty).index
     secrets: list[Secret] = []
     for secret in sorted(found, key=lambda s: s.start):  # stable: the more exact kind wins
-        if MASK_PREFIX in text[secret.start : secret.end]:
+        value = text[secret.start : secret.end]
+        if MASK_PREFIX in value or (is_placeholder(value) and secret.kind != URL_PASSWORD):
             continue
         if secrets and secret.start < secrets[-1].end:
             first = secrets.pop()

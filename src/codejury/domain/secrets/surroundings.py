@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from codejury.domain.secrets.secret import URL_PASSWORD, Certainty, Secret
 from codejury.domain.secrets.values import (
@@ -10,6 +11,7 @@ from codejury.domain.secrets.values import (
     is_labelled_public,
     is_password_like,
     is_place,
+    is_placeholder,
     is_reference,
     is_sequence,
     is_stand_in,
@@ -20,6 +22,8 @@ _URL = r"""://([^\s/:@'"]{0,100})(?::([^\s/'"`]{3,200}|[A-Za-z][^\s'"`]{3,60}))?
 _LOCAL_HOST = r"(^|\.)(example(\.\w+)?|localhost|local|test|invalid)$|^127\.|^[^.]*$"
 _USUAL_PASSWORD = r"([a-z_-]|%20)*(pass|secret|pwd)[a-z_-]*\d{0,3}|PASS(WORD)?|.*:.*"
 _ANY = "(?:(?:my|your|some)[_-]?)?"
+_NO_HOST = r"(?:^|\.)example(?:\.\w+)?$|\.(?:test|invalid)$|^(?:host(?:name)?|[a-z])$"
+_ESCAPED_PASSWORD = r"p\W?[aäá]?\W?s\W?s\W?(?:w[oö]rd)?"
 _ARGUMENT = r"""["']?([^\s"']{4,200})"""
 _TAKING_USER_AND_PASSWORD = ("login(", "auth=(", "auth(", "credential(", "credentials(")
 _SECOND = r"""(?:["'][^"'\n]{1,100}["']|[\w.]+), ?["']([^\s"']{6,200})["']\)"""
@@ -121,10 +125,14 @@ def _in_urls(text: str) -> Iterator[Secret]:
 
 def _is_illustration(user: str, password: str, host: str) -> bool:
     """As manuals write one, with each part named for what it is."""
+    if re.search(_NO_HOST, host):  # tests of escaping put a sign or an accent into the word
+        plain = unquote(password)
+        if len(plain) < 4 or is_placeholder(plain) or re.fullmatch(_ESCAPED_PASSWORD, plain):
+            return True
     if not re.fullmatch(rf"(?i){_ANY}(?:pass(?:word|wd)?|pwd?|secret|token|bar)", password):
         return False
     is_nobody = re.fullmatch(rf"(?i){_ANY}(?:user(?:name)?|name|login|me|foo)", user)
-    return bool(is_nobody or re.search(r"(?:^|\.)example\.\w+$|^host(?:name)?$", host))
+    return bool(is_nobody or re.search(rf"{_NO_HOST}|^localhost$", host))
 
 
 def _of_url_password(user: str, password: str, host: str) -> Certainty:

@@ -11,6 +11,15 @@ _STAND_INS = (
 )
 # From jwt.io and RFC 7617, and so in countless manuals.
 _FAMOUS = "eyJzdWIiOiIxMjM0NTY3ODkw|eyJzb21lIjoicGF5bG9hZCJ9|QWxhZGRpbjpvcGVuIHNlc2FtZQ"
+# Whole values that say no more than "a password goes here". Weak ones that people do choose, such
+# as `password123` or `admin`, are not among them.
+_PLACEHOLDERS = frozenset(
+    f"{kind}{joint}{noun}{digits}"
+    for kind in ("test", "wrong", "bad", "incorrect", "invalid", "mock", "some", "other")
+    for joint in ("", "-", "_")
+    for noun in ("pass", "password", "secret", "token", "key")
+    for digits in ("", f"{joint}123")
+).union(("wrong", "incorrect", "short", "secret", "password", "sk-test", "mypassword", "token123"))
 _SEQUENCES = ("abcdef", "123456", "qwerty", "a1b2c3", "deadbeef")
 # Where a digit is part of an ordinary word of the trade.
 _TERMS = (
@@ -31,6 +40,7 @@ _REFERENCE = (
 # A path, an address, a selector, or a dotted name.
 _PLACE = (
     r"^(?:~|\.{0,2})/[a-z_.-]+(?:/|$)|^[A-Z]:\\|://|^[\w.+-]{2,}@[a-z\d-]+(?:\.[a-z]{2,})+$"
+    r"|^[a-z][a-z\d.+_-]{0,15}@localhost$"
     r"|^[#.][A-Za-z_-]+\d?$|^\w*\[[\w-]+(?:=.*)?\]$|^[a-z][a-z\d_-]*(?:/[a-z][a-z\d_.-]*)+$"
     rf"|^(?!.*(?:{MIXED_CASE}))"
     r"[A-Za-z_-]{2,}\d?(?:\.[A-Za-z_-]{2,}\d?)+$"
@@ -127,6 +137,10 @@ def is_stand_in(value: str) -> bool:
     """Whether a value is plainly there to be replaced, or is filled in from elsewhere."""
     words = f"{_STAND_INS}|{_STAND_INS.upper()}|Example|Dummy|Fake|Your|Change[Mm]e|{_FAMOUS}"
     return bool(re.search(words, value)) or is_reference(value) or len(set(value)) < 4
+
+
+def is_placeholder(value: str) -> bool:
+    return value in _PLACEHOLDERS
 
 
 def is_sequence(value: str) -> bool:

@@ -48,6 +48,11 @@ def grammar_fault(path: str, content: bytes) -> SyntaxFault | None:
     return SyntaxFault(line, message, sure=False)
 
 
+def is_undecided(path: str, content: bytes) -> bool:
+    """The grammar stumbles, where a macro or its own flaws may be the cause."""
+    return _broken_tree(path, content) is not None and not grammar_fault(path, content)
+
+
 def rough_spots(path: str, content: bytes) -> int:
     """How many places the grammar stumbles over, rightly or not."""
     root = _broken_tree(path, content)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from codejury.domain.notebooks import cell_lines
 from codejury.domain.text import as_utf8, decode
 from codejury.languages.kinds import is_code
 from codejury.languages.paths import grammar_of, is_fixture, is_manifest
-from codejury.review.checks.grammars import UNRELIABLE, grammar_fault
+from codejury.review.checks.grammars import UNRELIABLE, grammar_fault, is_undecided
 from codejury.review.checks.markers import check_conflicts
 from codejury.review.checks.python_syntax import may_be_python_2, python_fault
 from codejury.review.checks.subject import CheckedFile, CheckHit, SyntaxFault
@@ -91,13 +91,15 @@ def check_syntax(subject: CheckedFile) -> Iterator[CheckHit]:
     )
 
 
-def unchecked_notes(files: Iterable[FileChange]) -> list[str]:
+def unchecked_notes(files: Iterable[FileChange], contents: Mapping[str, bytes]) -> list[str]:
     """The code of whose syntax `check_syntax` can say little or nothing."""
     paths = [file.path for file in files if file.status != "deleted" and is_code(file.path)]
+    unparsed = [p for p in paths if not can_parse(p) or len(contents.get(p, b"")) > MAX_BYTES]
+    doubtful = (p for p in paths if grammar_of(p) in UNRELIABLE and p not in unparsed)
     groups = {
-        "Syntax was not checked in": [path for path in paths if not can_parse(path)],
-        "Of syntax, only brackets were checked in": [
-            path for path in paths if grammar_of(path) in UNRELIABLE
+        "Syntax was not checked in": unparsed,
+        "Only a compiler can tell whether the syntax is right in": [
+            p for p in doubtful if p not in contents or is_undecided(p, as_utf8(contents[p]))
         ],
     }
     return [

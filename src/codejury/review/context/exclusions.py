@@ -1,7 +1,7 @@
 """The files that no model is sent. Nothing else is ever left out for its name."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -10,21 +10,23 @@ from codejury.domain.globs import matcher
 from codejury.domain.masking import is_secret_file
 from codejury.domain.text import decode, is_text
 from codejury.languages.generated import (
-    BUILD_OUTPUT,
     MARK_BYTES,
     MINIFIED,
     generated_kind,
     has_generated_mark,
     has_generated_name,
     is_drawing,
-    is_typed,
 )
 from codejury.languages.kinds import is_data
+from codejury.review.context.build_output import (
+    MOST_CHANGED,
+    changed_size,
+    is_edited_by_hand,
+    not_plainly_built,
+)
 from codejury.settings.schema import Settings
 from codejury.workspace.patch import MAX_PATCH_BYTES, PatchTooLarge
 from codejury.workspace.trust import IGNORED, WITHHELD, ignore_list, other_tools_filters
-
-_MOST_DATA = 20_000  # characters of changed lines in one file of data or generated code
 
 
 async def exclusions(change: Change, trusted: Tree, settings: Settings) -> dict[str, str]:
@@ -32,13 +34,18 @@ async def exclusions(change: Change, trusted: Tree, settings: Settings) -> dict[
     ignored, bundles = await ignore_list(trusted), not settings.review_context.bundled_outputs
     paths = await change.head.blobs() if change.head else ()
     filters = await other_tools_filters(trusted)
+    kinds = {
+        f.path: k for f in change.files if (k := generated_kind(f.path, paths, bundles=bundles))
+    }
+    for path in await not_plainly_built(kinds, change):
+        del kinds[path]
     reasons = {}
     for file in change.files:
         if ignored and ignored(file.path):
             reasons[file.path] = IGNORED
         elif file.path in change.withheld:
             reasons[file.path] = WITHHELD
-        elif reason := _built_in_reason(file, paths, bundles):
+        elif reason := _built_in_reason(file, kinds.get(file.path), bundles):
             reasons[file.path] = reason
         elif name := next((name for name in filters if filters[name](file.path)), None):
             reasons[file.path] = f"left out by {name}"
@@ -84,36 +91,19 @@ def whole_file(file: FileChange, content: bytes) -> FileChange:
     return replace(file, hunks=(Hunk(0, 1, lines),) if lines else ())
 
 
-def _built_in_reason(file: FileChange, paths: Collection[str], bundles: bool) -> str | None:
+def _built_in_reason(file: FileChange, kind: str | None, bundles: bool) -> str | None:
     if is_secret_file(file.path) or is_secret_file(file.base_path):
         return "may hold secrets: checked here, never sent"
     if file.binary:
         return "binary file"
-    if kind := generated_kind(file.path, paths, bundles=bundles):
-        if kind.startswith(BUILD_OUTPUT) and _may_be_patched(file):
-            return None
-        return None if kind == MINIFIED and _is_edited_by_hand(file) else kind
+    if kind:
+        return None if kind == MINIFIED and is_edited_by_hand(file) else kind
     is_bulk_data = bundles and _is_bulky(file) and is_data(file.path)
-    return f"data, with over {_MOST_DATA // 1000} KB changed" if is_bulk_data else None
-
-
-def _is_edited_by_hand(file: FileChange) -> bool:
-    """A minifier writes a file anew, so it never only adds lines to one."""
-    if file.path.endswith(".map") or not (added := [line.text for line in file.added()]):
-        return False
-    only_adds = file.status != "added" and not any(file.removed())
-    return only_adds or is_typed(added)
-
-
-def _may_be_patched(file: FileChange) -> bool:
-    """A small edit to readable build output may be a person's, and what is committed ships."""
-    lines = [line.text for hunk in file.hunks for line in hunk.lines]
-    return file.status == "modified" and not _is_bulky(file) and is_typed(lines)
+    return f"data, with over {MOST_CHANGED // 1000} KB changed" if is_bulk_data else None
 
 
 def _is_bulky(file: FileChange) -> bool:
-    changed = (line.text for hunk in file.hunks for line in hunk.lines if line.kind != " ")
-    return sum(map(len, changed)) > _MOST_DATA
+    return changed_size(file) > MOST_CHANGED
 
 
 async def _generated(files: Sequence[FileChange], change: Change, trusted: Tree) -> dict[str, str]:
