@@ -113,8 +113,13 @@ class Change(Struct, frozen=True):
 
 def split_lines(content: bytes) -> list[str]:
     """A file's lines as git numbers them: only LF ends one. Of a notebook, only its cells show."""
+    return numbered_text(content).split("\n")[:-1]
+
+
+def numbered_text(content: bytes) -> str:
+    """Those lines as one text, each ended by LF."""
     text = decode(content)
     if (cells := cell_lines(text)) is not None:
-        return [cells.get(number, "") for number in range(1, max(cells, default=0) + 1)]
-    lines = text.replace("\r\n", "\n").split("\n")
-    return lines if lines[-1] else lines[:-1]
+        return "".join(f"{cells.get(n, '')}\n" for n in range(1, max(cells, default=0) + 1))
+    text = text.replace("\r\n", "\n")
+    return text if text[-1:] in ("", "\n") else f"{text}\n"

@@ -125,8 +125,8 @@ def _rewritten(file: FileChange, was: Facts, now: Facts) -> list[tuple[Definitio
     """Functions, each defined just once, whose parameters may have changed."""
     counts = Counter(d.name for facts in (was, now) for d in facts.definitions)
     old = {d.name: d for d in was.definitions if d.kind in ("function", "method")}
-    edited = {line.new for hunk in file.hunks for line in hunk.lines}
     pairs = [(old[d.name], d) for d in now.definitions if d.name in old and counts[d.name] == 2]
+    edited = {line.new for hunk in file.hunks for line in hunk.lines} if pairs else set()
 
     def differs(before: Definition, after: Definition) -> bool:
         cut_short = after.signature.count("(") > after.signature.count(")")

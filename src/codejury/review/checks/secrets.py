@@ -1,6 +1,7 @@
 """Credentials on added lines."""
 
 import re
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
@@ -50,7 +51,7 @@ def check_secrets(subject: CheckedFile) -> Iterator[CheckHit]:
 
 
 def _on_added_lines(lines: list[Line]) -> Iterator[tuple[int, Secret]]:
-    ends = list(accumulate(len(line.text) + 1 for line in lines))
+    ends = array("q", accumulate(len(line.text) + 1 for line in lines))
     for secret in find_secrets("\n".join(line.text for line in lines)):
         at = bisect_right(ends, secret.start)
         if lines[at].kind == "+":

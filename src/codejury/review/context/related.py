@@ -299,7 +299,6 @@ async def _other_calls(
 
     Only the likeliest files were parsed, so a symbol with many callers is searched for by name.
     """
-    added = {(file.path, line.new) for file in change.files for line in file.added()}
     places: dict[Symbol, list[tuple[str, int]]] = {}
     sought: dict[str, list[Symbol]] = defaultdict(list)
     for symbol, edges in zip(best, found, strict=True):
@@ -314,6 +313,8 @@ async def _other_calls(
         for match in sorted(await graph.library.grep(pattern, paths)):
             for symbol in sought.get(match.text, ()):
                 places[symbol].append((match.path, match.line))
+    calling = {path for calls in places.values() for path, _ in calls}
+    added = {(f.path, line.new) for f in change.files if f.path in calling for line in f.added()}
     for symbol, calls in places.items():
         shown = {(edge.symbol.path, edge.line) for edge in best[symbol]}
         places[symbol] = [

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from codejury.domain.change import Change, FileChange, Hunk, Line, split_lines
+from codejury.domain.change import Change, FileChange, Hunk, Line, numbered_text, split_lines
 from codejury.domain.masking import Masker, is_secret_file
 
 
@@ -64,7 +64,7 @@ class MaskedCode:
 
     def _hidden(self, content: bytes) -> dict[int, str]:
         """The lines that masking alters. Only the whole file shows a hunk to lie inside a key."""
-        plain = "\n".join([*split_lines(content), ""])
+        plain = numbered_text(content)
         if (masked := self.masker.mask(plain)) == plain:
             return {}
         pairs = zip(plain.split("\n"), masked.split("\n"), strict=False)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import zlib
+from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, chain, islice, pairwise
@@ -23,6 +24,7 @@ LINE_CHARS = 1000  # a longer line is shown in pieces, so that it can span units
 REACH = 200  # lines of an enclosing definition shown on each side of a change
 _SEAM_LINES = 3
 _NUMBER_BYTES = 7
+_MOST_COUNTED = 40_000  # different pairs of lines in one hunk
 
 
 class Unit(Struct, frozen=True, eq=False):
@@ -69,7 +71,7 @@ def split_units(source: MaskedCode, related: Related) -> list[Unit]:
         imported = {item.local: item.line for item in related.imports(path)}
         seen: Counter[str] = Counter()
         for hunk in file.hunks:
-            added = {line.new for line in hunk.lines if line.kind == "+"}
+            added = {ln.new for ln in hunk.lines if ln.kind == "+"} if owners or imported else ()
             for part in _parts(hunk):
                 text = "\n".join(line.kind + line.text for line in part.lines)
                 names = re.findall(r"\w+", text) if imported else ()
@@ -129,7 +131,7 @@ def _cuts(lines: Sequence[Line]) -> list[int]:
     Each line ranks as a place to cut, the start of an outer block best. It becomes a cut when
     the nearest better places on its two sides lie more than a unit apart.
     """
-    offsets = [0, *accumulate(line_bytes(line.text) for line in lines)]
+    offsets = array("q", accumulate((line_bytes(line.text) for line in lines), initial=0))
     if offsets[-1] <= UNIT_BYTES:
         return []
     cuts = []
@@ -147,6 +149,8 @@ def _ranks(lines: Sequence[Line]) -> Iterator[tuple[int, ...]]:
     repeats: dict[int, int] = {}
     for before, line in pairwise(lines):
         pair = zlib.crc32(f"{before.text}\n{line.text}".encode(errors="replace"))
+        if len(repeats) > _MOST_COUNTED:
+            repeats.clear()
         repeats[pair] = times = repeats.get(pair, 0) + 1
         lot = zlib.crc32(b"%d" % times, pair)
         if before.text.strip() or not (code := line.text.lstrip()):

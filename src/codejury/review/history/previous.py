@@ -20,6 +20,7 @@ from codejury.store.runs import Run, Runs
 from codejury.workspace.git import ask_git
 
 _SAMPLE = 16  # lines
+_AT_ONCE = 10_000
 _RECENT = 10  # reviews of other branches, among which the same work is looked for
 _TELLING = 8  # characters; a shorter line may be in any change
 
@@ -48,7 +49,10 @@ async def with_history(
 
 
 def sample_of(change: Change) -> tuple[str, ...]:
-    return tuple(heapq.nsmallest(_SAMPLE, _edited_lines(change)))
+    digests, sample = _edits(change), list[str]()
+    while some := set(islice(digests, _AT_ONCE)):
+        sample = heapq.nsmallest(_SAMPLE, some.union(sample))
+    return tuple(sample)
 
 
 def _previous_review(change: Change, runs: Runs, former: Sequence[Run] = ()) -> PreviousReview:
@@ -175,6 +179,15 @@ def _holds_most(edited: set[str], report: Report) -> bool:
 
 
 def _edited_lines(change: Change) -> set[str]:
-    lines = (line for file in change.files for hunk in file.hunks for line in hunk.lines)
-    edits = {line.kind + line.text.strip() for line in lines if line.kind != " "}
-    return set(map(digest, [text for text in edits if len(text) > _TELLING] or edits))
+    return set(_edits(change))
+
+
+def _edits(change: Change) -> Iterator[str]:
+    """A digest of each edited line. Short ones count only where there is no other."""
+
+    def texts() -> Iterator[str]:
+        lines = (line for file in change.files for hunk in file.hunks for line in hunk.lines)
+        return (line.kind + line.text.strip() for line in lines if line.kind != " ")
+
+    least = _TELLING if any(len(text) > _TELLING for text in texts()) else 0
+    return (digest(text) for text in texts() if len(text) > least)
