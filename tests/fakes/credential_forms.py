@@ -4,6 +4,10 @@
 NAMED = r"""
 db_password = "@@"
 DB_PASSWORD=@@
+  DBPassword:⏎    Type: String⏎    NoEcho: true⏎    Default: @@
+"DBPassword": {⏎  "Type": "String",⏎  "NoEcho": true,⏎  "Default": "@@"⏎}
+bcrypt.hashSync('@@', 10)
+generate_password_hash("@@")
 export API_KEY='@@'
   POSTGRES_PASSWORD: @@
   password: @@

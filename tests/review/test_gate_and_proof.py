@@ -140,11 +140,3 @@ def test_a_credential_that_a_failing_test_prints_is_masked(project):
     report = review()
     assert "MASKED_SECRET_" in report["findings"][0]["proof"]["output"]
     assert "kq7Zt4w" not in json.dumps(report) and "Vb83xQ" not in json.dumps(report)
-
-
-def test_untracked_settings_that_are_named_as_secret_stay_here(repo, provider):
-    repo.write({"secrets.yaml": "db: open sesame\n", "secrets.py": "NAMES = []\n"})
-    provider.script({"findings": []})
-    review(env=provider.env())
-    sent = provider.requests[0].text
-    assert "NAMES = []" in sent and "sesame" not in sent

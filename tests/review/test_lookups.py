@@ -1,5 +1,7 @@
 """What a juror is shown, and what it gets when it asks for more."""
 
+import json
+
 import pytest
 
 from fakes.provider import tool_call
@@ -89,3 +91,11 @@ def test_a_finding_that_names_an_ignored_file_brings_none_of_it_out(asked, provi
     provider.script(found(finding(path="private/plan.py", quote="loud =")))
     report = review(provider, "--mode", "single", env=provider.env())
     assert report["verdict"] == "NEEDS_HUMAN" and "the plan" not in str(report)
+
+
+@pytest.mark.parametrize(("verb", "query"), [("read", "a.ipynb"), ("grep", "people|Ada")])
+def test_a_notebook_is_looked_up_without_its_outputs(asked, repo, verb, query):
+    cell = {"cell_type": "code", "outputs": [{"text": ["Ada Lovelace"]}], "source": ["people()"]}
+    repo.write({"a.ipynb": json.dumps({"cells": [cell], "nbformat": 4}, indent=1)})
+    answer = asked(verb, query)
+    assert "people()" in answer and "Lovelace" not in answer

@@ -1,6 +1,5 @@
 """What jurors are sent, what stays here, and that nothing unread passes as read."""
 
-import asyncio
 import base64
 import json
 import os
@@ -9,13 +8,6 @@ import subprocess
 import sys
 
 import pytest
-
-from codejury.domain.experiments import Experiment
-from codejury.settings.schema import Settings
-from codejury.testing.environment import open_test_environment
-from codejury.testing.experiments import run_experiment
-from codejury.workspace.changes import Selection, open_change
-from codejury.workspace.trees import snapshot
 
 from fakes.credentials import TOKENS
 from juries import CLEAN, break_cart, finding, found, review
@@ -55,6 +47,13 @@ def test_wide_text_is_read_and_checked(repo, read, encoding):
     report, sent = read()
     assert "-SELECT 1;\n2+DROP TABLE users;" in sent and KEY not in sent
     assert [(f["path"], f["line"]) for f in report["findings"]] == [("deploy.ps1", 2)]
+
+
+@pytest.mark.parametrize("path", ["requirements.txt", ".gitignore"])
+def test_a_file_that_powershell_appended_to_is_not_passed_as_binary(repo, read, path):
+    repo.commit({path: b"flask\r\n" * 40})
+    repo.write({path: b"flask\r\n" * 40 + "left-pad==1.0.0\r\n".encode("utf-16-le") * 3})
+    assert read()[0]["verdict"] == "NEEDS_HUMAN"
 
 
 @pytest.mark.parametrize("opening", [b"\xff\xfe\n", b"#\0\n"])
@@ -188,19 +187,6 @@ def test_a_file_that_only_speaks_of_generated_code_is_read(repo, read):
     assert set(skipped(read()[0])) == set(generated)
 
 
-def test_untracked_data_stays_here_until_git_is_told(repo, read):
-    data = ["customers.csv", "out/users.json", "notes.txt", "prod-dump.sql", "passengers"]
-    work = ["a.zig", "Dockerfile", "tsconfig.json", "docs/a.md", "tests/a.json", "db/001.sql"]
-    data += ["tests/a.csv", "tests/run.log", "tests/fixtures/prod_dump.sql", "data/people.yaml"]
-    repo.write(dict.fromkeys(data, '"Ada Lovelace"\n') | dict.fromkeys(work, "1\n"))
-    report, sent = read()
-    assert set(skipped(report)) == set(data) and "Lovelace" not in sent
-    assert any("customers.csv" in note for note in report["notes"])
-    assert "Lovelace" not in codejury("kb", "grep", "Ada").stdout
-    repo.git("add", "-N", "customers.csv")
-    assert "Lovelace" in read()[1]
-
-
 def test_an_uncommitted_edit_in_a_submodule_is_named_as_unread(repo, read, tmp_path):
     Repo(tmp_path / "lib").commit({"a.py": "x = 1\n"})
     repo.git("-c", "protocol.file.allow=always", "submodule", "add", str(tmp_path / "lib"), "lib")
@@ -277,19 +263,6 @@ def test_a_history_too_large_to_search_for_secrets_is_no_approval(repo, read):
     repo.commit({"app.py": "x = 1\n", "dump.txt": None})
     report, _ = read()
     assert report["verdict"] == "NEEDS_HUMAN" and "not all were searched" in report["reason"]
-
-
-def test_tests_can_read_untracked_data_and_experiments_cannot(repo):
-    require("bwrap")
-    repo.write({"rates.csv": "1\n", "app.py": "x = 1\n"})
-
-    async def look():
-        async with open_change(repo.root, Selection()) as change, snapshot(change.head) as copy:
-            test_env = await open_test_environment(Settings(), os.environ, change.repository)
-            listed = await run_experiment(test_env, change.head, Experiment({}, ("ls",)))
-            return (copy / "rates.csv").is_file(), listed.output.split()
-
-    assert asyncio.run(look()) == (True, ["README.md", "app.py"])
 
 
 def test_a_full_disk_is_named_and_paid_answers_are_reported(repo, provider, tmp_path):

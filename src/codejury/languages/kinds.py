@@ -4,12 +4,10 @@ import functools
 import posixpath
 import re
 
-from codejury.languages.paths import grammar_of, is_fixture, is_manifest, supports_tests
+from codejury.languages.paths import grammar_of, is_fixture, is_manifest
 
 _TABLES = r".+\.(csv|tsv|jsonl|ndjson|geojson|har|log|dat|snap)"
 _DATA = _TABLES + r"|.+\.(json|xml|txt|eml|mbox|vcf|ics|ldif|rdf|ttl|out|dump|bak|diff|patch)"
-_RECORDS = r".+\.(csv|tsv|jsonl|ndjson|har|log|eml|mbox|vcf|ldif|dump|bak)"
-_DUMP = r"(^|[/_.-])(dumps?|backups?|exports?|exported)[/_.\d-]|^data/"
 _WRITTEN_SUFFIXES = """md mdx rst adoc yaml yml toml ini cfg conf properties sh sql ps1 psm1 bat cmd
 html css scss less vue svelte astro erb ejs hbs j2 jinja tmpl tpl twig cshtml razor ipynb tf hcl
 prisma graphql gql proto gradle csproj fsproj sln props targets xaml plist storyboard jsonc svg
@@ -48,20 +46,6 @@ def is_code(path: str) -> bool:
     name = posixpath.basename(path).lower()
     runs = name.rpartition(".")[2] in _RUNS and ("." in name or name.endswith("file"))
     return bool(grammar_of(path)) or (runs and not is_fixture(path))
-
-
-def is_project_file(path: str, start: bytes) -> bool:
-    """Whether a file that git doesn't know, and that begins so, is part of the work."""
-    if start.startswith(b"#!"):
-        return True
-    is_dump = path.lower().endswith((".sql", ".yaml", ".yml", ".html")) and (
-        re.search(_DUMP, path.lower())
-        or re.search(rb"(?im)^--.{0,30} dump\b|^COPY .* FROM stdin", start)
-        or start.upper().count(b"INSERT INTO") > 10
-    )
-    # Real records get copied beside the tests, to reproduce a bug.
-    is_for_tests = supports_tests(path) and not re.fullmatch(_RECORDS, path.lower())
-    return (is_for_tests or is_source(path)) and not is_dump
 
 
 def is_data(path: str) -> bool:

@@ -31,6 +31,7 @@ from codejury.workspace.transcribing import is_notebook, transcribed
 from codejury.workspace.trees import GitTree, commit_tree, staged_tree, working_tree
 
 _MOST_MESSAGES = 50
+_UNSURE = "untracked, and may be private data: `git add -N` it, or have git ignore it"
 
 
 class Selection(Struct, frozen=True):
@@ -177,7 +178,9 @@ async def _branch(
         for folder in head.nested
     )
     change = await _with_edited_submodules(change, root, scope)
-    change = replace(change, notes=(*change.notes, *unread, *_withheld_note(change)))
+    unsure = {file.path: _UNSURE for file in change.files if file.path in head.maybe_work}
+    notes = (*change.notes, *unread, *_withheld_note(change))
+    change = replace(change, notes=notes, unread={**change.unread, **unsure})
     if ref is None and tip:
         missing = "There is no default branch (origin/HEAD, main or master)"
         if not change.files:

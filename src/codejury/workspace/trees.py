@@ -15,7 +15,7 @@ from msgspec import Struct
 from codejury.domain.change import Repository, Tree
 from codejury.domain.errors import UserError
 from codejury.workspace.git import GitError, decode_path, git, try_git
-from codejury.workspace.untracked import is_untracked_data
+from codejury.workspace.untracked import untracked_kind
 
 REGULAR, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 _BATCH_BYTES = 16 << 20
@@ -39,6 +39,7 @@ class GitTree:
         self.nested: list[str] = []  # repositories inside a working tree that have no commit
         # Untracked data. Only `export` has it, for the tests: no lookup lists or reads it.
         self.withheld: frozenset[str] = frozenset()
+        self.maybe_work: frozenset[str] = frozenset()  # those of them that may not be data
         self._withheld_blobs: dict[str, str] = {}
         self._listing = asyncio.Lock()
         self._kept: dict[str, bytes] = {}  # a review reads its changed files in several stages
@@ -205,7 +206,7 @@ async def working_tree(repository: Repository) -> AsyncIterator[GitTree]:
         listing = ("-v", "-z", "--cached", "--others", "--exclude-standard")
         entries = (await git(repository.root, "ls-files", *listing, env=env)).split(b"\0")
         untracked = (entry[2:] for entry in entries if entry.startswith(b"? "))
-        withheld = [n for n in untracked if is_untracked_data(repository.root, os.fsdecode(n))]
+        kinds = {decode_path(n): untracked_kind(repository.root, os.fsdecode(n)) for n in untracked}
         await _uncover_edits(repository.root, entries, env)
         options = ("--all", "--sparse", "--ignore-errors")
         added = await try_git(repository.root, *large_files, "add", *options, env=env)
@@ -218,7 +219,8 @@ async def working_tree(repository: Repository) -> AsyncIterator[GitTree]:
             raise GitError("add", added)
         tree = await _indexed_tree(repository.root, env)
         tree.nested = [decode_path(path) for path in nested]
-        tree.withheld = frozenset(map(decode_path, withheld))
+        tree.withheld = frozenset(path for path in kinds if kinds[path] != "work")
+        tree.maybe_work = frozenset(path for path in kinds if kinds[path] == "either")
         yield tree
 
 

@@ -1,26 +1,73 @@
-"""Untracked files that are no part of the work, such as an export of customers."""
+"""Telling the untracked files that are part of the work from data, such as a list of customers."""
 
 import re
 from pathlib import Path
+from typing import Literal
 
 from codejury.domain.secrets import is_secret_file
-from codejury.languages.kinds import is_project_file
+from codejury.languages.kinds import is_source
+from codejury.languages.paths import supports_tests
+
+# Only work is sent. Where it could be either, the file stays here and counts as unread.
+UntrackedKind = Literal["work", "data", "either"]
 
 _START_BYTES = 8000
-_PRIVATE_SETTINGS = (
-    r"(?i)(^|[/._-])(secrets?|credentials?)([._-]\w+)?\.(ya?ml|toml|ini|cfg|conf|properties)$"
+_MOST_ROWS = 10  # that a migration inserts
+_PRIVATE = (
+    r"(^|[/._-])(secrets?|credentials?)([._-]\w+)?\.(ya?ml|toml|ini|cfg|conf|properties)$"
+    r"|^(?!docs?/)(.*/)?\.?(secrets|credentials|passwords|logins)(\.local)?\.(md|rst|sh|ps1|bat)$"
 )
+_RECORDS = r"\.(csv|tsv|jsonl|ndjson|har|log|eml|mbox|vcf|ldif|dump|bak)$"
+_OF_PEOPLE = (
+    r"(^|[/_.-])(customers|clients|patients|employees|contacts|members|subscribers|people|prod)"
+    r"[_.\d-]"
+)
+_DUMP = r"(^|[/_.-])dumps?[/_.\d-]"
+_EXPORT = r"(^|[/_.-])(backups?|exports?|exported)[/_.\d-]|^data/"
+_SQL_DUMP = rb"(?im)^--.{0,30} dump\b|^COPY .* FROM stdin"
+_WORK_FOLDERS = (
+    r"(^|/)(\.github|\.gitlab|migrat\w+|seeds?|templates?|views|charts?|k8s|helm|roles|playbooks)/"
+    r"|(^|/)v?\d{1,4}_*(_\w+)?\.sql$"
+)
+_CODE_FOLDERS = r"(^|/)(src|app|lib|pkg|internal|conf(ig)?s?|etc|nginx|deploy\w*|resources)/"
 
 
-def is_untracked_data(root: Path, path: str) -> bool:
+def untracked_kind(root: Path, path: str) -> UntrackedKind:
     """For a path that git doesn't track. Secret files have a stricter rule of their own."""
     place = root / path
     if place.is_symlink() or not place.is_file() or is_secret_file(path):
-        return False
-    if re.search(_PRIVATE_SETTINGS, path):
-        return True
+        return "work"
     try:
         with place.open("rb") as file:
-            return not is_project_file(path, file.read(_START_BYTES))
+            return _by_name_and_start(path, file.read(_START_BYTES))
     except OSError:
-        return True
+        return "data"
+
+
+def _by_name_and_start(path: str, start: bytes) -> UntrackedKind:
+    name = path.lower()
+    if re.search(_PRIVATE, name):
+        return "data"
+    if start.startswith(b"#!"):
+        return "work"
+    if name.endswith((".sql", ".yaml", ".yml", ".html")):
+        return _dump_or_source(name, start)
+    if is_source(path):
+        return "work"
+    # Real records get copied beside the tests, to reproduce a bug.
+    if re.search(_RECORDS, name) or re.search(_OF_PEOPLE, name):
+        return "data"
+    if supports_tests(path):
+        return "work"
+    is_beside_code = re.search(_CODE_FOLDERS, name) or re.search(_WORK_FOLDERS, name)
+    return "either" if is_beside_code and b"\0" not in start else "data"
+
+
+def _dump_or_source(name: str, start: bytes) -> UntrackedKind:
+    rows = start.upper().count(b"INSERT INTO")
+    is_dump = rows > _MOST_ROWS or re.search(_SQL_DUMP, start)
+    if re.search(_WORK_FOLDERS, name):
+        return "either" if is_dump else "work"
+    if is_dump or re.search(_DUMP, name):
+        return "data"
+    return "either" if rows or re.search(_EXPORT, name) else "work"

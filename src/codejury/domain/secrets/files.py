@@ -9,7 +9,7 @@ _CREDENTIAL_FILES = {
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
     *(".netrc", ".pgpass", ".pypirc", ".git-credentials", "_netrc", ".htpasswd"),
     *(".vault_pass", ".vault_pass.txt", ".vault_password", ".vault-token", ".dev.vars"),
-    *(*DIRENV_FILES, "pgpass.conf", ".s3cfg", ".smbcredentials"),
+    *(*DIRENV_FILES, "pgpass.conf", ".s3cfg", ".smbcredentials", "userlist.txt"),
 }
 # Named for the one value that it holds, as Docker's secrets are.
 _ONE_SECRET = (
@@ -27,7 +27,8 @@ _OF_A_PACKAGE = (
 )
 _NOT_ENV_FILES = {
     *("example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema", "md"),
-    *("py", "js", "mjs", "cjs", "ts", "sh", "php", "rb", "go"),
+    *("py", "js", "mjs", "cjs", "ts", "mts", "cts", "sh", "php", "rb", "go"),
+    *("dockerfile", "containerfile", "makefile", "jenkinsfile"),
 }
 
 
@@ -36,6 +37,7 @@ def is_env_file(path: str) -> bool:
     name = path.rpartition("/")[2].lower()
     parts = (re.sub("[-_]", ".", name) if name.startswith(".env") else name).split(".")
     named = parts[:2] == ["", "env"] or (len(parts) > 1 and parts[-1] == "env")
+    named = named or bool(re.search(r"(^|/)\.envs?/(.*/)?\.\w+(?<!ignore)(?<!keep)$", path))
     return named and not _NOT_ENV_FILES.intersection(parts)
 
 
@@ -45,7 +47,7 @@ def is_secret_file(path: str) -> bool:
     return (
         name in _CREDENTIAL_FILES
         or name.endswith(_KEY_FILES + _STATE_FILES)
-        or ("env" in name and is_env_file(name))
+        or ("env" in path.lower() and is_env_file(path))
         or holds_one_secret(path)
     )
 

@@ -49,6 +49,7 @@ _SUFFIX = (
 _QUOTE = r"""\\?["'`]"""
 _TYPE = r"(?:\[\d*\]|\??: ?[\w&*.\[\]<>|?', ]{1,40}?| as \w+| \*?(?:string|\[\]byte)| \{[\w; ]+\})"
 _CALLED = r"(?:(?:new )?[\w.:\[\]]{1,40}\((?:default ?= ?)?|convertto-securestring |\(\s{1,40})"
+_FIELD = r"[\d+]*[ \t]+\w+: [^\n]*\n"  # of a parameter in YAML, such as its type
 # What may stand between a name and a literal that is its value.
 _LINKS = {
     "assigned": rf"(?:{_QUOTE}\]?|\])?(?:{_TYPE}?[ \t]{{0,40}}[:?|]{{0,2}}={{1,3}}>?"
@@ -56,7 +57,8 @@ _LINKS = {
     "default": rf"{_QUOTE}?[\])]?(?: ?(?:\|\||\?\?|\?:|or|\{{) ?|\.\w*(?:_or|orelse|default)\w*\("
     r"| ?\| ?default[( ])|:-",
     "argument": rf"{_QUOTE},\s{{0,40}}(?:default ?[=:] ?)?",
-    "paired": rf"{_QUOTE}?(?:[ ,]|,?\r?\n| \{{\r?\n(?:[^\n{{}}]*\n){{0,2}})[\s+]{{0,40}}"
+    "paired": rf"{_QUOTE}?(?:[ ,]|,?\r?\n|:? \{{\r?\n(?:[^\n{{}}]*\n){{0,4}}?"
+    rf"|:\r?\n(?:{_FIELD}){{0,4}}?)[\s+]{{0,40}}"
     rf"{_QUOTE}?(?:value|default){_QUOTE}? {{0,20}}[:=] ?",
     "element": rf"{_QUOTE}>\s{{0,40}}<value>|{_QUOTE}?>(?:<!\[cdata\[)?"
     r"|</\w+>\s{0,40}<(?:string|value)>",

@@ -27,6 +27,14 @@ _ESCAPED_PASSWORD = r"p\W?[aäá]?\W?s\W?s\W?(?:w[oö]rd)?"
 _ARGUMENT = r"""["']?([^\s"']{4,200})"""
 _TAKING_USER_AND_PASSWORD = ("login(", "auth=(", "auth(", "credential(", "credentials(")
 _SECOND = r"""(?:["'][^"'\n]{1,100}["']|[\w.]+), ?["']([^\s"']{6,200})["']\)"""
+_HASHING_A_PASSWORD = (
+    "crypt.hash",
+    "argon2.hash",
+    "password_hash",
+    "make_password",
+    "hash_password",
+)
+_HASHED = r"""(?:sync|pw|password)?\(b?["']([^\s"']{6,200})["']"""
 # A sign, and the pattern of a command or statement whose last group is a password.
 _COMMANDS = (
     ("curl", r"""\s(?:-u ?|--user[ =]|--proxy-user )["']?[^\s:"']{0,100}:([^\s"']{4,200})"""),
@@ -48,6 +56,7 @@ _COMMANDS = (
     ("smbclient", r"smbclient [^\n]{0,200}?-u ?\S{1,100}%" + _ARGUMENT),
     ("--from-literal", r"secret [^\n]{0,300}--from-literal[= ][\w.-]+=" + _ARGUMENT),
     *((call, re.escape(call) + _SECOND) for call in _TAKING_USER_AND_PASSWORD),
+    *((call, call + _HASHED) for call in _HASHING_A_PASSWORD),
     ("sqlplus", r"sqlplus (?:-\w+ )*\w+/([^\s@]{4,200})"),
     ("net use", r"net (?:user \S+|use [^\n]{0,200}/user:\S+) (?!/)" + _ARGUMENT),
     ("community ", r"(?:snmp-server |r[ow])community " + _ARGUMENT),

@@ -9,7 +9,9 @@ from itertools import compress, count
 import msgspec
 from msgspec import Struct
 
+from codejury.domain.change import split_lines
 from codejury.domain.masking import Masker
+from codejury.domain.notebooks import cell_lines
 from codejury.domain.text import decode
 from codejury.knowledge.indexing.terms import terms_in, word_lines
 from codejury.knowledge.parsing.extraction import extract, locates_modules
@@ -95,6 +97,8 @@ def definition_token(name: str) -> str:
 
 def _text(content: bytes) -> str:
     text = decode(content)
+    if cell_lines(text) is not None:  # a notebook's outputs are data, and stay here
+        return "\n".join(split_lines(content))
     return "" if "\0" in text[:8000] else text.replace("\r\n", "\n")
 
 

@@ -14,7 +14,7 @@ from codejury.knowledge.indexing.grep import Match, git_grep, ripgrep, scan
 from codejury.languages.paths import is_readable
 from codejury.workspace.git import decode_path, git
 from codejury.workspace.trees import EXECUTABLE, REGULAR, GitTree, blob_id
-from codejury.workspace.untracked import is_untracked_data
+from codejury.workspace.untracked import untracked_kind
 
 _FEW = 150  # files that are quicker read than handed to git
 
@@ -42,7 +42,7 @@ class Checkout:
         blobs, unhashed = {}, set()
         for entry in listed.split("\0")[:-1]:
             if entry[0] == "?":
-                if not is_untracked_data(self._root, entry[2:]):
+                if untracked_kind(self._root, entry[2:]) == "work":
                     unhashed.add(entry[2:])
                 continue
             about, _, path = entry.partition("\t")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from codejury.domain.change import Hunk, Line
 from codejury.domain.secrets.files import DIRENV_FILES, holds_one_secret
-from codejury.languages.kinds import is_code
-from codejury.languages.paths import grammar_of, is_fixture, is_prose
+from codejury.languages.kinds import is_code, is_source
+from codejury.languages.paths import grammar_of, is_fixture, is_manifest, is_prose
 from codejury.review.checks.subject import CheckedFile, CheckHit
 from codejury.workspace.trees import EXECUTABLE
 
@@ -89,7 +89,14 @@ def check_readable(subject: CheckedFile) -> Iterator[CheckHit]:
         subject.file.new_mode == EXECUTABLE
         and re.match(rb"[\t -~]{8,}[\r\n\0]", subject.new or b"")
     )
-    is_source = is_script or is_code(subject.path)
+    # As when PowerShell's `>>` adds UTF-16 to a file of UTF-8.
+    is_spoilt = (
+        subject.file.binary
+        and re.match(rb"[\t -~]+\r?\n", subject.new or b"")
+        and is_source(subject.path)
+        and not is_fixture(subject.path)
+    )
+    is_written = is_script or is_code(subject.path) or is_manifest(subject.path) or is_spoilt
     if _adds_commands_to_a_secret(subject):
         yield CheckHit(
             check="unread",
@@ -101,7 +108,7 @@ def check_readable(subject: CheckedFile) -> Iterator[CheckHit]:
             suggestion="Move its commands to a script, rename it, or list it in .reviewignore.",
             undecided=True,
         )
-    elif subject.file.binary and subject.file.status != "deleted" and is_source:
+    elif subject.file.binary and subject.file.status != "deleted" and is_written:
         yield CheckHit(
             check="binary",
             path=subject.path,
