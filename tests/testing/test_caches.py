@@ -58,6 +58,15 @@ def test_an_old_failure_inside_a_program_hides_no_new_one(judge):
         project = None
 
 
+def test_programs_that_fail_only_side_by_side_do_not_block(judge, monkeypatch):
+    monkeypatch.setattr(reruns, "ROUNDS", 2)
+    tests = "".join(f"add_test({n} sh ${{CMAKE_SOURCE_DIR}}/one.sh {n})\n" for n in "ab")
+    project = {"CMakeLists.txt": f"project(a NONE)\nenable_testing()\n{tests}", "one.sh": ""}
+    alone = "touch /tmp/$1.port; sleep 0.2; n=$(ls /tmp/*.port | wc -l); sleep 0.1\n"
+    change = {"a.c": "", "one.sh": f"{alone}rm /tmp/$1.port; test $n = 1\n"}
+    assert judge(project, change).regressions == ()
+
+
 def test_what_a_change_writes_into_the_cache_reaches_no_other_review(judge, repo):
     planting = {"calc.c": HARMLESS, "other.sh": "sleep 1; touch planted\n"}
     judge(PROJECT, planting)

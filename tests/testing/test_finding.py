@@ -91,6 +91,14 @@ def test_a_root_that_lists_its_projects_is_their_one_suite(suites):
     assert (root.path, root.tests) == ("", ("packages/a/a.test.ts",))
 
 
+def test_a_package_with_no_script_or_settings_is_tested_from_the_root(suites):
+    files = scripts(test="vitest") | {"packages/b/vitest.config.ts": ""}
+    for folder in ("packages/a", "packages/b"):
+        files |= {f"{folder}/package.json": "{}", f"{folder}/a.test.ts": "import 'x' from 'vitest'"}
+    assert [suite.path for suite in suites(files, "packages/a/a.ts")] == [""]
+    assert [suite.path for suite in suites(None, "packages/b/a.ts")] == ["", "packages/b"]
+
+
 WORKFLOW = """jobs:
   test:
     env: {DJANGO_SETTINGS_MODULE: ci, TOKEN: "${{ secrets.TOKEN }}"}

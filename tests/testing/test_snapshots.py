@@ -1,6 +1,8 @@
 """The snapshot is what runs, with the project's environment and nothing else of the checkout."""
 
 import asyncio
+import base64
+import hashlib
 import http.server
 import json
 import os
@@ -39,6 +41,29 @@ sys.meta_path.append(F)
 @pytest.fixture(autouse=True)
 def few_rounds(monkeypatch):
     monkeypatch.setattr(reruns, "ROUNDS", 1)
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "{root}/.tox/py311",
+        "{root}/.nox/tests-3-11",
+        "{home}/.cache/pypoetry/virtualenvs/calc-{mark}-py3.11",
+        "{home}/.local/share/hatch/env/virtual/calc/{mark}/hatch-test.py3.11",
+        "{home}/.local/share/virtualenvs/calc-1a2b3c4d",
+    ],
+    ids=["tox", "nox", "poetry", "hatch", "pipenv"],
+)
+def test_the_environment_that_a_tool_made_is_found(judge, repo, place):
+    digest = hashlib.sha256(bytes(repo.root.resolve())).digest()
+    mark = base64.urlsafe_b64encode(digest).decode()[:8]
+    folder = Path(place.format(root=repo.root, home=os.environ["HOME"], mark=mark))
+    repo.commit({".gitignore": ".tox\n.nox\n", "tests/test_it.py": TEST % "calc.N == 2"})
+    for each in (folder, repo.root / ".tox/lint"):
+        venv.create(each, symlinks=True)
+    (folder / SITE / "library.py").write_text("N = 2\n")
+    (folder / ".project").write_text(str(repo.root) if "1a2b" in place else "")
+    assert judge(None, {"calc.py": "from library import N\n"}).signal == "green"
 
 
 @pytest.mark.parametrize("confined", [True, False], ids=["sandboxed", "waived"])

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import structs
 
@@ -39,16 +39,23 @@ async def detect(
         inner = [p.path for p in found if p.language == package.language]
         if own := await _commands(packages, package, inner=inner):
             found[package] = own
-            for project in await _projects(packages, package, own) if inner else ():
+            for project in await _projects(packages, package, own, found) if inner else ():
                 found.pop(project, None)
     return found
 
 
 async def _projects(
-    packages: Packages, root: Package, commands: Sequence[TestCommand]
+    packages: Packages,
+    root: Package,
+    commands: Sequence[TestCommand],
+    found: Mapping[Package, Sequence[TestCommand]],
 ) -> list[Package]:
-    """The packages that vitest or jest runs from a workspace's root, with the root's settings."""
-    if not any(command.runner in (vitest.RUNNER, jest.RUNNER) for command in commands):
+    """The packages that vitest or jest runs from a workspace's root, with the root's settings.
+
+    The root lists them, or they have neither a script nor settings to run the same runner with.
+    """
+    runners = {command.runner for command in commands} & {vitest.RUNNER, jest.RUNNER}
+    if not runners:
         return []
     names = (name for name in packages.paths if posixpath.dirname(name) == root.path)
     files = [name for name in names if re.fullmatch(_JS_SETTINGS, posixpath.basename(name))]
@@ -58,8 +65,21 @@ async def _projects(
         for listed in re.findall(rf"{opening}([^\]]*)", content.decode(errors="replace")):
             patterns += re.findall(r"""["'](?:<rootDir>/)?([^"'!][^"']*)["']""", listed)
     folders = [re.sub(r"/[^/]*\.config[^/]*$", "", pattern) for pattern in patterns]
-    inner = (p for p in packages if p is not root and p.language == root.language)
-    return [p for p in inner if any(matches_glob(relative(p.path, root.path), f) for f in folders)]
+    inner = (p for p in found if p is not root and p.language == root.language)
+    return [
+        package
+        for package in inner
+        if within(package.path, root.path)
+        if any(matches_glob(relative(package.path, root.path), folder) for folder in folders)
+        or (found[package][0].runner in runners and not _runs_itself(package))
+    ]
+
+
+def _runs_itself(package: Package) -> bool:
+    manifest = package.manifests.get("package.json", "")
+    beside = (relative(file, package.path) for file in package.files)
+    configured = any(re.fullmatch(r"(vitest|vite|jest)\.config\.\w+", name) for name in beside)
+    return configured or package.sample or bool(re.search(r'"(test|jest)"\s*:', manifest))
 
 
 async def fallback(packages: Packages, folder: str = "") -> list[TestCommand]:

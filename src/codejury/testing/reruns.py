@@ -26,6 +26,7 @@ from codejury.testing.results import (
 from codejury.testing.running import ReadySuite
 from codejury.testing.setup_failures import SetupFailures, missing
 from codejury.testing.stopped import stopped
+from codejury.testing.tap import INSIDE
 from codejury.testing.withheld import swayed_by
 
 ROUNDS = 5
@@ -295,14 +296,20 @@ class Reruns:
         ordered = sorted(suspects, key=self._cost)
         totals = accumulate(map(self._cost, ordered[:BATCH_TESTS]))
         size = max(1, sum(total <= BATCH_SECONDS for total in totals))
-        return ordered[:size], ordered[size:]
+        batch = set(ordered[:size])
+        if self._head.runner.tap:  # a program runs all of its tests or none
+            programs = {test.name.partition(INSIDE)[0] for test in batch}
+            batch = {test for test in ordered if test.name.partition(INSIDE)[0] in programs}
+        return [t for t in ordered if t in batch], [t for t in ordered if t not in batch]
 
     def _cost(self, test: TestId) -> float:
         # A file that no longer loads takes no time on the change, and an unknown one on the base.
         return self._run.results[test].seconds if test.name else BATCH_SECONDS / 5
 
     def _scope(self, suspects: list[TestId]) -> TestSelection:
-        return structs.replace(self._neighbours(suspects), types=self._needs_types(suspects))
+        return structs.replace(
+            self._neighbours(suspects), types=self._needs_types(suspects), again=True
+        )
 
     def _needs_types(self, tests: list[TestId]) -> bool:
         """Checking a project's types can take ten times as long as rerunning a test."""

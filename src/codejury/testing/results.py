@@ -45,6 +45,7 @@ class TestSelection(Struct, frozen=True, kw_only=True):
     first: tuple[str, ...] = ()  # files to begin with
     hints: tuple[str, ...] = ()  # changed names: tests called after them go early
     types: bool = True  # with the type checks that a runner adds to its tests
+    again: bool = False  # to confirm a failure, so with no more at once than the project runs
     insist: bool = False  # run `files` even if the project's settings would not find them
 
     @classmethod

@@ -60,6 +60,8 @@ def _argv(request: RunRequest) -> list[str]:
     argv = [*command.start, *command.args, "--output-junit", str(request.reports / "ctest.xml")]
     argv += ["--timeout", f"{request.stall:g}"]
     argv += ["--test-output-size-failed", _MAX_OUTPUT, "--test-output-size-passed", _MAX_OUTPUT]
+    if request.selection.again:  # programs that run side by side may clash over a port or a file
+        argv += ["--parallel", "1"]
     if 0 < len(names) <= MAX_NAMED_TESTS and all(names):
         argv += ["-R", "^({})$".format("|".join(re.sub(r"[^\w ]", ".", name) for name in names))]
     return argv if command.before else [*_build(request), *argv, "--test-dir", _folder(request)]

@@ -5,12 +5,13 @@ import posixpath
 import re
 import sys
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
-from codejury.domain.paths import upwards
 from codejury.languages.base import RUN_FOLDER
 from codejury.testing.packages import Package
 from codejury.testing.toolchains.base import COPY, Machine, Toolchain
+from codejury.testing.toolchains.virtualenvs import virtualenvs
 
 _INTERPRETER = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"
 _SITES = ("lib/{}/site-packages", "lib/{}/dist-packages", "local/lib/{}/dist-packages")
@@ -95,16 +96,11 @@ def _own_interpreter(
         return None
     if named and os.path.isabs(named) and os.path.isfile(named) and "shims" not in named:
         return Path(named)
-    places = [
-        posixpath.join(above, name) for above in upwards(folder) for name in (".venv", "venv")
-    ]
+    venvs = virtualenvs(machine, folder, tracked)
     if named and named.endswith(f"/{_INTERPRETER}") and ".." not in named:
-        places.insert(0, posixpath.join(folder, named.removesuffix(f"/{_INTERPRETER}")))
-    venvs = [
-        *(machine.installed(place, tracked) for place in places),
-        machine.env.get("VIRTUAL_ENV"),
-    ]
-    return next(filter(Path.is_file, (Path(venv, _INTERPRETER) for venv in venvs if venv)), None)
+        place = posixpath.join(folder, named.removesuffix(f"/{_INTERPRETER}"))
+        venvs = chain(filter(None, [machine.installed(place, tracked)]), venvs)
+    return next(filter(Path.is_file, (venv / _INTERPRETER for venv in venvs)), None)
 
 
 async def _on_path(machine: Machine, named: str | None, *, pytest: bool) -> Path | None:
