@@ -9,7 +9,7 @@ from codejury.report.escaping import markdown_text
 from codejury.report.references import with_references
 from codejury.store.approvals import Approvals
 
-from fakes.crew import FIX, NOTHING, SCOPE, TICKET, command, deliver, edits, objection
+from fakes.crew import FIX, NEW_TEST, NOTHING, SCOPE, TICKET, command, deliver, edits, objection
 from fakes.prover import ruling
 
 CAST = {"path": "calc.py", "old": "return a + b", "new": "return int(a) + int(b)"}
@@ -32,7 +32,7 @@ def test_every_role_gets_the_conventions_and_the_template_is_filled_in(crew, rep
         told = crew.to(role)[0].text
         assert all(word in told for word in ("okapis", "zebra", "yak", "changelog.d/")), role
         assert "part 200" not in told
-    assert body.startswith("## What\n\nIt adds. cc @\u200beveryone\n\n- [x] Add a yak entry\n")
+    assert body.startswith("## What\n\nIt adds. cc @\u200beveryone\n\n- [ ] Add a yak entry\n")
 
 
 def test_qas_warning_goes_back_once_and_no_retry_remark_describes_the_change(crew, repo):
@@ -116,3 +116,34 @@ def test_qa_may_speak_of_errors_in_its_checks_but_may_not_refuse(crew):
     assert failed["review"]["outcome"] == "inconclusive"
     crew.script(qa=NOTHING | {"checks": ["It raises an error on line 2"], "summary": "Fix a bug."})
     assert command("build", failed["run"]).json["pull_request"]["body"].startswith("Fix a bug.")
+
+
+BOXES = {
+    "I have added tests that prove my fix is effective": "x",
+    "New and existing unit tests pass locally with my changes": "x",
+    "Documentation is changed or added": "x",
+    "Added a changelog entry": " ",
+    "Lint passes": " ",
+    "No docs are needed": " ",
+    "Tests pass on Windows": " ",
+    "I have read the code of conduct": " ",
+}
+
+
+def test_a_box_stays_ticked_only_where_our_own_evidence_shows_it(tested, repo):
+    repo.commit({"pull_request_template.md": "".join(f"- [ ] {box}\n" for box in BOXES)})
+    ticked = "".join(f"- [x] {box}\n" for box in BOXES)
+    tested.script(
+        dev=edits(FIX, NEW_TEST, {"path": "README.md", "content": "It adds.\n"}),
+        qa=NOTHING | {"summary": "It adds.", "template": ticked},
+    )
+    body = deliver().json["pull_request"]["body"]
+    assert body.startswith("".join(f"- [{mark}] {box}\n" for box, mark in BOXES.items()))
+
+
+def test_a_test_file_that_cannot_load_on_the_base_is_called_weak_evidence(tested):
+    new = {"path": "calc.py", "append": "\n\ndef zero():\n    return 0\n"}
+    test = "from calc import zero\n\n\ndef test_zero():\n    assert zero\n"
+    tested.script(dev=edits(new, {"path": "test_zero.py", "content": test}))
+    said = deliver().json["new_test"]
+    assert said.startswith("No single test is shown to fail") and "ImportError" in said

@@ -136,7 +136,9 @@ def test_replies_are_bounded_in_number_and_cost(hub, monkeypatch):
     say(hub, "Me too", thread, "guest", **limit)
     assert "Because." in say(hub, "Why?", thread, **limit)
     assert "maxReplies" in say(hub, "But why?", thread, **limit)
-    assert (say(hub, "/codejury ask Why?", thread, **limit), hub.provider.requests) == ("", [])
+    assert (say(hub, "Why not?", thread, **limit), hub.provider.requests) == ("", [])
+    assert "maxReplies" in say(hub, "/codejury ask Why?", thread, **limit)
+    assert hub.provider.requests == []
     with pytest.raises(UserError, match="ceiling"):
         say(hub, "Why, again?", thread, flags={"conversation.reply_cost": 0})
 
@@ -176,8 +178,10 @@ def test_a_withdrawn_finding_is_never_fixed_and_only_a_juror_brings_it_back(hub)
 
 def test_a_revision_claims_no_acceptance_while_a_posted_finding_blocks(hub, crew, monkeypatch):
     pull = own_pull(hub, crew, monkeypatch)
+    assert f"ACCEPT, for commit {hub.forge.sha(pull.branch)[:10]}." in pull.body
     crew.script(jury=objection())
     assert "REJECT" in say(hub, "/codejury review")
+    assert "ACCEPT" not in hub.forge.pulls[0].body and REQUEST in hub.forge.pulls[0].body
     crew.script(jury=NOTHING, dev=edits({"path": "calc.py", "append": "\n\nZERO = 0\n"}))
     reply = say(hub, "/codejury fix add a constant")
     assert "I pushed" in reply and "Still open" in reply and "accepted" not in reply
@@ -208,8 +212,11 @@ def test_a_failed_revision_shows_its_test_and_the_next_starts_from_what_is_pushe
 
 def test_fix_takes_words_on_our_own_pull_request_and_ci_fixes_are_bounded(hub, crew, monkeypatch):
     pull = own_pull(hub, crew, monkeypatch)
-    crew.script(dev=edits(CAST))
+    crew.script(dev=edits(CAST), knowledge={"summary": "Both are cast."})
     assert "I pushed" in say(hub, "/codejury fix cast them") and len(hub.forge.pulls) == 1
+    message = hub.forge.git("log", "-1", "--format=%B", pull.branch)
+    assert message.strip() == "Revise: Make add add\n\nBoth are cast."
+    assert "-    return a + b" in crew.to("knowledge")[0].text
 
     limit = {"flags": {"conversation.max_ci_fixes": 1}}
     crew.script(dev=edits({"path": "calc.py", "append": "# A guess.\n"}))
@@ -310,3 +317,19 @@ def test_a_review_makes_one_revision_of_the_delivery_that_this_machine_has(hub, 
     assert all(text in asked.text for text in ("cast both", "calc.py:2: And say why."))
     assert not crew.to("planner") and "int(a)" in forge.git("show", f"{pull.branch}:calc.py")
     assert sum("I pushed" in note.body for note in forge.notes) == 2
+
+
+def test_a_writers_command_in_the_wrong_place_gets_the_help(hub):
+    hub.open(BUGGY)
+    for text in ("Looks fine now. /codejury review", "/codejury, hello"):
+        assert "Start a comment with" in say(hub, text) and hub.provider.requests == []
+        assert say(hub, text, author="guest") == ""
+    assert say(hub, "Try `/codejury review`.\n\n> /codejury review", author="dev") == ""
+
+
+def test_a_failure_in_a_thread_names_no_terminal_command(hub, crew):
+    hub.open(BUGGY)
+    crew.script(qa="I cannot.", dev=edits({"path": "new.py", "content": "A = 1\n"}))
+    reply = say(hub, "/codejury fix add a constant")
+    assert "inconclusive" in reply and "repeat the command" in reply
+    assert "codejury build" not in reply and "is kept" not in reply

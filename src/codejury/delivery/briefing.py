@@ -104,5 +104,5 @@ def _finding(finding: Finding) -> str:
         lines.append(f"Suggested: {finding.suggestion}")
     if finding.proof and finding.proved:
         lines.append(f"Proved by this test:\n{clipped(finding.proof.test, _PROOF_BYTES)}")
-        lines.append(f"Which printed:\n{finding.proof.output[-_PROOF_BYTES:]}")
+        lines.append(f"Which printed:\n{both_ends(finding.proof.output, _PROOF_BYTES // 2)}")
     return "\n".join(filter(None, lines))

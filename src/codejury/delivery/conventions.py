@@ -13,7 +13,7 @@ from codejury.review.context.listing import clipped
 CHANGELOG = (
     r"(?i)(docs?/)?(change-?log|changes|history|news|release[-_]?notes)(\.(md|rst|txt|r?doc))?"
 )
-_FRAGMENT = (
+FRAGMENT = (
     r"(?i)(docs?/)?(changelog(\.d)?|\.changeset|changes|news(\.d|fragments)?|releasenotes/notes)"
     r"/(unreleased/)?(?!readme|config|towncrier|template|index|[._])[^/]+"
 )
@@ -48,7 +48,7 @@ _LAYOUT = r"(?m)<!-+|-+->|^(\[[^\]\n]+\]: .*|#+ .*|(.+\n)?[-=~^]{3,}$|\|.*|\.\. 
 _LONGEST_PASSAGE = 450
 _TEMPLATE_BYTES = 3000
 _SHORT_BYTES = 600  # of a file in which every passage may be a rule
-_SAME_OPENING = 40
+_SAME_OPENING = 28
 _FIRM = 5  # the weight of a rule about the change
 _FILE_BYTES = 100_000  # read of each
 
@@ -89,7 +89,7 @@ async def _first(tree: Tree, pattern: str) -> tuple[str, str]:
 
 async def _changelog(tree: Tree, limit: int) -> str:
     """Dev is shown the start of a single changelog once the plan names it."""
-    fragments = sorted(path for path in await tree.blobs() if re.fullmatch(_FRAGMENT, path))
+    fragments = sorted(path for path in await tree.blobs() if re.fullmatch(FRAGMENT, path))
     path, text = await _first(tree, re.escape(fragments[-1]) if fragments else CHANGELOG)
     if not fragments:
         return path and f"The changelog is {path}."

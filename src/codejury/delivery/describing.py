@@ -1,15 +1,22 @@
 """The account of a change that passed, written from its final diff, and its commit."""
 
+import sys
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.delivery.briefing import bullets, sections, verification_text
+from codejury.delivery.checklist import with_true_boxes
 from codejury.delivery.context import DeliveryContext
 from codejury.delivery.conventions import pull_request_template
+from codejury.domain.change import Change
 from codejury.domain.deliveries import Delivery
 from codejury.models import prompts
 from codejury.models.types import Forfeit, Prompt
+from codejury.review.context.batching import diff_in_parts
+from codejury.review.context.exclusions import exclusions
 from codejury.review.context.listing import clipped
+from codejury.review.context.source import MaskedCode
 
 SUMMARY_BYTES = 2000
 _FILLED_BYTES = 8000
@@ -19,6 +26,17 @@ _DIFF_BYTES = 24_000
 class ChangeAccount(Struct, kw_only=True):
     summary: str | None = None
     template: str | None = None  # the project's, filled in
+
+
+async def masked_code(change: Change, context: DeliveryContext) -> tuple[MaskedCode, list[str]]:
+    excluded = await exclusions(change, context.trusted, context.settings)
+    source = MaskedCode(change, excluded, context.models.masker)
+    await source.load()
+    return source, list(excluded)
+
+
+async def masked_diff(change: Change, context: DeliveryContext) -> str:
+    return "\n".join(diff_in_parts((await masked_code(change, context))[0], sys.maxsize))
 
 
 async def template_section(context: DeliveryContext) -> tuple[str, str]:
@@ -33,28 +51,38 @@ async def described(
     """`account` is QA's, where it read the whole diff. Dev's stands only if it made one answer."""
     template = await template_section(context)
     if account is None and diff is not None and (template[1] or not delivery.summary):
-        account = await _ask(delivery, context, diff, template)
+        titles = bullets(ticket.title for ticket in delivery.approved)
+        checked = ("What was checked", verification_text(delivery))
+        account = await _ask(context, diff, ("What was wanted", titles), checked, template)
     account = account or ChangeAccount()
     summary = clipped((account.summary or "").strip(), SUMMARY_BYTES) or delivery.summary
     filled = clipped((account.template or "").strip(), _FILLED_BYTES) if template[1] else ""
+    async with context.change(delivery, delivery.tip) as change:
+        filled = with_true_boxes(filled, delivery, [file.path for file in change.files])
     return await _recommitted(replace(delivery, summary=summary, template=filled), context)
 
 
-def commit_message(delivery: Delivery, *, revises: bool) -> str:
-    if not revises:
+def commit_message(delivery: Delivery, revision: str | None) -> str:
+    """`revision` is the account of a commit that follows an earlier one."""
+    if revision is None:
         return f"{delivery.title}\n\n{delivery.summary}".strip() + "\n"
-    asked = clipped("".join(delivery.instructions[-1:]), SUMMARY_BYTES)
-    return f"Revise: {delivery.title}\n\n{asked}".strip() + "\n"
+    return f"Revise: {delivery.title}\n\n{revision}".strip() + "\n"
+
+
+async def _revision_account(delivery: Delivery, context: DeliveryContext, start: str) -> str:
+    async with context.change(replace(delivery, base=start), delivery.tip) as change:
+        diff = await masked_diff(change, context)
+    asked = clipped("".join(delivery.instructions[-1:]), SUMMARY_BYTES) or delivery.title
+    account = await _ask(context, diff, ("What was wanted", asked)) or ChangeAccount()
+    return clipped((account.summary or "").strip(), SUMMARY_BYTES)
 
 
 async def _ask(
-    delivery: Delivery, context: DeliveryContext, diff: str, template: tuple[str, str]
+    context: DeliveryContext, diff: str, *background: tuple[str, str]
 ) -> ChangeAccount | None:
     seat = replace(await context.seat("knowledge"), id="describe")
     case = sections(
-        ("What was wanted", bullets(ticket.title for ticket in delivery.approved)),
-        ("What was checked", verification_text(delivery)),
-        template,
+        *background,
         ("The change", clipped(diff, min(_DIFF_BYTES, context.models.budget(seat) // 2))),
     )
     prompt = Prompt(prompts.load(__package__, "describe"), case)
@@ -69,6 +97,8 @@ async def _recommitted(delivery: Delivery, context: DeliveryContext) -> Delivery
         return delivery
     if not await clone.contains(delivery.tip, start):  # rewritten, to drop a secret
         return delivery
-    message = commit_message(delivery, revises=start != delivery.base)
+    revises = start != delivery.base
+    revision = await _revision_account(delivery, context, start) if revises else None
+    message = commit_message(delivery, revision)
     head = await clone.commit((await clone.tree(delivery.tip)).id, [start], message, delivery.id)
     return replace(delivery, head=head, judgement=replace(delivery.judgement, commit=head))

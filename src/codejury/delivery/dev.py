@@ -174,7 +174,9 @@ async def _carried_out(
         goes_on = goes_on or not ran.passed or not (edited.files or ran.files)
     if not goes_on:
         return delivery, ""
-    planned = tuple(target.path for target in delivery.plan.targets) if delivery.plan else ()
+    # After its edits, a command that failed concerns only the files that its output names.
+    rereads = delivery.plan and (reply.unfinished or not edited.files)
+    planned = tuple(t.path for t in delivery.plan.targets) if delivery.plan and rereads else ()
     return replace(delivery, revisit=planned), told or "You asked for another turn. Go on."
 
 
@@ -239,9 +241,8 @@ async def _committed(
     parents = await _parents(delivery, context, delivery.draft)
     tree = await context.clone.tree(delivery.draft)
     delivery = replace(delivery, summary=said if whole else "", template="")
-    message = commit_message(
-        delivery, revises=bool(delivery.attempts) and parents != [delivery.base]
-    )
+    revises = bool(delivery.attempts) and parents != [delivery.base]
+    message = commit_message(delivery, "" if revises else None)
     head = await context.clone.commit(tree.id, parents, message, delivery.id)
     return replace(_rested(delivery), head=head, attempts=delivery.attempts + 1)
 

@@ -6,10 +6,11 @@ from codejury.delivery.context import DeliveryContext
 from codejury.delivery.environments import test_environment_for
 from codejury.domain.deliveries import Delivery
 from codejury.languages.paths import ecosystem_of, is_test_file, supports_tests
-from codejury.testing.results import SuiteRun
+from codejury.testing.results import SuiteRun, cause
 from codejury.testing.targeted import run_test
 from codejury.workspace.trees import EditedTree, File
 
+SHOWN = "fails without this change, and passes with it."
 _FILES_TRIED = 3
 
 
@@ -24,16 +25,22 @@ async def failing_on_base(
         return ""
     if not (tests := list(filter(is_test_file, support))[:_FILES_TRIED]):
         return "No test file was added or changed, so no test is shown to fail without this change."
-    ran = False
+    ran, unloaded = False, ""
     for path in tests if passed else ():
         before = await _on_base(delivery, context, commit, support, path)
         failed = before.having("failed")
         # A failure counts only if it is gone with the change, and so is no old one.
         if shown := [test for test in failed if test.name and test.file and str(test) in passed]:
-            return context.mask(f"`{shown[0]}` fails without this change, and passes with it.")
-        if any(str(test) in passed for test in failed):
-            return f"Without this change, `{path}` fails as a whole. With it, it passes."
+            return context.mask(f"`{shown[0]}` {SHOWN}")
+        if not unloaded and (whole := [test for test in failed if str(test) in passed]):
+            unloaded = (
+                f"No single test is shown to fail without this change: `{path}` then fails as a "
+                f"whole ({cause(before.results[whole[0]].output)}). So it needs the new code, "
+                "which does not show that it checks it."
+            )
         ran = ran or bool(before.passes())
+    if unloaded:
+        return context.mask(unloaded)
     if not ran:
         return "Whether the new tests fail without this change was not checked: they could not run."
     return f"No test in {', '.join(f'`{path}`' for path in tests)} fails without this change."

@@ -24,7 +24,7 @@ from codejury.domain.tickets import MAX_STEPS, Plan, Step, Target
 from codejury.knowledge.base import Knowledge
 from codejury.knowledge.parsing.outline import definitions
 from codejury.knowledge.shim import SHIM, write_shim
-from codejury.languages.paths import is_test_file, role_of
+from codejury.languages.paths import ecosystem_of, is_test_file, role_of
 from codejury.models import prompts
 from codejury.models.types import Forfeit, Prompt
 from codejury.review.context.listing import clipped
@@ -160,7 +160,9 @@ async def _ask(
 ) -> _PlannerReply | Forfeit:
     models, seat, query = context.models, await context.seat("planner"), _query(delivery)
     rounds = context.settings.delivery.planner_max_rounds
-    existing = [target for target in guesses if target.exists]
+    blobs = await tree.blobs()
+    # A definition that is yet to be written still says which file matters.
+    existing = [t if t.exists else replace(t, symbol=None) for t in guesses if t.path in blobs]
     # Dev reads the documents and tests that it must edit. To plan that takes only their names.
     quoted = [t for t in existing if role_of(t.path) not in ("doc", "test")] or existing
     unquoted = dict.fromkeys(target.path for target in existing if target not in quoted)
@@ -180,7 +182,7 @@ async def _ask(
             "Folders",
             await _folders(tree, [t.path for t in guesses if not t.exists and not t.symbol]),
         ),
-        ("Files named alike", _namesakes(await tree.blobs(), paths, tests)),
+        ("Files named alike", _namesakes(blobs, paths, tests)),
         ("Other files that mention these names", await _mentions(delivery, context, guesses)),
     )
     answer = await models.ask(
@@ -206,11 +208,14 @@ async def _folders(tree: Tree, paths: list[str]) -> str:
     """The top one, and those in which one of `paths`, a new file, would have to fit."""
     blobs = [path for path in await tree.blobs() if not path.startswith(".")]
     folders = list(dict.fromkeys(["", *map(posixpath.dirname, paths)]))[:_TEST_FILES]
-    listings = ((folder, folder_listing(blobs, folder)) for folder in folders)
+    listings = {folder: folder_listing(blobs, folder) for folder in folders}
+    if len(listings[""]) > _LISTING_BYTES:  # the search finds source files, but not the rest
+        others = (path for path in blobs if "/" in path or not ecosystem_of(path))
+        listings[""] = folder_listing(others, "")
     # The start of a long folder says nothing about the rest.
     return bullets(
         f"{folder or '.'}/: {clipped(text, _LISTING_BYTES)}"
-        for folder, text in listings
+        for folder, text in listings.items()
         if text and (not folder or len(text) <= _LISTING_BYTES)
     )
 

@@ -19,8 +19,8 @@ _REQUEST_BYTES = 20_000
 _LATER = "Asked for later"
 _STRUCTURE = r"(#{1,6} | *[-*] \[[ xX]\] )(.*)"  # a template's headings and checkboxes
 _POSTED_WINS = (
-    "That was before the push. Once a review is posted here, its summary has the verdict, "
-    "and lists the findings that are open."
+    "That was before the push, and covers no later commit. Once a review is posted here, its "
+    "summary has the verdict, and lists the findings that are open."
 )
 
 
@@ -77,8 +77,8 @@ def _verdict(delivery: Delivery, judgement: Judgement) -> str:
     if judgement.outcome != "accepted":
         return markdown_line(judgement.reason)
     if delivery.pr_url and delivery.instructions:
-        return "QA and the jury raised no new objection to the last revision."
-    return f"ACCEPT. {markdown_line(judgement.reason)}"
+        return f"QA and the jury raised no new objection to commit {judgement.commit[:10]}."
+    return f"ACCEPT, for commit {judgement.commit[:10]}. {markdown_line(judgement.reason)}"
 
 
 def _heading(title: str, delivery: Delivery) -> str:

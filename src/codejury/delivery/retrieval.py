@@ -44,7 +44,8 @@ async def retrieve(
     else:
         quoted = [hit for hit in hits if grammar_of(hit.path)] or hits
         best = [Wanted(hit.path, lines=[hit.line]) for hit in quoted[:_QUOTED_HITS]]
-        extra = await _fitting(tree, best, masker, limit) or best[:1]
+        # Beside the files that the tickets name, these are only a second guess.
+        extra = await _fitting(tree, best, masker, limit // 2 if named else limit) or best[:1]
     wanted = [*named, *extra]
     # What was found to fit must not be cut.
     code = await excerpts(tree, wanted, masker, limit if named else limit * 3 // 2)

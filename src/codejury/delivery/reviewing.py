@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import sys
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -19,7 +18,13 @@ from codejury.delivery.briefing import (
 from codejury.delivery.callers import changed_with_callers
 from codejury.delivery.context import DeliveryContext, GiveUp
 from codejury.delivery.conventions import contribution_rules, conventions
-from codejury.delivery.describing import ChangeAccount, described, template_section
+from codejury.delivery.describing import (
+    ChangeAccount,
+    described,
+    masked_code,
+    masked_diff,
+    template_section,
+)
 from codejury.delivery.environments import environment_of
 from codejury.delivery.reading import lookups
 from codejury.delivery.testing import finish_tests
@@ -32,8 +37,6 @@ from codejury.languages.paths import supports_tests
 from codejury.models import prompts
 from codejury.models.types import Forfeit, Prompt
 from codejury.review.context.batching import diff_in_parts
-from codejury.review.context.exclusions import exclusions
-from codejury.review.context.source import MaskedCode
 from codejury.review.engine import review
 from codejury.review.jury.replies import Findings
 from codejury.review.request import PreviousReview, ReviewRequest, RunOptions
@@ -69,7 +72,7 @@ async def judge(delivery: Delivery, context: DeliveryContext) -> Delivery:
             checked = await _jury(delivery, change, _without_models(context))
             if checked.verdict == "ACCEPT" and not _standing(checked):
                 passed = Judgement(commit=delivery.tip, outcome="fast_path", reason=_UNREVIEWED)
-                diff: str | None = await _diff(change, context)
+                diff: str | None = await masked_diff(change, context)
                 return await described(replace(delivery, judgement=passed), context, diff, None)
         async with asyncio.TaskGroup() as group:
             qa = group.create_task(_qa(delivery, change, context))
@@ -79,19 +82,8 @@ async def judge(delivery: Delivery, context: DeliveryContext) -> Delivery:
         delivery = _weigh(tested, concerns, jury.result(), context)
         if not delivery.cleared:
             return delivery
-        diff = None if account else await _diff(change, context)
+        diff = None if account else await masked_diff(change, context)
     return await described(delivery, context, diff, account)
-
-
-async def _masked_code(change: Change, context: DeliveryContext) -> tuple[MaskedCode, list[str]]:
-    excluded = await exclusions(change, context.trusted, context.settings)
-    source = MaskedCode(change, excluded, context.models.masker)
-    await source.load()
-    return source, list(excluded)
-
-
-async def _diff(change: Change, context: DeliveryContext) -> str:
-    return "\n".join(diff_in_parts((await _masked_code(change, context))[0], sys.maxsize))
 
 
 def _weigh(
@@ -195,7 +187,7 @@ async def _qa(
 ) -> tuple[list[Finding] | Forfeit, ChangeAccount | None]:
     """Its findings, and its account of the change if it read the whole in one request."""
     seat, tree = await context.seat("qa"), await context.clone.tree(delivery.tip)
-    source, excluded = await _masked_code(change, context)
+    source, excluded = await masked_code(change, context)
     paths = [file.path for file in change.files]
     async with context.knowledge(delivery.tip) as knowledge:
         changed = await changed_with_callers(knowledge, change)

@@ -6,7 +6,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.app.faults import masked
-from codejury.connectors.hosts.events import HostEvent, ParsedCommand, parse_command
+from codejury.connectors.hosts.events import (
+    HostEvent,
+    ParsedCommand,
+    has_misplaced_command,
+    parse_command,
+)
 from codejury.domain.errors import UserError
 from codejury.domain.findings import Opinion
 from codejury.domain.report import Report
@@ -16,6 +21,7 @@ from codejury.pulls.describing import describe_pull
 from codejury.pulls.posting import post_skipped
 from codejury.pulls.pull_requests import HostConnection, connect_to_host, review_pull, why_skipped
 from codejury.pulls.state import read_posted_state
+from codejury.pulls.threads import by_a_person
 from codejury.report.outline import standing
 
 _PLAIN = "plain words"  # in place of a verb, for a comment that is no command
@@ -73,7 +79,9 @@ async def handle_event(
             connection, record, comment, command, await connection.host.me(), runner
         )
         if not await _is_heeded(request):
-            return Handled(note="Skipped: there is nothing to answer.", ignored=True)
+            if not (by_a_person(comment) and has_misplaced_command(comment.body)):
+                return Handled(note="Skipped: there is nothing to answer.", ignored=True)
+            request = replace(request, command=ParsedCommand("help", ""))
         if not await connection.host.can_write(comment.author):
             return Handled(note=f"Skipped: {comment.author} has no write access.")
         if any(reply.to == comment.id for _, reply in request.replies()):
@@ -116,7 +124,7 @@ async def _obey(request: CommentCommand, opinions: tuple[Opinion, ...]) -> Handl
         case "issue", "approve":
             await delivery_commands.approve(request)
         case _:
-            await request.reply(HELP[kind])
+            await request.reply(f"Start a comment with one of these:\n\n{HELP[kind]}")
     return Handled(note=f"Answered /codejury {verb}.")
 
 

@@ -10,6 +10,7 @@ from codejury.app.context import AppContext
 from codejury.connectors.hosts.base import Comment
 from codejury.connectors.hosts.events import ParsedCommand
 from codejury.connectors.http import ServiceError
+from codejury.domain.advice import without_advice
 from codejury.domain.deliveries import Delivery
 from codejury.domain.findings import Finding
 from codejury.pulls.markers import marker
@@ -47,7 +48,7 @@ class CommentCommand(Struct, frozen=True):
     async def complain(self, error: str) -> None:
         """The command stays unanswered, so that running the job again retries it."""
         with contextlib.suppress(ServiceError):
-            await self._say(Reply(), f"That failed: {markdown_text(error)}")
+            await self._say(Reply(), f"That failed: {markdown_text(without_advice(error))}")
 
     async def _say(self, reply: Reply, markdown: str) -> None:
         text = f"{marker('reply', reply)}\n\n{markdown}"

@@ -10,6 +10,7 @@ from codejury.assist.questions import MAX_QUESTION, CitedAnswer, answer_markdown
 from codejury.connectors.hosts.base import Comment, PullRequest
 from codejury.connectors.hosts.events import ParsedCommand, parse_command
 from codejury.connectors.hosts.writers import by_writers
+from codejury.domain.plurals import counted
 from codejury.pulls import revising
 from codejury.pulls.comment_command import CommentCommand
 from codejury.pulls.objections import settle_objection
@@ -75,9 +76,10 @@ async def within_limit(request: CommentCommand, pull: PullRequest) -> bool:
         said = await by_writers(host, said)
     if len(said) < limit:
         return True
-    if limit and not any(reply.at_limit for _, reply in request.replies()):
+    told = not limit or any(reply.at_limit for _, reply in request.replies())
+    if _asks(request.comment) or not told:  # a command is never met with silence
         await request.reply(
-            f"I have read {limit} comments here, which is the limit in `conversation.maxReplies`. "
+            f"`conversation.maxReplies` lets me read {counted(limit, 'comment')} here. "
             "I will answer no more, but `/codejury review`, `dismiss` and `fix` still work.",
             Reply(at_limit=True),
         )

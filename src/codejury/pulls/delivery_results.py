@@ -4,6 +4,7 @@ import re
 
 from codejury.delivery_service.actions import masked
 from codejury.delivery_service.source import clone_of
+from codejury.domain.advice import without_advice
 from codejury.domain.deliveries import Delivery
 from codejury.pulls.comment_command import Runner
 from codejury.pulls.pull_requests import HostConnection
@@ -13,11 +14,8 @@ from codejury.review.context.listing import clipped
 
 _FAILURE_BYTES = 3000
 _IDS_NAMED = 10
-# Sentences of a delivery's message that are meant for a terminal.
-_ADVICE = (
-    r"(?<=\.) (?:No pull request is opened\. )?(?:The branch is kept: |Its unfinished edits are "
-    r"kept\. )?`codejury (?:revise|build) [^`]*`[^.\n]*\.$"
-)
+# What is kept on the machine that ran a delivery is of no use to a thread's readers.
+_KEPT = r" ?(No pull request is opened|(The|Its) [a-z ]{1,20} (is|are) kept)\."
 
 
 async def run_delivery(
@@ -68,12 +66,12 @@ async def _still_open(connection: HostConnection) -> str:
 def _news(delivery: Delivery, since: str | None) -> str:
     if delivery.status == "dry_run":
         return "I made the change. Nothing was pushed, as `DEMO_MODE` is on."
+    why = markdown_text(re.sub(_KEPT, "", without_advice(delivery.message)))
     if delivery.status != "shipped" and since:
-        why = markdown_text(re.sub(_ADVICE, "", delivery.message))
         again = "To try again, say here what to do. I will start from what is pushed."
         return f"I stopped without pushing anything. {why}\n\n{again}"
     if delivery.status != "shipped":
-        return f"I stopped without a pull request. {markdown_text(delivery.message)}"
+        return f"I stopped without a pull request. {why}\n\nTo try again, repeat the command."
     if since:
         return f"I pushed {delivery.tip} to this branch."
     return f"I opened {delivery.pr_url}" if delivery.pr_url else markdown_line(delivery.message)

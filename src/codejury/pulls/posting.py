@@ -1,6 +1,7 @@
 """Publishing a review. Each step adds only what is missing, so a run may die anywhere."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -23,6 +24,8 @@ from codejury.report.escaping import markdown_line
 from codejury.report.outline import standing
 from codejury.settings.schema import Settings
 from codejury.settings.schema.hosts import Hosts
+
+_ACCEPTED = r"(?m)^ACCEPT, for commit ([0-9a-f]{10})\.[^\r\n]*"  # as a delivery writes it
 
 
 class Overtaken(ServiceError):
@@ -95,7 +98,19 @@ async def publish(
         with _optional("Our request for changes could not be withdrawn", emit):
             await host.withdraw_objection(pull)
     await _settle_threads(host, pull, report, record, memory, language, emit)
+    with _optional("The description's verdict could not be updated", emit):
+        await _withdraw_acceptance(host, pull, report)
     return summary.url
+
+
+async def _withdraw_acceptance(host: Host, pull: PullRequest, report: Report) -> None:
+    """A delivery's description must not go on accepting what has changed, or is now refused."""
+    said = None if pull.from_fork else re.search(_ACCEPTED, pull.body)
+    if said and not (pull.head_sha.startswith(said[1]) and report.verdict == "ACCEPT"):
+        pull = await host.pull(pull.number)  # someone may have edited it meanwhile
+        past = r"Commit \1 was accepted before its push. A later review has replaced that verdict."
+        if (body := re.sub(_ACCEPTED, past, pull.body)) != pull.body:
+            await host.edit_pull(pull.number, title=pull.title, body=body)
 
 
 def _links(record: PostedState) -> dict[str, str]:

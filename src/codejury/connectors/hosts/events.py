@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from codejury.connectors.hosts.base import MARKER_START, Address, Host, Topic
 
-_COMMAND = r"(?is)\s*/codejury(?:\s+(\w*)[:.,!]?(.*))?"
+_COMMAND = r"(?is)\s*/codejury(?:(?:[-:,]\s*|\s+|(?=[.!?](?:\s|$)))(\w*)[:.,!]?(.*))?"
+_VERBS = "review|dismiss|ask|describe|fix|implement|approve"
 
 
 class ParsedCommand(Struct, frozen=True):
@@ -75,7 +76,14 @@ def concerns_us(text: str | None, topic: Topic, *, by_bot: bool = False) -> bool
     """A command, or what a person says on a pull request. Our own comments open with a marker."""
     if not text or text.startswith(MARKER_START):
         return False
-    return bool(parse_command(text)) or (topic.kind == "pull" and not by_bot)
+    by_a_person = not by_bot and (topic.kind == "pull" or has_misplaced_command(text))
+    return bool(parse_command(text)) or by_a_person
+
+
+def has_misplaced_command(text: str) -> bool:
+    """Somewhere after the start, and neither in a quotation nor as code."""
+    said = re.sub(r"(?m)^(?: {4}|\t| *>).*|```(?s:.*?)```|`[^`\n]*`", "", text)
+    return bool(re.search(rf"(?i)\s/codejury +({_VERBS})\b", said))
 
 
 def parse_command(text: str) -> ParsedCommand | None:
