@@ -40,7 +40,8 @@ def test_a_slip_goes_back_to_dev_on_the_fast_path_and_formatting_costs_no_call(t
     assert (done["review"]["outcome"], len(tested.to("dev"))) == ("fast_path", 2)
     assert read(done, "calc.py") == CALC.replace("a - b", "a + b")
     assert read(done, "old.py") == "import sys\nx=1\ny = 2\n"
-    assert "ruff: nothing new" in body and "unformatted before: old.py" in body
+    assert "ruff: nothing new; 1 on the base too" in body
+    assert "unformatted before: old.py" in body
     assert "`test_calc.py::test_add` fails without this change" in body
 
     message = repo.git("-C", done["workspace"], "log", "--format=%B", "main..")

@@ -161,6 +161,7 @@ async def lint(
         if old[key] < 0 and diagnostic.path in packages.paths:
             new.append(diagnostic)
     detail = f"{len(new)} new" if new else "nothing new"
+    detail += f"; {old_count} on the base too" if (old_count := len(after) - len(new)) else ""
     return SuiteReport(name=check.name, signal="red" if new else "green", detail=detail), new
 
 
