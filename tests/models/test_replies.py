@@ -10,7 +10,7 @@ from codejury.models import replies
 from codejury.review.jury.replies import Findings, Rulings
 
 from fakes.prover import asked_about
-from fakes.provider import Reply, cut
+from fakes.provider import Reply, cut, http_error
 from juries import BUG, CLEAN, break_cart, configure, finding, found, review, seat
 from support import codejury
 
@@ -153,8 +153,15 @@ def test_an_empty_list_beside_unclear_words_is_asked_for_again(repo, provider):
         f'{{"findings": [{NIT}], "note": "I could not review the remaining files."}}',
         f'{{"findings": [{NIT}], "error": "Out of context."}}',
         f"There is a critical bug: the card is charged twice. {DRAFT}",
+        f"**CRITICAL**: the card is charged twice.\n{DRAFT}",
+        f"The card is charged twice. Do not merge. {DRAFT}",
+        f'{{"verdict": "REJECT", "findings": [{NIT}]}}',
+        f'{{"summary": "It opens an SQL injection.", "findings": [{NIT}]}}',
+        f'{{"findings": [{NIT}], "blocking_issues": ["The card is charged twice"]}}',
+        f'{{"findings": [{NIT}], "security": [{{"issue": "Open to all", "level": "high"}}]}}',
+        f'{{"findings": [{NIT[:-1]}, "related": [{GRAVE}]}}]}}',
     ],
-    ids=range(5),
+    ids=range(12),
 )
 def test_a_nit_does_not_make_a_partial_answer_whole(text):
     with pytest.raises(replies.Invalid):
@@ -168,8 +175,10 @@ def test_a_nit_does_not_make_a_partial_answer_whole(text):
         f"It is not a serious problem. {DRAFT}",
         f"I found a critical bug. {ANSWER}",
         DRAFT.replace("Wordy.", "A critical bug if the patch is too long.", 1),
+        f"Critical: none. It prevents an SQL injection, and is safe to merge. {DRAFT}",
+        f'{{"findings": [{NIT}], "blocking_issues": [], "verdict": "approve"}}',
     ],
-    ids=range(4),
+    ids=range(6),
 )
 def test_words_that_agree_with_the_list_are_harmless(text):
     assert len(titles(text)) == 1
@@ -266,6 +275,24 @@ def test_an_unreadable_finding_that_nobody_can_check_needs_a_person(repo, provid
     provider.script(a=found(finding(severity="P0")), b=CLEAN)
     provider.script_prover("No idea.")
     assert review(provider, "--mode", "single")["verdict"] == "NEEDS_HUMAN" and provider.to("b")
+
+
+def test_other_faults_beside_a_nit_are_asked_for(repo, provider):
+    break_cart(repo)
+    provider.script([f"Line 3 raises the price instead of lowering it. {DRAFT}", found()])
+    assert review(provider, "--mode", "single")["verdict"] == "REJECT"
+
+
+@pytest.mark.parametrize(
+    "first",
+    [json.dumps(found())[:-2], Reply(json.dumps(found()), calls=(("kb", {"verb": "list"}),))],
+    ids=["unreadable", "beside a lookup"],
+)
+def test_an_outage_does_not_take_back_what_was_reported(repo, provider, home, first):
+    break_cart(repo)
+    configure(home, jury={"single": [seat("a")]}, llm={"fallbacks": ["custom:b"]})
+    provider.script(a=[first, http_error(500)], b=CLEAN)
+    assert review(provider, "--mode", "single")["verdict"] == "REJECT" and provider.to("b")
 
 
 def test_a_fallback_does_not_take_back_what_the_first_model_reported(repo, provider, home):

@@ -7,7 +7,7 @@ import pytest
 
 from fakes import prover
 from fakes.provider import http_error
-from juries import CART, CLEAN, break_cart, configure, finding, found, review, seat
+from juries import BUG, CART, CLEAN, break_cart, configure, finding, found, review, seat
 from support import Repo, codejury, require, spawn
 
 BROKEN = CART.replace("amount - discount", "amount + discount")
@@ -192,10 +192,102 @@ def test_it_is_open_again_once_the_guard_that_closed_it_goes(provider, repo, fir
     assert review(provider)["verdict"] == "REJECT"
 
 
-def test_taking_its_file_out_of_the_change_closes_it_with_no_ruling(provider, repo, first):
+def test_taking_back_the_change_closes_it_with_no_ruling(provider, repo, first):
     provider.script_prover(http_error(500))
-    repo.write({"cart.py": CART, "tax.py": "RATE = 20\n"})
+    repo.write({"cart.py": CART})
     assert outcome(review(provider)) == ("ACCEPT", [first])
+
+
+@pytest.mark.parametrize(("ruled", "verdict"), [("uphold", "REJECT"), ("fixed", "ACCEPT")])
+def test_code_that_may_have_moved_and_changed_goes_to_the_prover(
+    provider, repo, first, ruled, verdict
+):
+    provider.script_prover(prover.ruling(ruled))
+    repo.write({"cart.py": CART, "till.py": "def due(net, off):\n    return net + off\n"})
+    assert review(provider)["verdict"] == verdict
+
+
+def test_code_that_still_stands_is_not_fixed_on_the_provers_bare_word(provider, repo, first):
+    provider.script_prover(prover.ruling("fixed"))
+    repo.write({"cart.py": COMMENTED})
+    assert outcome(review(provider)) == ("REJECT", [])
+
+
+@pytest.mark.parametrize(
+    ("again", "ruled"),
+    [
+        ({"severity": "WARNING", "testable": True}, {"decision": "uphold"}),
+        ({"title": "The discount is not rounded"}, {"decision": "dismiss", "quote": BUG}),
+    ],
+    ids=["milder", "another claim"],
+)
+def test_a_ruling_on_todays_claim_does_not_close_the_earlier_one(
+    provider, repo, first, again, ruled
+):
+    def answer(request):
+        earlier = "# Earlier findings" in request.text
+        return prover.ruling(**({"decision": "uphold"} if earlier else ruled))(request)
+
+    require("bwrap")
+    provider.script(found(finding(**again)))
+    provider.script_prover(answer)
+    repo.write({"cart.py": COMMENTED})
+    report = review(provider, "--prove")
+    assert [(f["id"], f["status"]) for f in report["findings"]] == [(first, "blocking")]
+
+
+class TestWorkThatMoves:
+    """The juror falls silent, and the prover upholds whatever it is asked about."""
+
+    ADDED = CART + "\n\ndef refund(prices):\n    audit(prices)\n    return 0\n"
+
+    def start(self, provider, repo, *options, code=BROKEN, **said):
+        repo.commit({"cart.py": CART})
+        repo.git("switch", "-qc", "topic")
+        repo.commit({"cart.py": code})
+        provider.script([found(finding(**said)), CLEAN])
+        provider.script_prover(prover.ruling("uphold"))
+        assert review(provider, *options)["verdict"] == "REJECT"
+
+    def rebase(self, repo):
+        repo.git("switch", "-q", "main")
+        repo.commit({"NEWS.md": "Theirs.\n"})
+        repo.git("rebase", "-q", "main", "topic")
+
+    def test_amended(self, provider, repo):
+        self.start(provider, repo, "--commit", "HEAD")
+        repo.write({"cart.py": BROKEN.replace("amount + discount", "discount + amount")})
+        repo.git("commit", "-qa", "--amend", "--no-edit")
+        assert review(provider, "--commit", "HEAD")["verdict"] == "REJECT"
+
+    def test_rebased_and_reworded(self, provider, repo):
+        self.start(provider, repo, code=CART + "wipe(every_table)\n", quote="wipe(every_table)")
+        self.rebase(repo)
+        repo.commit({"cart.py": CART + "wipe(tables=every_table)\n"})
+        assert review(provider)["verdict"] == "REJECT"
+
+    def test_rebased_where_the_base_has_the_same_line(self, provider, repo):
+        self.start(provider, repo, code=self.ADDED, quote="return 0", line=14)
+        self.rebase(repo)
+        repo.commit({"cart.py": self.ADDED.removesuffix("0\n") + "None\n"})
+        assert review(provider)["verdict"] == "REJECT"
+
+    def test_merged(self, provider, repo):
+        self.start(provider, repo)
+        repo.git("branch", "-f", "main", "topic")
+        repo.commit({"cart.py": COMMENTED})
+        assert outcome(review(provider)) == ("ACCEPT", [])
+
+    def test_stashed_across_a_pull_and_taken_to_a_new_branch(self, provider, repo, first):
+        provider.script_prover(prover.ruling("uphold"))
+        repo.git("stash", "-q")
+        repo.commit({"NEWS.md": "Theirs.\n"})
+        assert review(provider)["verdict"] == "ACCEPT"
+        repo.write({"cart.py": COMMENTED})
+        assert review(provider)["verdict"] == "REJECT"
+        repo.git("switch", "-qc", "topic")
+        repo.write({"NEWS.md": "Ours.\n"})
+        assert review(provider)["verdict"] == "REJECT"
 
 
 @pytest.mark.parametrize("glance", [("--mode", "checks"), ("--path", "tax.py")])

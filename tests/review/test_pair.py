@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from fakes import prover
 from fakes.provider import cut, hang, http_error
 from juries import BUG, CART, CLEAN, break_cart, configure, finding, found, review, seat, statuses
 from support import codejury, spawn
@@ -287,3 +288,22 @@ def test_a_secret_in_a_jurors_answer_is_neither_shown_nor_stored(repo, home, pro
     assert any("a" in f["reported_by"] and f["grounded"] for f in report["findings"])
     assert token not in json.dumps(report)
     assert not any(token.encode() in file.read_bytes() for file in home.glob("codejury.db*"))
+
+
+@pytest.mark.parametrize(
+    "cleared", [{"decision": "dismiss", "quote": BUG}, {"decision": "uphold", "severity": "nit"}]
+)
+def test_a_ruling_on_one_of_two_merged_claims_does_not_clear_the_other(provider, cleared):
+    false = finding(title="The discount is added to the total before any tax is, wrongly")
+
+    def answer(request):
+        said = cleared if false["title"] in request.text else {"decision": "uphold"}
+        return prover.ruling(**said)(request)
+
+    provider.script(a=found(), b=found(false))
+    provider.script_prover(answer)
+    for _ in range(2):
+        [real, other] = review(provider)["findings"]
+        assert (real["title"], real["status"]) == (finding()["title"], "blocking")
+        assert len(other["claims"]) == 2
+    assert len(provider.prover_requests) == 2

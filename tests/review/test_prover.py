@@ -197,7 +197,7 @@ def test_a_shared_experiment_that_passes_closes_only_its_own_finding(
     tried(second_is_a_duplicate(decision="uphold", experiment=DOUBLES), claims=[{}, ELSEWHERE])
     project.write({"calc.py": CALC.replace("2 * n", "n + n")})
     provider.script({"findings": []})
-    provider.script_prover(ruling(then))
+    provider.script_prover(ruling(then, quote="return n + n"))
     report = codejury("review", "--mode=single", "--format=json", env=provider.env()).json
     assert report["verdict"] == verdict and len(asked_about(provider.prover_requests[-1])) == 1
 

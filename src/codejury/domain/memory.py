@@ -24,6 +24,7 @@ class Track(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How a finding stood in the code when it was last reported."""
 
     introduced: bool = False  # it lies on lines that the change edits
+    in_base: int = 0  # how often those lines stand in the base too
     overruled: bool = False  # by a person, whose word may lapse
     within: tuple[str, ...] = ()  # this and the next are as in a `Lesson`
     fingerprint: dict[str, str] = {}

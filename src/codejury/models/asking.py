@@ -140,8 +140,8 @@ class Models:
             read = tree.id if tree and self.router.is_agent(route) else None
             scope = digest(self._identity(route), seat.id, read, self._scope)
             memory = AnswerCache(self._journal, self._reuse, scope)
+            talk = Conversation(question, client, memory, masker or self.masker, self._emit)
             try:
-                talk = Conversation(question, client, memory, masker or self.masker, self._emit)
                 answer = await talk.hold()
                 self.stand_ins |= {seat.id: route} if route != seat.route else {}
                 if isinstance(answer.value, ListReply) and partial:  # of a model that then failed
@@ -152,6 +152,8 @@ class Models:
                 client.tell(task, "failed", str(fault))
                 reason = self._excerpt(str(fault))
                 reasons.append(f"then {route}: {reason}" if reasons else reason)
+                if isinstance(said := talk.reported(), ListReply):
+                    partial = said.with_omitted(partial) if partial else said
                 if isinstance(fault, ModelGone):
                     routes[place + 1 : place + 1] = self._successor(route, routes)
                 elif isinstance(fault, Unanswered):

@@ -77,6 +77,14 @@ class Conversation(Generic[T]):
                 return Answer(meaning, self._client.profile.route, not self._paid, turns)
             await self._look_up(said, meaning)
 
+    def reported(self) -> T | None:
+        """What a list's model had said by the time that it failed, for whatever cause."""
+        if not issubclass(self._question.reply, ListReply):
+            return None
+        heard = [*(turn.said for turn in self._request.turns), *self._unusable]
+        partial = replies.salvage([t for said in heard for t in _texts(said)], self._question.reply)
+        return partial and self._masked(partial)
+
     def _key(self) -> str:
         request = self._request
         # A stored turn is in one protocol's form, and can be replayed only in that.

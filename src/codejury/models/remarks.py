@@ -32,7 +32,7 @@ _ALARM = (
     r"|backdoor|malicious|xss|ssrf|csrf|hard.?coded|expos\w+|fehler)\b"
     r"|[^\W\x00-\x7f]{2}"  # a script in which none of these words would show
 )
-# Beside findings, words about faults are expected. So these two are narrower than the alarm.
+# Beside findings, words about faults are expected. So the next are narrower than the alarm.
 _PARTIAL = (
     r"\b(?:diff|patch|change|prompt) (?:\w+ ){1,3}(?:truncated|cut off|too (?:long|large|big))"
     r"|\bi(?:'ve| have| could| was able to)? only (?:review|read|look|check|cover|got)"
@@ -42,6 +42,17 @@ _PARTIAL = (
     r"|\breview is (?:partial|incomplete)|\b(?:rest|remaining \w+) (?:\w+ ){1,4}not reviewed"
 )
 _GRAVE = rf"(?<!not a )(?<!non-)\b(?:critical|serious|severe) (?:\w+ )?(?:{_FAULT})\b"
+_LABEL = (
+    r"(?m)(?:^|[\[(])\W*(?:\d+\W+)?(?:harshly )?(?:critical|blocker|blocking|high|major|p0)\s*"
+    r"(?:[\])]|$|[:—–-] (?!\W*(?:none|no|n/a|0)\b))"
+    r"|\b(?:do not|don't|(?:not|un) ?(?:safe|ready) to|(?:should|must|can) ?n[o']t(?: be)?)"
+    r" (?:merge|ship)"
+    r"|\bmust (?:be )?fix|\b(?:request(?:ing)? changes|changes requested)\b"
+    r"|(?:^|(?:verdict|decision|recommendation|status|result)\W*)(?:reject|block|fail)(?:ed)?\W*$"
+    r"|(?<!non-)(?<!non )\bblocking (?:issue|finding|bug|problem)"
+)
+_HARM = r"injection|vulnerab|xss|csrf|ssrf|traversal|code execution|bypass|backdoor|data loss"
+_DENIAL = r"\b(?:no|not|none|nothing|without|\w+n't|prevent\w*|avoid\w*|safe\w*|fixes|guard\w*)\b"
 _FRAMING = (
     r"\W*(?:sure|ok|okay|certainly|done|thanks|thank you|here|below|hope|let me know|json"
     r"|(?:my |the |final )?(?:review|answer|result|reply|response|output|findings)\W*$"
@@ -61,10 +72,17 @@ def is_partial(remark: str) -> bool:
     return bool(plain and re.search(_PARTIAL, plain))
 
 
-def is_grave(remark: str) -> bool:
-    """Whether it speaks of a serious fault, other than to say that there is none."""
-    plain = _plain(remark)
-    return bool(plain and re.search(_GRAVE, re.sub(_NOTHING_FOUND, "", plain)))
+def is_grave(remark: str, listed: str = "") -> bool:
+    """Whether it speaks of a serious fault, other than to say that there is none.
+
+    A harm that the `listed` items name has been given its grade there.
+    """
+    if not (plain := _plain(remark)):
+        return False
+    if re.search(f"{_LABEL}|{_GRAVE}", re.sub(_NOTHING_FOUND, "", plain)):
+        return True
+    claims = (part for part in re.split(r"[.!?;] |\n", plain) if not re.search(_DENIAL, part))
+    return any(harm not in listed.lower() for part in claims for harm in re.findall(_HARM, part))
 
 
 def is_unclear(remark: str) -> bool:

@@ -25,6 +25,7 @@ _BESIDE_NOTHING = (
     "it has words beside an empty `{0}`. Send the JSON alone, with every fault that you saw in "
     '`{0}`; or {{"error": "why"}} if you could not do the task'
 )
+_BESIDE_ITEMS = "it speaks of faults outside `{0}`. Send the JSON alone, with every fault in `{0}`"
 _APPROVALS = ("approve", "approved", "lgtm", "ok", "pass", "passed", "complete", "success")
 _ONE_EACH = ("title", "severity", "decision", "stance")
 _DEEPEST = 4
@@ -88,17 +89,21 @@ def parse(texts: Sequence[str], reply: type[T], *, wary: bool = False) -> T:
     except msgspec.ValidationError as error:
         raise Invalid(str(error)) from None
     if isinstance(answer, ListReply):
-        _require_whole(answer, texts)
+        _require_whole(answer, texts, wary=wary)
     return answer
 
 
-def _require_whole(answer: ListReply, texts: Sequence[str]) -> None:
+def _require_whole(answer: ListReply, texts: Sequence[str], *, wary: bool) -> None:
     """The words beside a list may say that something is missing from it."""
     remarks = "\n".join([*map(_prose, texts), _asides(texts, type(answer))])
     if is_partial(remarks):
         raise Invalid('it covers only part of the task. Do all of it, or send {"error": "why"}')
-    if is_grave(remarks) and not answer.is_grave():
+    if answer.is_grave():
+        return
+    if is_grave(remarks, repr(answer)):
         raise Invalid("it speaks of a serious fault, and lists none")
+    if wary and is_alarming(remarks):
+        raise Invalid(_BESIDE_ITEMS.format(leading_keys(type(answer))[0]))
 
 
 def salvage(texts: Sequence[str], reply: type[T]) -> T | None:
@@ -138,7 +143,8 @@ def _asides(texts: Sequence[str], reply: type[ListReply]) -> str:
     fields = [(name.lower(), field) for v in own for name, field in v.items()]
     unasked = [field for name, field in fields if name not in reply.__struct_fields__]
     denials = (f"not {name}" for name, field in fields if field is False and name in _APPROVALS)
-    return "\n".join([*_strings(unasked), *denials])
+    filled = (name for name, field in fields if field and field in unasked and type(field) is list)
+    return "\n".join([*_strings(unasked), *denials, *filled])
 
 
 def _strings(value: Any, depth: int = 0) -> Iterator[str]:
@@ -181,6 +187,8 @@ def _gathered(texts: Sequence[str], reply: type) -> Any:
                 raise Invalid(f"`{name}` holds {key}, which must all be in the top-level `{key}`")
         if key in fields and not isinstance(fields[key], list):
             raise Invalid(f"`{key}` must be a list")
+        if any(_holds_more(item, reply) for item in fields.get(key, ())):
+            raise Invalid(f"one of its {key} holds others, which must all be in the top-level list")
         if key in fields:
             answer = _joined([*answer.items(), *fields.items()])
     if answer.get("error") or answer.get("refusal"):
@@ -234,6 +242,12 @@ def _holds_items(value: Any, reply: type, depth: int = 0) -> bool:
     return _is_item(value, reply) or (
         depth < _DEEPEST and any(_holds_items(each, reply, depth + 1) for each in inner)
     )
+
+
+def _holds_more(item: Any, reply: type) -> bool:
+    inner = item.values() if isinstance(item, dict) else ()
+    graded = (x for each in inner for x in (each if isinstance(each, list) else [each]))
+    return any(isinstance(x, dict) and "severity" in x and _is_item(x, reply) for x in graded)
 
 
 def _whole_objects(text: str) -> Iterator[tuple[Any, str]]:

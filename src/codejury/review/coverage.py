@@ -30,7 +30,11 @@ def unread_files(prepared: PreparedReview, records: Sequence[JurorProgress]) -> 
     unread = {
         path: f"not fully reviewed by {', '.join(sorted(ids))}" for path, ids in absent.items()
     }
-    return unread | prepared.unseen
+    read = {unit for record in records for unit in record.readings}
+    missed = {
+        unit.file.path: "no juror read all of it" for unit in prepared.units if unit not in read
+    }
+    return missed | unread | prepared.unseen
 
 
 def doubts(prepared: PreparedReview, unread: dict[str, str]) -> list[str]:

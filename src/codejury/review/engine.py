@@ -20,7 +20,7 @@ from codejury.review.findings.decisions import (
     is_worth_an_experiment,
     screen_for_checking,
 )
-from codejury.review.findings.merging import merge
+from codejury.review.findings.merging import merge, unheard
 from codejury.review.findings.suggestions import verify_suggestions
 from codejury.review.findings.tools import on_changed_lines
 from codejury.review.history.earlier import locate
@@ -88,10 +88,9 @@ async def _review(request: ReviewRequest, context: RunContext) -> Report:
             findings = await verify_suggestions(findings, request.change)
         just_said = {(f.path, f.title) for record in poll.records for f in record.fresh}
         settled, findings = await history.restore(findings, just_said)
-        proof = await _proof(prepared, findings, poll)
         client = DeliberationClient(prepared)
-        findings = await deliberate(prepared, proof.findings, client)
-        findings = [doubt_unchecked(finding, floor, fail_on) for finding in findings]
+        proof = await _examined(prepared, findings, poll, client)
+        findings = [doubt_unchecked(finding, floor, fail_on) for finding in proof.findings]
         provers = {seat.id: seat for seat in proof.seats}
         seats = [*coverage.seat_reports(poll.records), *client.reports()]
         seats = coverage.with_stand_ins(seats, context.models.stand_ins)
@@ -200,6 +199,25 @@ def _why_no_tests(prepared: PreparedReview) -> str:
     if not prepared.change.head:
         return "No tests ran: the patch came without its project."
     return "No tests ran: they are turned off."
+
+
+async def _examined(
+    prepared: PreparedReview, findings: list[Finding], poll: JuryRound, client: DeliberationClient
+) -> ProvingResult:
+    """Proof, then deliberation. A ruling clears one claim, so any merged with it gets its own."""
+
+    async def examine(some: list[Finding]) -> ProvingResult:
+        proof = await _proof(prepared, some, poll)
+        return replace(proof, findings=tuple(await deliberate(prepared, proof.findings, client)))
+
+    first = await examine(findings)
+    said = (finding for record in poll.records for finding in record.findings())
+    if not (rest := unheard(first.findings, said, prepared.context.settings.review.fail_on)):
+        return first
+    second = await examine(prepared.lessons.apply(rest))
+    by_id = {finding.id: finding for finding in (*first.findings, *second.findings)}
+    seats = sorted((*first.seats, *second.seats), key=lambda seat: bool(seat.error))
+    return ProvingResult(tuple(by_id.values()), tuple(seats), first.notes + second.notes)
 
 
 async def _proof(

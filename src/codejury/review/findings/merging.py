@@ -9,7 +9,16 @@ from itertools import count
 from msgspec import json
 from msgspec.structs import replace
 
-from codejury.domain.findings import Claim, Finding, Opinion, at_least, finding_id, severity_rank
+from codejury.domain.findings import (
+    Claim,
+    Finding,
+    Opinion,
+    Severity,
+    at_least,
+    finding_id,
+    severity_rank,
+)
+from codejury.review.findings.decisions import is_serious, original_of
 from codejury.review.findings.likeness import Text, cosine, same_kind, texts_of
 
 # The likeness of text that makes two findings one, by how their places compare.
@@ -36,6 +45,19 @@ def merge(opinions: Sequence[Opinion], min_confidence: float = 0.5) -> list[Find
         for group in _groups(said, texts)
     ]
     return _with_unique_ids(merged)
+
+
+def unheard(ruled: Iterable[Finding], said: Iterable[Finding], fail_on: Severity) -> list[Finding]:
+    """What was merged into a finding that a model has since cleared, and may be another fault."""
+
+    def is_cleared(f: Finding) -> bool:
+        gone = f.latest_decision.action == "dismiss" and not original_of(f)
+        return bool(f.ruling or f.remarks) and (gone or f.intended or not is_serious(f, fail_on))
+
+    cleared = list(filter(is_cleared, ruled))
+    claims = {(f.path, c.seat, c.title) for f in cleared for c in f.claims if c.title != f.title}
+    merged = (f for f in said if (f.path, *f.reported_by, f.title) in claims and not f.dismissed)
+    return list({f.id: f for f in merged if is_serious(f, fail_on)}.values())
 
 
 def inherit_ids(findings: Sequence[Finding], stored: Sequence[Finding]) -> list[Finding]:
@@ -198,7 +220,17 @@ def _join(members: Sequence[Finding], texts: Sequence[Text], min_confidence: flo
     def fitness(i: int) -> tuple[object, ...]:
         f = members[i]
         centrality = round(math.fsum(cosine(texts[i], text) for text in texts), 9)
-        return f.source == "check", f.proved, bool(f.line), weight(f), centrality, len(f.title)
+        # A tool's finding ends when the tool falls silent, which a juror's serious one must not.
+        grave = f.source == "model" and at_least(f.severity, "CRITICAL")
+        return (
+            f.source == "check",
+            f.proved,
+            grave,
+            bool(f.line),
+            weight(f),
+            centrality,
+            len(f.title),
+        )
 
     speaker = members[max(range(len(members)), key=fitness)]
     most_severe = max(members, key=lambda f: (weight(f), f.confidence))

@@ -1,5 +1,6 @@
 """Finding the previous review's findings in today's code."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import msgspec
@@ -9,8 +10,10 @@ from msgspec.structs import replace
 from codejury.domain.change import Change
 from codejury.domain.findings import Decision, Finding
 from codejury.domain.memory import Track
+from codejury.review.context.source import MaskedCode
 from codejury.review.context.units import digest
 from codejury.review.findings.decisions import is_serious, original_of
+from codejury.review.findings.merging import code_lines, tidy
 from codejury.review.prepared import PreparedReview
 
 
@@ -19,7 +22,8 @@ class Earlier(Struct, frozen=True, kw_only=True):
     track: Track
     closed: bool  # as fixed, or by the prover's dismissal
     gone: bool  # the code that it quotes is no more
-    withdrawn: bool  # and its file is no longer part of the change
+    left: bool  # and its file is no longer part of the change
+    withdrawn: bool  # which closes it, unless it is serious and may have been rewritten elsewhere
     original: str | None  # of which it was ruled a duplicate
 
 
@@ -51,32 +55,60 @@ def is_introduced(finding: Finding, added: Mapping[str, set[int | None]]) -> boo
     return finding.removed or not added.get(finding.path or "", set()).isdisjoint(lines)
 
 
+class BaseLines:
+    """How often a finding's lines stand in the base, which changes once the work is merged."""
+
+    def __init__(self, source: MaskedCode) -> None:
+        self._source = source
+        self._counts: dict[str, Counter[str]] = {}
+
+    def count(self, finding: Finding) -> int:
+        if (path := finding.path or "") not in self._counts:
+            times = self._counts[path] = Counter(map(tidy, self._source.lines(path).values()))
+            if file := self._source.files.get(path):
+                times.update(tidy(line.text) for line in file.removed())
+                times.subtract(tidy(line.text) for line in file.added())
+        return min((self._counts[path][line] for line in code_lines(finding)), default=0)
+
+    def has_merged(self, finding: Finding, track: Track) -> bool:
+        times = self.count(finding)
+        return times < track.in_base if finding.removed else times > track.in_base
+
+
 async def locate(prepared: PreparedReview) -> dict[str, Earlier]:
     """By id. What has since been merged into the base is no longer this change's to answer for."""
-    previous, base = prepared.request.previous, prepared.change.base
-    rebased = previous.memory.base not in ("", base.id if base else "")
+    previous, change = prepared.request.previous, prepared.change
+    rebased = previous.memory.base not in ("", change.base.id if change.base else "")
     closed, found = {finding.id for finding in previous.memory.closed}, {}
-    changed = {path for file in prepared.change.files for path in (file.path, file.old_path)}
-    added = added_lines(prepared.change) if previous.memory.tracks else {}
+    changed = {path for file in change.files for path in (file.path, file.old_path)}
+    added = added_lines(change) if previous.memory.tracks else {}
+    in_base = BaseLines(prepared.source)
     for finding in (*previous.memory.closed, *previous.findings):
         track = previous.memory.tracks.get(finding.id, Track())
         if (original := original_of(finding)) or track.overruled:
             finding = finding.decided(Decision("uphold"))
         now = await _find(prepared, finding) if finding.grounded and finding.quote else finding
-        if now and track.introduced and not is_introduced(now, added):
-            if rebased and not prepared.change.narrowed:
+        if now and now.line and track.introduced and not is_introduced(now, added):
+            # Its line number may have drifted to a copy of its code in the base.
+            now = await _find(prepared, replace(finding, line=None)) or now
+        if track.introduced and not (now and is_introduced(now, added)):
+            if rebased and not change.narrowed and in_base.has_merged(finding, track):
                 continue
             now = None if finding.path not in changed else now
-        left = finding.path not in changed and not prepared.change.narrowed
+        left = finding.path not in changed and not change.narrowed
         if left and now is None and not finding.removed:
             now = await _moved_elsewhere(prepared, finding, added)
+        left = left and (not changed or (now is None and track.introduced))
+        serious = is_serious(finding, prepared.context.settings.review.fail_on)
+        may_have_moved = serious and finding.source == "model" and any(added.values())
         found[finding.id] = Earlier(
             finding=now or replace(finding, replacement=None),
             track=track,
             closed=finding.id in closed or bool(track.rests_on and not original),
             original=original,
             gone=now is None,
-            withdrawn=left and (not changed or (now is None and track.introduced)),
+            left=left,
+            withdrawn=left and not may_have_moved,
         )
     return found
 

@@ -7,6 +7,7 @@ from codejury.domain.findings import Finding
 from codejury.review.checks.breaks import SEAT as CALLERS_SEAT
 from codejury.review.checks.builtin import CHECKS_SEAT, RULES_SEAT
 from codejury.review.context.units import digest
+from codejury.review.history.earlier import Earlier
 from codejury.review.prepared import PreparedReview
 from codejury.review.proving.evidence import GateResult
 
@@ -28,6 +29,20 @@ async def run_again(prepared: PreparedReview, finding: Finding) -> Execution | N
     if result and result.passed:
         result = await rerun(finding, prepared.change, prepared.context)
     return None if result is None or result.not_run else result
+
+
+def tells(finding: Finding, run: Execution | None) -> bool:
+    """An experiment on new code fails without that code too, as it did on the base."""
+    return bool(run and finding.proof and finding.proof.on_base and finding.proof.on_base.passed)
+
+
+def settles_nothing(old: Earlier, run: Execution | None) -> bool:
+    """It passes, but was written for another finding. Or the code that it ran may have moved."""
+    finding = old.finding
+    if run and run.passed and finding.proof and finding.proof.borrowed:
+        return True
+    moved = old.left and not (old.withdrawn or old.closed)
+    return moved and not (tells(finding, run) and run and run.failed)
 
 
 def failed_test(finding: Finding) -> tuple[str, str] | None:

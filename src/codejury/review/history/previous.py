@@ -1,14 +1,14 @@
 """Which past reviews were of the same work, and what they left open."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
-from itertools import islice, takewhile
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from codejury.domain.change import Change
+from codejury.domain.change import Change, Tree, split_lines
 from codejury.domain.findings import Finding
 from codejury.domain.memory import Track
 from codejury.domain.report import Report
@@ -21,7 +21,8 @@ from codejury.workspace.git import ask_git
 
 _SAMPLE = 16  # lines
 _AT_ONCE = 10_000
-_RECENT = 10  # reviews of other branches, among which the same work is looked for
+_RECENT = 10  # reviews, among which the same work is looked for
+_DISTINCT = 16  # characters of a line by which a finding is known in other work
 _TELLING = 8  # characters; a shorter line may be in any change
 
 
@@ -30,16 +31,15 @@ async def with_history(
 ) -> ReviewRequest:
     """Pull requests and deliveries bring their own. A review that was `waited` for adds to it.
 
-    `local`: it is of a person's own checkout, whose address may have been another before.
+    `local`: it is of a person's own checkout, where work moves between branches and addresses.
     """
     change, given = request.change, request.previous
     if not (given.carry_over or given.answered):
-        former = await _under_former_ids(change, runs) if local else []
-        return replace(request, previous=_previous_review(change, runs, former))
+        return replace(request, previous=await _previous_review(change, runs, local=local))
     if given.carry_over and local:
-        given = _with_open_findings(given, _unposted(change, runs), change)
+        given = _with_open_findings(given, _unposted(change, runs), _Work(change, whole=True))
     if waited and change.head:
-        latest = _previous_review(change, runs)
+        latest = await _previous_review(change, runs, local=False)
         if latest.memory.head == change.head.id:
             findings = {f.id: f for f in (*given.findings, *latest.findings)}
             closed = {finding.id for finding in latest.memory.closed}
@@ -55,48 +55,98 @@ def sample_of(change: Change) -> tuple[str, ...]:
     return tuple(sample)
 
 
-def _previous_review(change: Change, runs: Runs, former: Sequence[Run] = ()) -> PreviousReview:
-    """The last review against the same base, and what has been found in this work besides:
-    while it was staged, against another base, or under another address."""
+class _Work:
+    """Tells whether a past review, or one of its findings, was about this change."""
+
+    def __init__(self, change: Change, *, whole: bool = False) -> None:
+        """`whole`: every review that it is asked about is known to be."""
+        self.change, self._whole = change, whole
+        self.paths = {file.path for file in change.files}
+
+    @cached_property
+    def edited(self) -> set[str]:
+        return set(_edits(self.change))
+
+    def share_of(self, report: Report) -> float:
+        """How much of what was reviewed then is still being changed."""
+        sample = report.memory.sample
+        return len(self.edited.intersection(sample)) / len(sample) if sample else 0
+
+    def continues(self, report: Report) -> bool:
+        change, before = self.change, report.memory
+        same_start = change.base and change.base.id == before.base and not change.branch
+        amended = (
+            same_start and change.description and digest(change.description) == before.description
+        )
+        return self._whole or bool(amended) or self.share_of(report) >= 0.5
+
+    def adds_code_of(self, finding: Finding) -> bool:
+        lines = ("+-"[finding.removed] + line.strip() for line in finding.code)
+        return any(len(line) > _DISTINCT and digest(line) in self.edited for line in lines)
+
+
+async def _previous_review(change: Change, runs: Runs, *, local: bool) -> PreviousReview:
+    """The branch's last review against the same base, and what else was found in this work:
+    staged or amended, on another branch, against another base, or under another address."""
     if not change.repository:
         return PreviousReview()
+    work = _Work(change)
     own = _reviews(runs, change.repository.id, change.branch) if change.branch else []
-    alike = (run for run in (*own, *former) if _is_alike(run.title, change))
-    last = next(alike, None)
-    report = runs.result(last.id, Report) if last else _of_another_branch(change, runs)
-    newest_first = sorted((*own, *former), key=lambda run: -run.number)
-    since = list(islice(_reports(runs, takewhile(lambda r: r != last, newest_first)), _RECENT))
-    edited = _edited_lines(change) if since else set()
-    same_work = [report for report in reversed(since) if _holds_most(edited, report)]
-    return _with_open_findings(_left_by(report, change), same_work, change)
+    former = await _under_former_ids(work, runs) if local else []
+    anywhere = _reviews(runs, change.repository.id) if not change.foreign else []
+    last = next((run for run in (*own, *former) if _is_alike(run.title, change)), None)
+    if not last and change.history:  # the branch may have been renamed, or be detached
+        alike = [run for run in anywhere if _is_alike(run.title, change)][:_RECENT]
+        last = next((r for r in alike for x in _reports(runs, [r]) if work.share_of(x) > 0.5), None)
+    report = runs.result(last.id, Report) if last else None
+    recent = {*own[:_RECENT], *former[:_RECENT], *anywhere[: _RECENT if local else 0]}
+    # What came before the last review was handed on to it, unless that was of other work.
+    same = report and change.head and change.head.id == report.memory.head
+    after = last.number if last and report and (same or work.continues(report)) else 0
+    others = sorted((r for r in recent if r.number > after), key=lambda run: run.number)
+    return _with_open_findings(await _left_by(report, work), _reports(runs, others), work)
 
 
-def _left_by(report: Report | None, change: Change) -> PreviousReview:
+async def _left_by(report: Report | None, work: _Work) -> PreviousReview:
     if not report:
         return PreviousReview()
-    before = report.memory
-    moved_on = before.base not in ("", change.base.id if change.base else "")
-    if moved_on and not change.narrowed and _edited_lines(change).isdisjoint(before.sample):
-        return PreviousReview()  # that work was committed or merged, and this is the next
+    before, base = report.memory, work.change.base
+    moved_on = base and before.base not in ("", base.id) and not work.change.narrowed
+    if base and moved_on and not work.share_of(report) and await _is_merged(report, base):
+        return PreviousReview()
     findings = {finding.id: finding for finding in (*report.unchecked, *report.findings)}
     return PreviousReview(findings=tuple(findings.values()), memory=before)
 
 
+async def _is_merged(report: Report, base: Tree) -> bool:
+    """Whether the base has most of the lines that the change added, or none that it removed."""
+    contents = await base.read(file.path for file in report.files)
+    lines = {line.strip() for content in contents.values() for line in split_lines(content)}
+    sample = set(report.memory.sample)
+    added, removed = (sum(getattr(f, kind) for f in report.files) for kind in ("added", "removed"))
+    arrived, stayed = (sum(digest(sign + line) in sample for line in lines) for sign in "+-")
+    return 2 * arrived * (added + removed) > len(sample) * added if added else not stayed
+
+
 def _with_open_findings(
-    previous: PreviousReview, oldest_first: Sequence[Report], change: Change
+    previous: PreviousReview, oldest_first: Iterable[Report], work: _Work
 ) -> PreviousReview:
     found: dict[str, tuple[Finding, Track]] = {}
     for report in oldest_first:
-        for finding in report.memory.closed:
+        continued = work.continues(report)
+        for finding in report.memory.closed if continued else ():
             found.pop(finding.id, None)
         for finding in (*report.unchecked, *report.findings):
-            found[finding.id] = finding, report.memory.tracks.get(finding.id, Track())
-    paths, known = {file.path for file in change.files}, {f.id: f for f in previous.findings}
+            track = report.memory.tracks.get(finding.id, Track())
+            in_view = finding.path in work.paths or not track.introduced
+            copied = track.introduced and work.adds_code_of(finding)
+            if (continued and (in_view or copied)) or (in_view and copied):
+                found[finding.id] = finding, track
+    known = {finding.id: finding for finding in previous.findings}
     new = {
         id: (finding, track)
         for id, (finding, track) in found.items()
         if _is_open(finding) and not (id in known and _is_open(known[id]))
-        if finding.path in paths or not track.introduced
     }
     if not new:
         return previous
@@ -110,16 +160,6 @@ def _with_open_findings(
     return replace(previous, findings=tuple(known.values()), memory=memory)
 
 
-def _of_another_branch(change: Change, runs: Runs) -> Report | None:
-    """A branch with no review of its own may have been renamed, or be checked out detached."""
-    if change.foreign or not (change.history and change.repository):
-        return None
-    alike = (r for r in _reviews(runs, change.repository.id) if _is_alike(r.title, change))
-    edited = _edited_lines(change)
-    recent = islice(_reports(runs, alike), _RECENT)
-    return next((report for report in recent if _holds_most(edited, report)), None)
-
-
 def _unposted(change: Change, runs: Runs) -> list[Report]:
     """This machine's last review of a pull request, if the comments know nothing of it."""
     past = _reviews(runs, change.repository.id, change.branch) if change.repository else []
@@ -129,28 +169,27 @@ def _unposted(change: Change, runs: Runs) -> list[Report]:
     return [] if source.post and last.status == "done" else list(_reports(runs, [last]))
 
 
-async def _under_former_ids(change: Change, runs: Runs) -> list[Run]:
+async def _under_former_ids(work: _Work, runs: Runs) -> list[Run]:
     """The branch's reviews from before `origin` was added, changed or removed."""
-    if not (repository := change.repository) or change.foreign:
+    if not (repository := (change := work.change).repository) or change.foreign:
         return []
     past = [run for run in _reviews(runs, None, change.branch) if not run.requester]
     latest = {run.repository: run for run in reversed(past)}
     others = (run for id, run in latest.items() if id not in (None, repository.id))
-    edited = cache(lambda: _edited_lines(change))
-    ids = {r.repository for r in others if await _was_here(r, runs, repository.root, edited)}
+    ids = {r.repository for r in others if await _was_here(r, runs, repository.root, work)}
     return [run for run in past if run.repository in ids]
 
 
-async def _was_here(run: Run, runs: Runs, root: Path, edited: Callable[[], set[str]]) -> bool:
+async def _was_here(run: Run, runs: Runs, root: Path, work: _Work) -> bool:
     """Another project may have had the same folder, or the same edits, but not the same history."""
     source, report = kept_source(runs, run.id), runs.result(run.id, Report)
     if not report or (source and source.kind == "pull"):
         return False
-    base, sample = report.memory.base, report.memory.sample
+    base = report.memory.base
     if not base:  # of version 0.1, which kept no more than the id: a root commit, with no origin
         base = run.repository or ""
     elif not (source and Path(source.folder).resolve().is_relative_to(root)):
-        base = "" if edited().isdisjoint(sample) else base
+        base = base if work.share_of(report) else ""
     return base.isalnum() and bool(await ask_git(root, "cat-file", "-t", base))
 
 
@@ -172,14 +211,6 @@ def _is_open(finding: Finding) -> bool:
 def _is_alike(label: str, change: Change) -> bool:
     """A fetch or a pull moves the default base between `main` and `origin/main`."""
     return label.replace(" origin/", " ") == change.label.replace(" origin/", " ")
-
-
-def _holds_most(edited: set[str], report: Report) -> bool:
-    return 2 * len(edited.intersection(report.memory.sample)) > len(report.memory.sample)
-
-
-def _edited_lines(change: Change) -> set[str]:
-    return set(_edits(change))
 
 
 def _edits(change: Change) -> Iterator[str]:

@@ -6,14 +6,20 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec.structs import replace
 
 from codejury.domain.experiments import Execution
-from codejury.domain.findings import Decision, Finding, severity_rank
+from codejury.domain.findings import Decision, Finding, at_least, severity_rank
 from codejury.domain.memory import Memory, Reading, Track
 from codejury.review.context.units import digest
 from codejury.review.deliberation.panel import can_absorb
 from codejury.review.findings.decisions import escalate, fold_into, is_serious, screen, uphold
 from codejury.review.findings.merging import inherit_ids
 from codejury.review.history import evidence
-from codejury.review.history.earlier import Earlier, added_lines, is_introduced, settlement_key
+from codejury.review.history.earlier import (
+    BaseLines,
+    Earlier,
+    added_lines,
+    is_introduced,
+    settlement_key,
+)
 from codejury.review.history.previous import sample_of
 from codejury.review.prepared import PreparedReview
 from codejury.review.proving.evidence import GateResult, ProvingResult
@@ -36,6 +42,7 @@ class History:
         self._key = settlement_key(prepared)
         reuse = prepared.context.settings.review.cache and not previous.answered
         self._repeat = reuse and self._key == previous.memory.settled
+        self._in_base = BaseLines(prepared.source)
         self._runs: dict[str, Execution | None] = {}
         self._closed: dict[str, Finding] = {}
         self._rests_on: dict[str, dict[str, str]] = {}
@@ -68,6 +75,7 @@ class History:
     async def reconcile(self, findings: Sequence[Finding], gate: GateResult) -> list[Finding]:
         """Add the earlier findings that nothing has closed, and date them all."""
         today = {finding.id: finding for finding in findings}
+        doubts = [f for f in findings if final_status(f, self._fail_on).unresolved]
         questions: list[Earlier] = []
         for id, old in self._earlier.items():
             if id in self._previous.retracted and old.track.overruled:
@@ -75,7 +83,7 @@ class History:
                 if not (id in today or old.gone):
                     today |= {f.id: f for f in self._with_marks([old.finding]) if f.dismissed}
                 continue
-            if id in today and self._supersedes(today[id], old):
+            if id in today and await self._supersedes(today[id], old):
                 continue
             old = self._with_intent_checked(old)
             if old.finding.source != "model":
@@ -89,6 +97,8 @@ class History:
                 [today[id]] = self._with_marks([kept])
         asked = [q for q in questions if not self._is_set_aside(today[q.finding.id])]
         await self._ask_prover(asked, today)
+        # What closes an earlier finding doesn't answer today's doubt about the same code.
+        today |= {f.id: f for f in self._with_marks(doubts) if self._is_cleared(today.get(f.id))}
         for id in self._earlier.keys() & today.keys():
             if not (today[id].grounded or today[id].proved or today[id].intended):
                 today[id] = screen(today[id], 0, self._fail_on)  # it may be open, but can't block
@@ -98,7 +108,7 @@ class History:
                 rests_on = await evidence.closure_rests_on(self._prepared, finding)
                 self._rests_on[finding.id] = rests_on
         was_open = {id for id, e in self._earlier.items() if not e.closed}
-        self.fixed = [f for f in self.fixed if f.id not in today or today[f.id].dismissed]
+        self.fixed = [f for f in self.fixed if self._is_cleared(today.get(f.id))]
         for finding in self.fixed:
             today.pop(finding.id, None)
         self._closed = {id: f for id, f in self._closed.items() if id not in today}
@@ -132,8 +142,7 @@ class History:
         runs = await asyncio.gather(*(evidence.run_again(self._prepared, e.finding) for e in rerun))
         for old, run in zip(rerun, runs, strict=True):
             finding = old.finding
-            if run and run.passed and finding.proof and finding.proof.borrowed:
-                # It may be another fault after all, so the prover has to look.
+            if evidence.settles_nothing(old, run):  # so the prover has to look
                 self._earlier[finding.id] = replace(old, finding=replace(finding, proof=None))
             else:
                 self._runs[finding.id] = run
@@ -154,6 +163,9 @@ class History:
         """A serious finding with a wrong quote is listed as dismissed, but is still open."""
         misquoted = finding.latest_decision.action == "unverified"
         return finding.dismissed and not (misquoted and is_serious(finding, self._fail_on))
+
+    def _is_cleared(self, finding: Finding | None) -> bool:
+        return finding is None or self._is_set_aside(finding)
 
     def _passes(self, old: Earlier) -> bool:
         if self._repeat:
@@ -195,18 +207,24 @@ class History:
         was_unsure = finding.unresolved and not finding.proved
         return escalate(finding, why) if gone or was_unsure else _kept_open(finding, why)
 
-    def _supersedes(self, finding: Finding, old: Earlier) -> bool:
-        """Today's word replaces the earlier one, unless it is milder and rests on no evidence."""
+    async def _supersedes(self, finding: Finding, old: Earlier) -> bool:
+        """Today's word replaces the earlier one if it is no milder, or rules on that claim."""
         if self._passes(old):
             return not finding.dismissed
-        if finding.source != "model" or finding.id in self._overruled or old.closed:
+        if finding.source != "model" or finding.id in self._overruled:
             return True
         if not is_serious(old.finding, self._fail_on):
             return True
-        outvoted = finding.dismissed and finding.ruling and finding.ruling.decision == "uphold"
-        if finding.ruling and finding.ruling.decision != "escalate" and not outvoted:
+        if old.closed and (old.gone or self._repeat or await self._closure_holds(old)):
+            return True
+        decision = finding.ruling.decision if finding.ruling else "escalate"
+        outvoted = finding.dismissed and decision == "uphold"
+        raised = [finding.severity, *(claim.severity for claim in finding.claims)]
+        as_grave = any(at_least(severity, old.finding.severity) for severity in raised)
+        same_claim = finding.title == old.finding.title and as_grave
+        if same_claim and decision != "escalate" and not outvoted:
             return not old.finding.proved or finding.intended or finding.proved
-        return self._weight(finding) >= self._weight(old.finding)
+        return self._weight(finding) >= self._weight(self._reopened(old))
 
     def _with_intent_checked(self, old: Earlier) -> Earlier:
         """A change is intended only while the description has the words that asked for it."""
@@ -263,10 +281,7 @@ class History:
         finding, run = old.finding, self._runs.get(old.finding.id)
         minor = not is_serious(finding, self._fail_on)
         if experiment := evidence.has_experiment(finding):
-            # An experiment on new code fails on the base too, for want of that code.
-            on_base = finding.proof and finding.proof.on_base
-            tells = run and on_base and on_base.passed
-            fixed = self._passes(old) or (old.withdrawn and not tells)
+            fixed = self._passes(old) or (old.withdrawn and not evidence.tells(finding, run))
             stays_closed = old.closed and not run and (old.gone or await self._closure_holds(old))
         else:
             fixed = not old.closed and (old.withdrawn or (old.gone and minor))
@@ -342,6 +357,7 @@ class History:
             introduced = old.track.introduced
         return Track(
             introduced=introduced,
+            in_base=self._in_base.count(finding) if introduced else 0,
             overruled=finding.id in self._overruled,
             within=lesson.within,
             fingerprint=lesson.fingerprint,

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from codejury.domain.findings import Finding
+from codejury.domain.findings import Finding, at_least
 from codejury.domain.memory import Lookup, Reading
 from codejury.models.exchange import ToolCall
 from codejury.models.lookups import look_up
@@ -39,7 +39,11 @@ class JurorProgress(Struct, kw_only=True):
     def findings(self) -> list[Finding]:
         read = (f for reading in self.readings.values() for f in reading.findings)
         # An id can repeat: a finding on unchanged code may come from several batches.
-        return list({finding.id: finding for finding in (*read, *self.fresh)}.values())
+        found: dict[str, Finding] = {}
+        for finding in (*read, *self.fresh):
+            if at_least(finding.severity, found.get(finding.id, finding).severity):
+                found[finding.id] = finding
+        return list(found.values())
 
 
 def file_under(findings: Iterable[Finding], units: Sequence[Unit]) -> dict[Unit, list[Finding]]:

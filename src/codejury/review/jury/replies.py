@@ -110,7 +110,9 @@ class Findings(ListReply):
         """What was serious must come back so, or by its title. What had no grade, as anything."""
         words = re.findall(r"""(?i)\bseverity["']?\s*:\s*["']?([a-z][\w -]*)""", unread)
         grades = [_SEVERITY_WORDS.get(_spelt(word)) for word in words]
-        if is_grave(unread) or any(grade and at_least(grade, "CRITICAL") for grade in grades):
+        if is_grave(unread, repr(self)) or any(
+            grade and at_least(grade, "CRITICAL") for grade in grades
+        ):
             return self.is_grave() or any(f.title in unread for f in self.findings if f.title)
         begun = len(re.findall(r"""(?i)["'](?:title|quote)["']\s*:""", unread))
         return bool(self.findings) or (all(grades) and begun <= 2 * len(grades))

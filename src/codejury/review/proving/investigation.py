@@ -144,7 +144,10 @@ class Investigation:
         parts = [load(__package__, "prover"), means, await self._leads()]
         parts += [load(__package__, prover.task, turns=self._turns, calls=calls)]
         for id, feedback in waiting.items():
-            parts += [_entry(self._given[id], share), clipped(prover.extras.get(id, ""), 2 * share)]
+            parts += [
+                _entry(self._given[id], share, prover.task == "earlier"),
+                clipped(prover.extras.get(id, ""), 2 * share),
+            ]
             parts.append(clipped(feedback, 3 * share))
         brief = "\n\n".join(filter(None, parts))
         system = shared_instructions(prepared.context.settings.language)
@@ -236,7 +239,9 @@ class Investigation:
         else:
             path = await rulings.source_of(prepared, finding, quote)
             supported = cleared or path is not None
-        if said.decision == "fixed" and self._prover.task == "earlier" and not finding.proved:
+        closes = said.decision == "fixed" and self._prover.task == "earlier" and not finding.proved
+        # While the faulty code stands, something else must have changed, and can be quoted.
+        if closes and (supported or not await rulings.still_stands(prepared, finding)):
             ruling = ProverRuling("fixed", said.reason or "", quote if path else "", path)
             self.results[said.id] = replace(finding, ruling=ruling)
             return ""
@@ -292,14 +297,14 @@ def shown(results: Mapping[str, Execution | None]) -> str:
     return "\n".join(parts)
 
 
-def _entry(finding: Finding, limit: int) -> str:
+def _entry(finding: Finding, limit: int, with_claims: bool) -> str:
     place = f"{finding.path}:{finding.line}{', removed code' if finding.removed else ''}"
     parts = [
         one_line(f"## {finding.id} {finding.severity} {place}"),
         one_line(clipped(f"{finding.title}. {finding.body}", limit // 2)),
         *(f"> {line}" for line in clipped(finding.quote, limit // 4).splitlines()),
     ]
-    for claim in finding.claims:  # merging may have joined two faults of one line
+    for claim in finding.claims if with_claims else ():  # two faults of a line may be merged
         if claim.title != finding.title and at_least(claim.severity, "CRITICAL"):
             said = clipped(f"{claim.title}. {claim.body}", limit // 4)
             parts.append(one_line(f"Uphold it too if only this holds: {said}"))

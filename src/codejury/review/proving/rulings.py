@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from codejury.domain.findings import Decision, Finding, ProverRuling, at_least, severity_rank
-from codejury.review.findings.decisions import dismiss, escalate, uphold
+from codejury.review.findings.decisions import dismiss, escalate, is_serious, uphold
 from codejury.review.findings.grounding import spellings
 from codejury.review.prepared import PreparedReview
 from codejury.review.proving.replies import WrittenRuling
@@ -27,6 +27,12 @@ async def source_of(prepared: PreparedReview, finding: Finding, quote: str) -> s
         if found.grounded:
             return path
     return prepared.related.lookups.shown_in(list(spellings(quote)))
+
+
+async def still_stands(prepared: PreparedReview, finding: Finding) -> bool:
+    [now] = await prepared.grounder.ground([finding])
+    serious = is_serious(finding, prepared.context.settings.review.fail_on)
+    return serious and now.grounded and now.removed == finding.removed
 
 
 def is_asked_for(prepared: PreparedReview, quote: str) -> bool:
