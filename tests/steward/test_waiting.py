@@ -15,7 +15,7 @@ from codejury.steward_service.actions import open_steward
 from fakes.crew import CALC, FIX, command, edits
 from fakes.provider import hang
 from fakes.workers import until
-from support import spawn
+from support import codejury, spawn
 
 
 def inbox():
@@ -38,7 +38,7 @@ def test_an_incident_lasts_until_the_branch_is_green(steward, staff, repo, githu
 
     steward("decline", id)
     steward.tick()
-    assert "declined" in shown() and "Idle" not in shown()
+    assert "declined" in shown() and "Idle" not in shown() + codejury("steward", "tick").stdout
     repo.commit({"calc.py": CALC.replace("a - b", "a + b")})
     github.receive(repo)
     steward.tick()
@@ -88,3 +88,27 @@ def test_a_switch_of_mode_wakes_it_and_tick_now_undoes_no_pause(steward, staff, 
         with pytest.raises(UserError, match="paused"):
             owner.tick_now(opened)
         assert opened.paused
+
+
+def test_the_pms_question_about_the_stewards_work_is_in_the_inbox(steward, staff):
+    staff.script(pm={"questions": ["Which module?"]})
+    steward.allow(fix_pr="allow")
+    steward.add("Add triple")
+    run = steward.tick()["delivery"]
+    assert [(q["run"], q["questions"]) for q in command("approve").json["questions"]] == [
+        (run, ["Which module?"])
+    ]
+    assert f"waiting for you, in delivery {run}" in steward("status")["summary"]
+    command("cancel", run)
+    assert command("approve").json["questions"] == []
+    assert "cancelled" in steward("status")["summary"]
+
+
+def test_a_breakage_that_another_hid_for_a_while_is_not_fixed_twice(steward, staff, repo, culprit):
+    steward.allow(fix_pr="allow")
+    steward.tick()
+    steward.allow("shadow")
+    for text in (f"{CALC}def (\n", CALC):
+        repo.commit({"calc.py": text})
+        last = steward.tick()
+    assert last["picked"] is None and "its fix is not pushed" in last["result"]

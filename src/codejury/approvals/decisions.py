@@ -134,8 +134,8 @@ async def _question(context: AppContext, approval: Approval, answer: ApprovalAns
             )
         if not answer.note.strip():
             raise UserError(
-                "This is a question. Give your answer as the note, or run "
-                f'`codejury steward answer {approval.subject} "ANSWER"`.'
+                "This is a question, and needs an answer: "
+                f'`codejury steward answer {approval.subject} "ANSWER"` gives one.'
             )
         return owner.answer(steward, approval.subject, answer.note, by=answer.by)
 

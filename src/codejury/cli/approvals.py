@@ -15,6 +15,7 @@ from codejury.cli.shell import env_file_option, format_option, show
 from codejury.delivery_service.tickets import board, edit_ticket
 from codejury.domain.stewardship import Item
 from codejury.store.approvals import Approvals
+from codejury.store.deliveries import Deliveries
 
 
 @click.command()
@@ -28,8 +29,14 @@ def approve(id: str | None, format: str, env_file: Path | None) -> None:
         return
     with open_console(format, env_file) as console:
         waiting = Approvals(console.context.db).list()
-    lines = "\n".join(f"{a.id}  {a.kind}  {a.subject}  {a.title}" for a in waiting)
-    show({"approvals": waiting}, format, lines or "Nothing waits for approval.")
+        asking = [d for d in Deliveries(console.context.db).list(status="waiting") if d.only_asks]
+    lines = [f"{a.id}  {a.kind}  {a.subject}  {a.title}" for a in waiting]
+    for delivery in asking:
+        lines.append(f"{delivery.id}  questions  {delivery.title}: {' '.join(delivery.questions)}")
+        lines.append(f'  `codejury revise {delivery.id} "ANSWER"` answers them.')
+    questions = [{"run": d.id, "title": d.title, "questions": d.questions} for d in asking]
+    text = "\n".join(lines) or "Nothing waits for approval."
+    show({"approvals": waiting, "questions": questions}, format, text)
 
 
 @click.command()

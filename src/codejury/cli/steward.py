@@ -22,6 +22,7 @@ from codejury.steward.chat import converse
 from codejury.steward.context import StewardContext
 from codejury.steward.digest import digest as digest_text
 from codejury.steward.intake import AlreadyDeclined
+from codejury.steward.ladder import STILL_RED
 from codejury.steward.messenger import send_waiting
 from codejury.steward.status import status as read_status
 from codejury.steward.status import status_text
@@ -237,14 +238,17 @@ def _show_item(item: Item, format: str) -> None:
 
 def _tick_text(result: Tick) -> str:
     if result.picked is None:
-        return f"Idle ({result.mode}). {result.result}"
+        word = "Waiting" if result.result.startswith(STILL_RED) else "Idle"
+        return f"{word} ({result.mode}). {result.result}"
     word = "Failed" if result.failed else result.decision.capitalize()
     lines = [
         f"{word} ({result.mode}, {result.action_class}): {result.picked.title}",
         f"{result.picked.id} on {result.picked.rung}",
         result.judgement,
         result.result,
-        result.approval and f"`codejury approve {result.approval}` runs it; `deny` declines it.",
-        result.state == "question" and f'`codejury steward answer {result.picked.id} "TEXT"`',
     ]
-    return "\n".join(line for line in lines if isinstance(line, str) and line)
+    if result.state == "question":
+        lines.append(f'`codejury steward answer {result.picked.id} "TEXT"` answers it.')
+    elif result.approval:
+        lines.append(f"`codejury approve {result.approval}` runs it; `deny` declines it.")
+    return "\n".join(filter(None, lines))

@@ -37,6 +37,8 @@ def proposal(delivery: Delivery, judgement: Judgement, usage: Usage) -> Proposal
     unchecked = [_report(report) for report in reports if report.signal == "no_signal"]
     unchecked += [] if tested else ["No tests ran, so this is a draft."]
     request = clipped(delivery.request, _REQUEST_BYTES)
+    if delivery.stewarded:  # its headings are for a model, and would show as hash signs
+        request = re.sub(r"(?m)^# (.+)", r"\1:", request)
     answers = [turn.text for turn in delivery.conversation if turn.speaker == "user"]
     # The steward's requests hold a model's words, and an issue may be a stranger's.
     said = "" if delivery.stewarded else "\n".join([request, *answers, *delivery.instructions])

@@ -172,6 +172,11 @@ class Delivery(Struct, frozen=True, kw_only=True):
         return self.job.kind != "scope"
 
     @property
+    def only_asks(self) -> bool:
+        """The PM waits for an answer, and has no tickets to approve meanwhile."""
+        return bool(self.questions) and not (self.approval or self.started)
+
+    @property
     def cleared(self) -> bool:
         """Whether the branch's tip itself passed review."""
         judged = self.judgement

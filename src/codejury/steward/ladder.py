@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 
+from codejury.domain.deliveries import Delivery
 from codejury.domain.stewardship import INCIDENT, SETTLED, Item, State
 from codejury.models.routing import Router
 from codejury.steward import pulls
@@ -22,6 +23,7 @@ _WAITS = {
 }
 _DROPPED: dict[State, str] = {"failed": "given up", "declined": "declined"}
 _NOTHING_WATCHED = "It looks after no repository. `codejury steward watch REPO` gives it one."
+STILL_RED = "Incident, and still red:"
 NEED_NO_MODEL = ("ship", "index", "prune", "tool")
 
 
@@ -50,7 +52,7 @@ class Ladder:
 
     def why_idle(self) -> str:
         if lasting := [f"{item.title} ({hold})." for item, hold in self.holds if item.still_red]:
-            return f"Incident, and still red: {' '.join(lasting)}"
+            return f"{STILL_RED} {' '.join(lasting)}"
         counts = Counter(hold for _, hold in self.holds if hold)
         counts.update(_DROPPED[item.state] for item in self._steward.agenda.having(*_DROPPED))
         if held := "; ".join(f"{count} {hold}" for hold, count in counts.items()):
@@ -59,22 +61,25 @@ class Ladder:
 
     def _outcome_of(self, item: Item) -> str:
         """Where a settled incident's fix stands."""
-        deliveries = Deliveries(self._steward.db)
         if item.state in _DROPPED:
             return f"its fix was {_DROPPED[item.state]}"
-        fix = (
-            deliveries.get(item.delivery)
-            if item.delivery and deliveries.exists(item.delivery)
-            else None
-        )
-        if fix and fix.pushed:
+        if (fix := self._delivery_of(item)) and fix.pushed:
             return f"its fix is in {fix.pr_url or fix.branch}"
         return "its fix is not pushed"
+
+    def _delivery_of(self, item: Item) -> Delivery | None:
+        deliveries, id = Deliveries(self._steward.db), item.delivery
+        return deliveries.get(id) if id and deliveries.exists(id) else None
 
     def _hold_on(self, item: Item) -> str | None:
         """Why an item cannot be picked just now."""
         steward, worker = self._steward, item.action.worker
         reconsidered = item.state in ("proposed", "denied") and item.stance != stance(steward, item)
+        if item.state == "waiting" and (fix := self._delivery_of(item)):
+            if fix.status == "cancelled":
+                return "its delivery was cancelled"
+            if fix.status == "waiting":
+                return f"waiting for you, in delivery {fix.id}"
         if item.state in _WAITS and not reconsidered:
             return _WAITS[item.state]
         if item.state != "approved" and item.rung not in steward.settings.priorities:

@@ -108,10 +108,12 @@ def _reconcile(
                 fresh = {"action": action, "title": title, "sortable": item.sortable}
                 unjudged = {"judgement": "", "check": None, "objection": ""}
                 asking.reopen(steward, known, "What it asked for has changed.", **fresh, **unjudged)
-        ids = {item.id for item in reported}
+        ids, red = {item.id for item in reported}, any(item.still_red for item in reported)
         for item in steward.agenda.reported_by(source) if whole else ():
             begun = item.delivery and item.state not in SETTLED and item.action.worker != "fix"
-            if item.id not in ids and item.state not in ("declined", "working") and not begun:
+            # A later breakage can hide an earlier one, whose fix must not be built a second time.
+            kept = item.state in ("declined", "working") or begun or (red and item.state == "done")
+            if item.id not in ids and not kept:
                 asking.withdraw(steward, item, "It is no longer needed.")
                 steward.agenda.remove(item.id)
             elif item.id not in ids and item.still_red:

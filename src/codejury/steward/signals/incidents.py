@@ -99,7 +99,7 @@ async def _incident(
     own = await pulls.trace(steward, watched, commit)
     title = f"Commit {commit[:12]} broke {what} on {watched.branch}"
     remedy = (
-        f"Fix the code so that it passes again, or undo that commit (`git revert {commit}`). "
+        f"Fix the code so that it passes again, or undo that commit (`git revert {commit[:12]}`). "
         "Do not weaken or remove a test."
     )
     details = sections(

@@ -97,7 +97,7 @@ def inbox(request: Request, context: Here, user: Caller) -> Response:
         approvals=shown,
         items={approval.id: _stewards_item(context, approval) for approval in shown},
         may_ship=users.may_ship(context, user),
-        questions=[d for d in waiting if d.questions and not (d.approval or d.started)],
+        questions=[d for d in waiting if d.only_asks],
         decided=past[:_RECENT],
     )
 
