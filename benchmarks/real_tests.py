@@ -75,10 +75,11 @@ class Project:
 
     def fails_by_hand(self, command: str | None = None, tests: Sequence[str] = ()) -> bool:
         command = (command or self.plan["by_hand"]).replace("{tests}", shlex.join(tests))
-        done = subprocess.run(
-            command, shell=True, cwd=self.root, env=self._env, capture_output=True
+        runs = (
+            subprocess.run(command, shell=True, cwd=self.root, env=self._env, capture_output=True)
+            for _ in range(2)  # a test may be flaky
         )
-        return done.returncode != 0
+        return all(done.returncode for done in runs)
 
     @contextlib.contextmanager
     def at(self, commit: str = "HEAD") -> Iterator[None]:

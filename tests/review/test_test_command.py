@@ -262,3 +262,10 @@ def test_doctor_runs_the_suite_and_proposes_what_is_missing(project):
     assert codejury("config-set", "tests.services", "[redis]").code == 0
     repo.commit()
     assert said()[0] == "ok"
+
+
+def test_doctor_proposes_the_script_that_a_launcher_hides(repo):
+    require("bwrap")
+    scripts = {"test": "sh -c 'true || true'", "test-unit": "node --test test/"}
+    repo.commit({"package.json": json.dumps({"scripts": scripts}), "test/a.test.js": ""})
+    assert "tests.command '[npm, run, test-unit]'" in codejury("doctor").stdout

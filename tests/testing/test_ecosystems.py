@@ -105,14 +105,23 @@ def test_phpunit_loads_the_snapshot_through_the_checkouts_autoloader(judge, repo
     assert result.suites[0].ran == 2
 
 
-def test_mocha_is_read_test_by_test(judge, node_modules):
+def test_mocha_runs_a_small_suite_whole_and_one_file_of_a_large_one(judge, node_modules):
     body = 'it("doubles", () => require("assert").equal(require("../calc")(2), 4));\n'
     project = {
         "package.json": json.dumps({"scripts": {"test": "nyc --reporter text mocha -R dot -b"}}),
         "calc.js": "module.exports = (n) => 2 * n;\n",
         "test/calc.js": body,
     }
+    project["test/a.js"] = 'before(() => { global.two = 2; }); it("a", () => { two *= 2; });'
+    project["test/calc.js"] = body.replace("4", "two")
     assert broken(judge(project, tripled(project, "calc.js"))) == ["test/calc.js::doubles"]
+    project |= {f"test/{number}.js": "" for number in range(40)}
+    project["test/calc.js"] = body.replace("4", "2 * two")
+    project["test/slow.js"] = (
+        'it("waits", function (done) { this.timeout(0); setTimeout(done, 6e5); });'
+    )
+    result = judge(project, tripled(project, "calc.js"), wait=0)
+    assert (broken(result), result.suites[0].ran) == (["test/calc.js::doubles"], 1)
 
 
 JAVA_TEST = """package shop;

@@ -35,6 +35,11 @@ def program(path, text):
     path.chmod(0o755)
 
 
+def test_a_browser_that_a_test_tool_downloaded_is_there(check):
+    program(Path(os.environ["HOME"], ".cache/ms-playwright/chromium-1/chrome"), "#!/bin/sh\n")
+    assert check('"$PLAYWRIGHT_BROWSERS_PATH/chromium-1/chrome"') == PASSED
+
+
 def test_tools_on_the_path_run_wherever_they_are_installed(check, monkeypatch):
     home = Path(os.environ["HOME"])
     package = home / ".tools/lib/node_modules/pnpm"

@@ -132,7 +132,7 @@ def _prepare(scratch: Path, runner: Runner, request: RunRequest) -> None:
     selection, inside = request.selection, request.view.copy
     skip = [*selection.skip, *map(TestId, request.suite.inner)]
     chosen = {
-        "files": [str(inside / file) for file in selection.files],
+        "files": [str(inside / file) for file in selection.files if runner.by_file],
         "first": [str(inside / file) for file in selection.first],
         "known": [str(inside / file) for file in request.suite.tests],
         "tests": [(str(inside / file), name) for file, name in selection.tests],

@@ -45,6 +45,10 @@ class Scripts:
             return None
         return Script(name, f"npm run pre{name} && {text}" if f"pre{name}" in scripts else text)
 
+    def starting_with(self, name: str) -> list[Script]:
+        found = (self.named("package.json", n) for n in self._listed() if n.startswith(name))
+        return [script for script in found if script]
+
     def target(self, name: str) -> Script | None:
         makefile = self._files.get("GNUmakefile") or self._files.get("Makefile", "")
         makefile = re.sub(r"\\\n\s*", " ", makefile)

@@ -18,7 +18,7 @@ _NO_NETWORK = (
     r"Network is unreachable|network is unreachable|Temporary failure in name resolution"
     r"|nodename nor servname|EAI_AGAIN|ENETUNREACH"
 )
-_REFUSED = (
+REFUSED = (
     r"(?i)connection refused|ECONNREFUSED|(could not|can't|cannot|failed to) connect"
     r"|sock.*No such file"
 )
@@ -78,7 +78,7 @@ class SetupFailures:
 
 def needed_service(output: str) -> str | None:
     """The server that a test could not reach."""
-    refused = re.search(_REFUSED, output)
+    refused = re.search(REFUSED, output)
     return next(
         (name for name, sign in _SERVICES.items() if refused and re.search(sign, output)), None
     )

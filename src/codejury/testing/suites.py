@@ -167,19 +167,21 @@ def _suites(
         own = [p for p in members(packages, path, inner) if runner.language in (None, p.language)]
         used = reachable(own, {package: package.uses for package in packages}).difference(own)
         files = (file for package in own for file in package.files if within(file, path))
-        tests = (
+        tests = sorted(
             file
             for file in filter(is_test_file, files)
             if not is_example(posixpath.dirname(relative(file, path)))
             if not runner.takes or runner.takes(command, relative(file, path))
         )
+        if runner.whole_up_to and len(tests) <= runner.whole_up_to:
+            command = structs.replace(command, runner=structs.replace(runner, by_file=False))
         unknown_among_known = not is_known(command) and any(map(is_known, commands))
         suites.append(
             Suite(
                 path=path,
                 command=command,
                 packages=(*own, *sorted(used, key=lambda p: p.path)),
-                tests=tuple(sorted(tests)),
+                tests=tuple(tests),
                 inner=tuple(inner),
                 detected=detected,
                 secondary=unknown_among_known and not command.watches,

@@ -46,6 +46,7 @@ class Runner(Struct, frozen=True, kw_only=True, eq=False):
     read: Callable[["RunRequest", Finished], Iterable[Event]] | None = None  # else, from output
     skips: bool = False  # honours `TestSelection.skip`
     by_file: bool = True  # honours `TestSelection.files`
+    whole_up_to: int = 0  # test files; a suite that is no larger is not run by file
     reports: str | None = None  # else, from the XML files that this glob matches in the suite
     tap: bool = False  # a test in those files may be a program that lists its own
     takes: Callable[["TestCommand", str], bool] | None = None  # whether it runs a file of the suite

@@ -32,5 +32,5 @@ RUNNER = Runner(
     detect=_detect,
     argv=_argv,
     hooks=("mocha.cjs", "write.cjs"),
-    by_file=False,  # its files may rely on the set-up that others do
+    whole_up_to=40,  # its files share one process, and often build on each other
 )

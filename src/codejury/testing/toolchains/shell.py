@@ -24,6 +24,7 @@ _VARIABLES = (
     *("GOEXPERIMENT", "RUSTFLAGS", "CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS"),
     "CMAKE_GENERATOR",
 )
+_BROWSERS = {"PLAYWRIGHT_BROWSERS_PATH": "ms-playwright", "PUPPETEER_CACHE_DIR": "puppeteer"}
 _BESIDE_PROGRAMS = ("node_modules", "global", ".tools")  # where launchers keep what they start
 MAX_SINGLE_PROGRAMS = 300  # of one folder, since each takes a mount
 
@@ -43,11 +44,23 @@ async def shell_toolchain(machine: Machine) -> Toolchain:
         path += [] if holds_shims(folder) else [folder]
     outside = [folder for folder in dict.fromkeys(path) if machine.inward(folder) is None]
     readable = await asyncio.to_thread(_readable, machine, outside, programs)
+    browsers = dict(_browsers(machine))
     return Toolchain(
         path=tuple(dict.fromkeys(_in_snapshot(machine, folder) for folder in path)),
-        readable=readable,
-        env={name: machine.env[name] for name in _VARIABLES if name in machine.env},
+        readable=(*readable, *browsers.values()),
+        env={name: machine.env[name] for name in _VARIABLES if name in machine.env}
+        | {name: str(folder) for name, folder in browsers.items()},
     )
+
+
+def _browsers(machine: Machine) -> Iterator[tuple[str, Path]]:
+    """Those that test tools have downloaded. They hold no profile."""
+    cache = Path(machine.env.get("XDG_CACHE_HOME") or machine.home / ".cache")
+    for variable, name in _BROWSERS.items():
+        given = Path(machine.env.get(variable, ""))
+        places = [given] if given.is_absolute() else []
+        places += (cache / name, machine.home / "Library/Caches" / name)
+        yield from ((variable, folder) for folder in machine.showable(places)[:1])
 
 
 def _in_snapshot(machine: Machine, folder: Path) -> str:
