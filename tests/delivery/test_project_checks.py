@@ -1,11 +1,13 @@
 """Dev's commands, and the formatters, linters and hooks that a project configures."""
 
+import asyncio
 import json
+import threading
 from pathlib import Path
 
 import pytest
 
-from codejury.testing import shell
+from codejury.testing import linters, shell
 
 from fakes.crew import AIMED_PLAN, CALC, FIX, NEW_TEST, PLAN, deliver, edits
 from fakes.provider import tool_call
@@ -160,3 +162,21 @@ def test_the_base_is_checked_once_however_often_dev_fails(crew, repo, tools, mon
     crew.script(dev=slips)
     assert deliver().json["status"] == "dry_run"
     assert (len(crew.to("dev")), len(trees)) == (3, 1)
+
+
+def test_the_base_is_linted_while_dev_works_and_not_again(crew, repo, tools, monkeypatch):
+    require("ruff")
+    trees, linted, run = [], threading.Event(), linters._run
+
+    async def noting(test_env, tree, *rest):
+        trees.append(tree.id)
+        found = await run(test_env, tree, *rest)
+        asyncio.get_running_loop().call_soon(linted.set)
+        return found
+
+    monkeypatch.setattr(linters, "_run", noting)
+    repo.commit({"ruff.toml": "lint.select = ['F']\n", "calc.py": f"import os\n{CALC}", "b.py": ""})
+    steps = [*PLAN["steps"], {"path": "b.py", "change": "Perhaps."}]
+    crew.script(planner={"steps": steps}, dev=lambda _: linted.wait(60) and edits(FIX))
+    assert deliver().json["checks"][0]["detail"] == "nothing new; 1 on the base too"
+    assert len(trees) == len(set(trees)) == 2

@@ -14,7 +14,7 @@ from codejury.domain.report import SuiteReport
 from codejury.testing.experiments_tools import experiment_tools
 from codejury.testing.formatting import find_formatters, format_files
 from codejury.testing.lint_fixes import corrected_files
-from codejury.testing.linters import LintTarget, find_checks, lint
+from codejury.testing.linters import LintTarget, complaints, find_checks, lint, linter_tools
 from codejury.testing.packages import find_packages
 from codejury.testing.project_checks import (
     CheckResult,
@@ -63,13 +63,16 @@ async def run_checks(delivery: Delivery, context: DeliveryContext, commit: str) 
         if test_env is None:
             return Checked(tuple(_unrun(check.name, "no sandbox") for check in checks))
         slots = asyncio.Semaphore(_AT_ONCE)
+        async with context.planned_change(delivery) as planned:
+            foreseen = {t.name: t.files for t in await find_checks(planned, packages)}
         tools = await experiment_tools(test_env, head, paths) if commands else Toolchain()
 
         async def run(check: LintTarget | ProjectCheck) -> CheckResult:
             async with slots:
                 if isinstance(check, ProjectCheck):
                     return await run_project_check(test_env, base, head, tools, check, paths)
-                if not (linted := await lint(change, test_env, packages, check)):
+                linted = await lint(change, test_env, packages, check, foreseen.get(check.name, ()))
+                if not linted:
                     return CheckResult(_unrun(check.name, "not installed"))
                 files = await corrected_files(change, test_env, packages, check, linted[1])
             said = (f"{d.path}:{d.line}: {d.code} {d.message}" for d in linted[1][:_DIAGNOSTICS])
@@ -87,6 +90,19 @@ async def run_checks(delivery: Delivery, context: DeliveryContext, commit: str) 
         "\n".join(heading + failures) if failures else "",
         {path: content for result in results for path, content in result.files.items()},
     )
+
+
+async def lint_base(delivery: Delivery, context: DeliveryContext) -> None:
+    """Learn the planned files' old complaints, which can be done while Dev is at work."""
+    if not (delivery.plan and context.settings.tests.linters):
+        return
+    base = await context.clone.tree(delivery.base)
+    async with context.planned_change(delivery) as planned:
+        checks = await find_checks(planned, packages := await find_packages(base))
+    if checks and (test_env := await confined_environment(delivery, context)):
+        for check in checks:
+            if tools := await linter_tools(test_env, packages, check):
+                await complaints(test_env, base, tools, check, check.files)
 
 
 def _own_work(delivery: Delivery) -> Delivery:

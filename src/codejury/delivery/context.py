@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from codejury.delivery.background import BackgroundTests
 from codejury.delivery.clone import Clone
-from codejury.domain.change import Change
+from codejury.domain.change import Change, FileChange
 from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.domain.events import Notice
@@ -74,6 +74,14 @@ class DeliveryContext(RunContext, frozen=True, kw_only=True):
                 label=delivery.title,
                 branch=delivery.branch,
             )
+
+    @asynccontextmanager
+    async def planned_change(self, delivery: Delivery) -> AsyncIterator[Change]:
+        """The files that the plan names, on the base's tree: all that is known before Dev."""
+        targets = (*delivery.plan.targets, *delivery.plan.leads) if delivery.plan else ()
+        paths = dict.fromkeys(target.path for target in targets)
+        async with self.change(delivery, delivery.base) as unchanged:
+            yield replace(unchanged, files=tuple(FileChange(path, "modified") for path in paths))
 
 
 Work = Callable[[Delivery, DeliveryContext], Awaitable[Delivery]]

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from codejury.delivery.checks import run_formatters
+from codejury.delivery.checks import lint_base, run_formatters
 from codejury.delivery.context import DeliveryContext, GiveUp
 from codejury.delivery.describing import SUMMARY_BYTES, commit_message
 from codejury.delivery.dev_prompt import dev_prompt
@@ -74,12 +74,20 @@ async def develop(delivery: Delivery, context: DeliveryContext) -> Delivery:
 
 
 async def _meanwhile(delivery: Delivery, context: DeliveryContext, call: Awaitable[_T]) -> _T:
-    """The machine is idle during Dev's first call, so it gets ready for the tests."""
+    """The machine is idle during Dev's call, so it does the base's share of the gate."""
+
+    async def lint() -> None:
+        await asyncio.wait([building])  # a compiled language's linter uses that build
+        await lint_base(delivery, context)
+
     async with asyncio.TaskGroup() as group:
         building = group.create_task(
             context.once(("built", delivery.base), lambda: build_base(delivery, context))
         )
-        if isinstance(answer := await call, Forfeit):
+        linting = group.create_task(lint())
+        answer = await call
+        linting.cancel()  # it is of no use if the change turns out to have no complaints
+        if isinstance(answer, Forfeit):
             building.cancel()
     return answer
 

@@ -31,7 +31,9 @@ async def failing_on_base(
         failed = before.having("failed")
         # A failure counts only if it is gone with the change, and so is no old one.
         if shown := [test for test in failed if test.name and test.file and str(test) in passed]:
-            return context.mask(f"`{shown[0]}` {SHOWN}")
+            # A parameter can look like a secret, and a masked name helps nobody.
+            named = min(map(str, shown), key=lambda name: context.mask(name) != name)
+            return context.mask(f"`{named}` {SHOWN}")
         if not unloaded and (whole := [test for test in failed if str(test) in passed]):
             unloaded = (
                 f"No single test is shown to fail without this change: `{path}` then fails as a "

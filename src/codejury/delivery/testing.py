@@ -12,7 +12,6 @@ from codejury.delivery.context import DeliveryContext
 from codejury.delivery.environments import environment_of, test_environment_for
 from codejury.delivery.fixes import check_fixes
 from codejury.delivery.new_tests import failing_on_base, run_new_tests_on_base
-from codejury.domain.change import FileChange
 from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.domain.report import SuiteReport
@@ -65,7 +64,8 @@ async def inspect(
         checking = group.create_task(checks(delivery))
         if delivery.tested != tree:
             on_base = group.create_task(run_new_tests_on_base(delivery, context, commit))
-            tests = group.create_task(_run_tests(replace(delivery, tested=None), context, commit))
+            untested = replace(delivery, tested=None)
+            tests = group.create_task(_run_tests(untested, context, commit, checks=checking))
             if correcting and (await checking).files:
                 on_base.cancel()
                 tests.cancel()
@@ -87,9 +87,7 @@ async def build_base(delivery: Delivery, context: DeliveryContext) -> None:
     if not delivery.plan or not (test_env := await test_environment_for(delivery, context)):
         return
     base = await context.clone.tree(delivery.base)
-    paths = dict.fromkeys(target.path for target in (*delivery.plan.targets, *delivery.plan.leads))
-    async with context.change(delivery, delivery.base) as unchanged:
-        change = replace(unchanged, files=tuple(FileChange(path, "modified") for path in paths))
+    async with context.planned_change(delivery) as change:
         with suppress(UserError):  # the gate reports it, with Dev's work kept
             packages, affected = await find_suites(change, base, test_env.tests)
             equipped = await with_toolchains(test_env, affected.suites, packages)
@@ -110,7 +108,12 @@ async def finish_tests(delivery: Delivery, context: DeliveryContext) -> Delivery
 
 
 async def _run_tests(
-    delivery: Delivery, context: DeliveryContext, commit: str, *, whole: bool = False
+    delivery: Delivery,
+    context: DeliveryContext,
+    commit: str,
+    *,
+    whole: bool = False,
+    checks: asyncio.Task[Checked] | None = None,
 ) -> tuple[Delivery, Comparison]:
     """With the tools at hand; an environment is built only for a suite that those cannot run."""
     test_env = await test_environment_for(delivery, context)
@@ -135,6 +138,7 @@ async def _run_tests(
                 wait=None if delivery.repairs else test_env.tests.wait,
                 found=found,
                 on_covered=on_covered,
+                yield_to=checks,  # the review waits for those, and not for the distant tests
                 emit=context.emit,
             ),
             whole=whole,

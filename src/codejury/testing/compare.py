@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
@@ -72,13 +72,15 @@ async def compare(
     wait: float | None = None,
     found: tuple[Packages, Affected] | None = None,
     on_covered: Callable[[Comparison], None] = lambda _: None,
+    yield_to: asyncio.Future[Any] | None = None,
     emit: Emit = ignore,
 ) -> Comparison:
     """`first` are test files that reach the change, and `hints` the names that it changes.
 
     Tests that don't cover the change get `wait` seconds, or else what is left of `tests.timeout`.
     `on_covered` is called when their turn comes, with what is known by then. With `db`, the base's
-    results are kept and reused. `found` saves looking for the suites again.
+    results are kept and reused. `found` saves looking for the suites again. `yield_to` is work that
+    needs the machine more than those other tests do, so they and their wait begin after it.
     """
     if not (change.base and change.head):
         return Comparison()
@@ -101,7 +103,7 @@ async def compare(
         ]
         gate = _Gate(change, change.base, packages, base, db, emit)
         parts = await _run_and_judge(
-            gate, runs, wait, lambda early: on_covered(_joined(runs, early, affected))
+            gate, runs, wait, lambda early: on_covered(_joined(runs, early, affected)), yield_to
         )
     return _joined(runs, parts, affected)
 
@@ -134,6 +136,7 @@ async def _run_and_judge(
     runs: list[FirstRun],
     wait: float | None,
     on_covered: Callable[[list[Comparison]], None],
+    yield_to: asyncio.Future[Any] | None,
 ) -> list[Comparison]:
     began, timeout = time.monotonic(), runs[0].head.copy.test_env.tests.timeout
     await _all([run.run_covering(began + timeout) for run in runs])
@@ -150,6 +153,10 @@ async def _run_and_judge(
         deadline = max(began + wait, time.monotonic() + wait / 4)
         last_call = max(covered + wait, deadline)
     on_covered(parts)
+    if yield_to and parts:
+        paused = time.monotonic()
+        await asyncio.wait([yield_to])
+        deadline, last_call = (t + time.monotonic() - paused for t in (deadline, last_call))
     await _all([run.run_others(deadline, last_call) for run in runs])
     if wait and not any(run.run.files() for run in runs):
         # A runner that starts slowly would never be heard on a change that no test covers.

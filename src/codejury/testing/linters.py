@@ -133,9 +133,13 @@ def _setup(linter: Linter, folder: str, names: set[str], packages: Packages) -> 
 
 
 async def lint(
-    change: Change, test_env: TestEnvironment, packages: Packages, check: LintTarget
+    change: Change,
+    test_env: TestEnvironment,
+    packages: Packages,
+    check: LintTarget,
+    foreseen: Sequence[str] = (),
 ) -> tuple[SuiteReport, list[Diagnostic]] | None:
-    """None where the linter is not installed."""
+    """None where the linter is not installed. The base may have been checked for `foreseen`."""
     base, head = change.base, change.head
     tools = await linter_tools(test_env, packages, check)
     if not (tools and base and head):
@@ -145,6 +149,7 @@ async def lint(
     before: list[Diagnostic] | str = []
     if after and not isinstance(after, str):
         files = [moved.get(file, file) for file in check.files]
+        files += foreseen if files else ()
         before = await complaints(test_env, base, tools, check, files)
     if isinstance(after, str) or isinstance(before, str):
         detail = after if isinstance(after, str) else f"on the base, {before}"
@@ -193,7 +198,8 @@ async def complaints(
     test_env: TestEnvironment, tree: Tree, tools: Toolchain, check: LintTarget, files: Sequence[str]
 ) -> list[Diagnostic] | str:
     """The diagnostics, or why there are none to be had."""
-    key = (tree.id, check.name, check.settings, *files)
+    present = frozenset((await tree.blobs()).keys() & files) if files else None
+    key = (tree.id, check.name, check.settings, present)
     return await test_env.once(key, lambda: _run(test_env, tree, tools, check, files))
 
 
@@ -201,7 +207,7 @@ async def _run(
     test_env: TestEnvironment, tree: Tree, tools: Toolchain, check: LintTarget, files: Sequence[str]
 ) -> list[Diagnostic] | str:
     linter, paths = check.linter, await tree.blobs()
-    present = [f"./{relative(file, check.folder)}" for file in files if file in paths]
+    present = [f"./{relative(file, check.folder)}" for file in sorted(set(files)) if file in paths]
     if linter.takes == "folders":
         present = sorted({posixpath.dirname(file) for file in present})
     if (files and not present) or not any(within(path, check.folder) for path in paths):
