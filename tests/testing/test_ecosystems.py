@@ -171,10 +171,13 @@ def test_gradle_runs_the_covering_classes_of_a_subproject(judge):
     build %= "'/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar'"
     project = {f"calc/{path}": text for path, text in (JAVA | {"build.gradle": build}).items()}
     project["settings.gradle"] = "include 'calc'\n"
+    # It is long and only near the change, but a second start would take longer still.
+    near = "package shop;\nimport shop.CalcTest;\npublic class NearTest extends CalcTest {}\n"
+    project["calc/src/test/java/shop/NearTest.java"] = near + "// ...\n" * 20_000
     repo_change = {"calc/src/test/java/shop/CalcTest.java": JAVA_TEST + "// edited\n"}
     result = judge(project, repo_change, wait=0)
     assert [(s.name, s.signal, s.detail) for s in result.suites] == [
-        ("Gradle", "green", "1 passed; 1 more test file did not finish within tests.wait")
+        ("Gradle", "green", "2 passed; 1 more test file did not finish within tests.wait")
     ]
 
 

@@ -4,7 +4,7 @@ import asyncio
 import math
 import posixpath
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from codejury.domain.events import Emit, Progress, Stage
@@ -26,6 +26,7 @@ from codejury.testing.running import ReadySuite
 STAGE = "tests"
 _SHARE_SECONDS = 2  # less work than this isn't worth starting a runner for
 _BYTES_A_SECOND, _LOADING_SECONDS = 10_000, 0.3  # to guess how long a test file takes
+_COMPILED_SPEED = 5  # so many times quicker
 _ANY_CHANCE = 1e-5  # of a file that shows no sign of reaching the change
 _HANG_FACTOR, _HANG_SECONDS = 10, 10  # so much longer than its whole file took before
 
@@ -51,11 +52,12 @@ class FirstRun:
         self._durations = Durations(head.copy.test_env.kept, suite)
         self._stall = head.copy.test_env.tests.timeout / 2
         known, wait = self._durations.known, head.copy.test_env.tests.wait
-        near = list(self._quick_and_near(wait / (2 if coverage.guessed else 4)))
-        # They have a run of their own, so that a broken covering test is known sooner, unless
-        # each start means a build.
-        self._first = (*coverage.files, *(near if head.runner.build else ()))
-        self._near = [] if head.runner.build or suite.secondary else near
+        self._first, self._near = coverage.files, list[str]()
+        if head.runner.build:  # a start can take all of the wait, so one run does what it can
+            timed = sorted(known.keys() & suite.tests, key=self._promise, reverse=True)
+            self._first += tuple(self._quick([*coverage.near, *timed], wait, _COMPILED_SPEED))
+        elif not suite.secondary:  # after the covering tests, of which one may be broken
+            self._near += self._quick(coverage.near, wait / (2 if coverage.guessed else 4))
         covering = set(self._first)
         self._others = [file for file in suite.tests if file not in covering]
         rest = sum(known.get(file, math.inf) for file in self._others)
@@ -63,9 +65,11 @@ class FirstRun:
         in_one = not head.runner.by_file or rest <= min(_SHARE_SECONDS, wait / 2)
         self._whole = in_one and not suite.secondary
 
-    def _quick_and_near(self, seconds: float) -> Iterator[str]:
-        for file, size in self.coverage.near.items():
-            cost = self._durations.known.get(file, size / _BYTES_A_SECOND) + _LOADING_SECONDS
+    def _quick(self, files: Iterable[str], seconds: float, speed: float = 1) -> Iterator[str]:
+        """As many as fit in that time, beside the covering ones."""
+        for file in (file for file in dict.fromkeys(files) if file not in self.coverage.files):
+            guess = self.coverage.near.get(file, 0) / _BYTES_A_SECOND / speed
+            cost = self._durations.known.get(file, guess) + _LOADING_SECONDS / speed
             if cost <= seconds and not file.endswith(".go"):  # Go would run its whole package
                 seconds -= cost
                 yield file
@@ -110,6 +114,10 @@ class FirstRun:
         left = max(deadline - time.monotonic(), 0)
         # Types are checked anew at each start, and that could take the whole of the wait.
         self._types = self.run.seconds < left / 2 or not any(map(is_type_check, self.run.results))
+        start = max(self.run.seconds - sum(r.seconds for r in self.run.results.values()), 0)
+        if self._types:  # else, the start was mostly a check that is not repeated
+            deadline = min(max(deadline, time.monotonic() + 2 * start), last_call)
+            left = max(deadline - time.monotonic(), 0)
         what = counted(len(waiting), "other test file") if self.head.runner.by_file else "the rest"
         self._emit(Stage(STAGE, "started", f"{name}: {what}, for up to {left:.0f} s"))
         others, runner = SuiteRun(), self.head.runner
@@ -117,8 +125,7 @@ class FirstRun:
         tight = sum(map(self._durations.of, waiting)) > left * CORES / 4
         gradual = tight and runner.by_file and not runner.in_order
         most = max(FEW, 2 * CORES) if gradual else len(waiting)
-        in_tests = sum(result.seconds for result in self.run.results.values())
-        near, start = self._near, max(self.run.seconds - in_tests, 0)
+        near = self._near
         while True:
             if near:
                 batch, until, near = near, last_call + 2 * start, []
