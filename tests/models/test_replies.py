@@ -295,6 +295,13 @@ def test_an_outage_does_not_take_back_what_was_reported(repo, provider, home, fi
     assert review(provider, "--mode", "single")["verdict"] == "REJECT" and provider.to("b")
 
 
+def test_a_fallbacks_silence_does_not_answer_a_serious_fault_told_in_words(repo, provider, home):
+    break_cart(repo)
+    configure(home, jury={"single": [seat("a")]}, llm={"fallbacks": ["custom:b"]})
+    provider.script(a="There is a critical bug in the total.", b=CLEAN)
+    assert review(provider, "--mode", "single")["verdict"] == "NEEDS_HUMAN" and provider.to("b")
+
+
 def test_a_fallback_does_not_take_back_what_the_first_model_reported(repo, provider, home):
     break_cart(repo)
     configure(home, jury={"single": [seat("a")]}, llm={"fallbacks": ["custom:b"]})

@@ -236,6 +236,23 @@ def test_a_ruling_on_todays_claim_does_not_close_the_earlier_one(
     assert [(f["id"], f["status"]) for f in report["findings"]] == [(first, "blocking")]
 
 
+UNROUNDED = finding(title="The total is not rounded", body="A discount leaves fractions of a cent.")
+
+
+def test_a_finding_is_not_lost_in_another_that_takes_its_place(provider, repo, first):
+    def answer(request):
+        return prover.ruling("uphold" if "raises the price" in request.text else "fixed")(request)
+
+    provider.script([found(UNROUNDED), CLEAN])
+    repo.write({"cart.py": COMMENTED})
+    assert [(f["id"], f["title"]) for f in review(provider)["findings"]] == [
+        (first, UNROUNDED["title"])
+    ]
+    provider.script_prover(answer)
+    repo.write({"cart.py": BROKEN.replace("amount + discount", "round(amount + discount)")})
+    assert review(provider)["verdict"] == "REJECT"
+
+
 class TestWorkThatMoves:
     """The juror falls silent, and the prover upholds whatever it is asked about."""
 
@@ -277,6 +294,18 @@ class TestWorkThatMoves:
         repo.git("branch", "-f", "main", "topic")
         repo.commit({"cart.py": COMMENTED})
         assert outcome(review(provider)) == ("ACCEPT", [])
+
+    def test_edited_and_reviewed_while_the_first_review_runs(self, provider, repo):
+        def slow(request):
+            provider.script(CLEAN)
+            repo.write({"cart.py": COMMENTED})
+            spawn("review", "--no-prove", env=provider.env(model=None)).communicate()
+            return found()
+
+        break_cart(repo)
+        provider.script(slow)
+        assert review(provider)["verdict"] == "REJECT" and len(provider.requests) == 2
+        assert review(provider)["verdict"] == "REJECT"
 
     def test_stashed_across_a_pull_and_taken_to_a_new_branch(self, provider, repo, first):
         provider.script_prover(prover.ruling("uphold"))
@@ -347,6 +376,15 @@ class TestProved:
         repo.write({"cart.py": COMMENTED})
         assert outcome(review(provider, "--prove")) == ("REJECT", [])
         assert provider.prover_requests == []
+
+    @pytest.mark.parametrize(("ruled", "verdict"), [("uphold", "REJECT"), ("fixed", "ACCEPT")])
+    def test_its_experiment_closes_no_other_claim(self, provider, repo, proved, ruled, verdict):
+        provider.script([found(UNROUNDED), CLEAN])
+        repo.write({"cart.py": COMMENTED})
+        assert len(review(provider, "--prove")["findings"]) == 1
+        provider.script_prover(prover.ruling(ruled))
+        repo.write({"cart.py": MENDED})
+        assert outcome(review(provider, "--prove")) == (verdict, [proved])
 
     def test_a_person_can_overrule_it(self, provider, proved):
         codejury("feedback", proved, "--wrong", "--reason", "a surcharge is wanted")

@@ -133,6 +133,7 @@ class Models:
         question = Question(request, reply, task, max_lookups, max_turns, verbatim, repair)
         reasons: list[str] = []
         partial: Any = None
+        failed: list[Conversation[T]] = []
         fits = None
         routes = [seat.route, *seat.fallbacks]
         for place, route in enumerate(routes):
@@ -144,11 +145,15 @@ class Models:
             try:
                 answer = await talk.hold()
                 self.stand_ins |= {seat.id: route} if route != seat.route else {}
-                if isinstance(answer.value, ListReply) and partial:  # of a model that then failed
-                    whole = cast(T, answer.value.with_omitted(partial))
-                    return Answer(whole, answer.route, answer.replayed, answer.turns)
-                return answer
+                if not (failed and isinstance(listed := answer.value, ListReply)):
+                    return answer
+                whole = listed.with_omitted(partial) if partial else listed
+                if not all(earlier.is_made_up_by(whole) for earlier in failed):
+                    reasons.append(f"then {route} left out what could not be read")
+                    return Forfeit("; ".join(reasons), partial=whole)
+                return Answer(cast(T, whole), answer.route, answer.replayed, answer.turns)
             except Fault as fault:
+                failed.append(talk)
                 client.tell(task, "failed", str(fault))
                 reason = self._excerpt(str(fault))
                 reasons.append(f"then {route}: {reason}" if reasons else reason)

@@ -85,6 +85,11 @@ class Conversation(Generic[T]):
         partial = replies.salvage([t for said in heard for t in _texts(said)], self._question.reply)
         return partial and self._masked(partial)
 
+    def is_made_up_by(self, answer: ListReply) -> bool:
+        """Whether the answer can stand for all that could not be read here."""
+        unread = (replies.unsalvaged(_texts(said), type(answer)) for said in self._unusable)
+        return all(map(answer.makes_up_for, unread))
+
     def _key(self) -> str:
         request = self._request
         # A stored turn is in one protocol's form, and can be replayed only in that.
@@ -127,10 +132,9 @@ class Conversation(Generic[T]):
         for said in reversed([*on_the_way, *self._unusable]):
             if earlier := replies.salvage(_texts(said), type(whole)):
                 whole = whole.with_omitted(earlier)
-        for said in self._unusable:
-            if not answer.makes_up_for(replies.unsalvaged(_texts(said), type(answer))):
-                reason = "it reported something that could not be read, and then left it out"
-                raise Unanswered(reason, self._masked(cast(T, whole)))
+        if not self.is_made_up_by(answer):
+            reason = "it reported something that could not be read, and then left it out"
+            raise Unanswered(reason, self._masked(cast(T, whole)))
         return cast(T, whole)
 
     async def _send(self, request: ModelRequest) -> Completion:

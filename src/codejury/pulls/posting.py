@@ -22,6 +22,7 @@ from codejury.pulls.comments import (
 from codejury.pulls.state import Dismissal, Outcome, PostedState, SummaryState, read_posted_state
 from codejury.report.escaping import markdown_line
 from codejury.report.outline import standing
+from codejury.review.findings.claims import other_claims
 from codejury.settings.schema import Settings
 from codejury.settings.schema.hosts import Hosts
 
@@ -167,7 +168,9 @@ def _remember(
 
 def _stored(finding: Finding) -> Finding:
     remarks = tuple(replace(remark, reason=remark.reason[:200]) for remark in finding.remarks)
-    finding = replace(bounded(finding), remarks=remarks, claims=())
+    claims = finding.claims if other_claims(finding) else ()
+    claims = tuple(replace(c, title=c.title[:300], body=c.body[:300]) for c in claims)
+    finding = replace(bounded(finding), remarks=remarks, claims=claims)
     if not (proof := finding.proof):
         return finding
     # The experiment is kept whole. What its runs printed can be had by running it again.

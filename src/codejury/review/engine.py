@@ -15,12 +15,13 @@ from codejury.review.checks.builtin import run_checks
 from codejury.review.checks.buried import secrets_in_history
 from codejury.review.deliberation.asking import DeliberationClient
 from codejury.review.deliberation.steps import deliberate
+from codejury.review.findings.claims import unheard
 from codejury.review.findings.decisions import (
     doubt_unchecked,
     is_worth_an_experiment,
     screen_for_checking,
 )
-from codejury.review.findings.merging import merge, unheard
+from codejury.review.findings.merging import merge
 from codejury.review.findings.suggestions import verify_suggestions
 from codejury.review.findings.tools import on_changed_lines
 from codejury.review.history.earlier import locate

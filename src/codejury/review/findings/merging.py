@@ -13,12 +13,10 @@ from codejury.domain.findings import (
     Claim,
     Finding,
     Opinion,
-    Severity,
     at_least,
     finding_id,
     severity_rank,
 )
-from codejury.review.findings.decisions import is_serious, original_of
 from codejury.review.findings.likeness import Text, cosine, same_kind, texts_of
 
 # The likeness of text that makes two findings one, by how their places compare.
@@ -45,19 +43,6 @@ def merge(opinions: Sequence[Opinion], min_confidence: float = 0.5) -> list[Find
         for group in _groups(said, texts)
     ]
     return _with_unique_ids(merged)
-
-
-def unheard(ruled: Iterable[Finding], said: Iterable[Finding], fail_on: Severity) -> list[Finding]:
-    """What was merged into a finding that a model has since cleared, and may be another fault."""
-
-    def is_cleared(f: Finding) -> bool:
-        gone = f.latest_decision.action == "dismiss" and not original_of(f)
-        return bool(f.ruling or f.remarks) and (gone or f.intended or not is_serious(f, fail_on))
-
-    cleared = list(filter(is_cleared, ruled))
-    claims = {(f.path, c.seat, c.title) for f in cleared for c in f.claims if c.title != f.title}
-    merged = (f for f in said if (f.path, *f.reported_by, f.title) in claims and not f.dismissed)
-    return list({f.id: f for f in merged if is_serious(f, fail_on)}.values())
 
 
 def inherit_ids(findings: Sequence[Finding], stored: Sequence[Finding]) -> list[Finding]:

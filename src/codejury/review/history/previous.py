@@ -100,10 +100,11 @@ async def _previous_review(change: Change, runs: Runs, *, local: bool) -> Previo
         last = next((r for r in alike for x in _reports(runs, [r]) if work.share_of(x) > 0.5), None)
     report = runs.result(last.id, Report) if last else None
     recent = {*own[:_RECENT], *former[:_RECENT], *anywhere[: _RECENT if local else 0]}
-    # What came before the last review was handed on to it, unless that was of other work.
+    # What ended before the last review began was handed on to it, if that was of this work.
     same = report and change.head and change.head.id == report.memory.head
-    after = last.number if last and report and (same or work.continues(report)) else 0
-    others = sorted((r for r in recent if r.number > after), key=lambda run: run.number)
+    after = last.started if last and report and (same or work.continues(report)) else 0
+    since = (run for run in recent if run != last and (run.finished or run.started) > after)
+    others = sorted({*since, *([] if after or not last else [last])}, key=lambda run: run.number)
     return _with_open_findings(await _left_by(report, work), _reports(runs, others), work)
 
 

@@ -10,6 +10,7 @@ from codejury.domain.findings import Decision, Finding, at_least, severity_rank
 from codejury.domain.memory import Memory, Reading, Track
 from codejury.review.context.units import digest
 from codejury.review.deliberation.panel import can_absorb
+from codejury.review.findings.claims import as_finding, claims_beyond, other_claims, with_claims_of
 from codejury.review.findings.decisions import escalate, fold_into, is_serious, screen, uphold
 from codejury.review.findings.merging import inherit_ids
 from codejury.review.history import evidence
@@ -43,6 +44,7 @@ class History:
         reuse = prepared.context.settings.review.cache and not previous.answered
         self._repeat = reuse and self._key == previous.memory.settled
         self._in_base = BaseLines(prepared.source)
+        self._shown = set(earlier)  # a claim that is split off was never shown by itself
         self._runs: dict[str, Execution | None] = {}
         self._closed: dict[str, Finding] = {}
         self._rests_on: dict[str, dict[str, str]] = {}
@@ -65,7 +67,8 @@ class History:
                 # A juror who has read the new code may see what the experiment doesn't.
                 unsettled += [finding] if just_said else []
             elif old and self._still_proved(old):
-                settled.append(self._rerun(old, finding))
+                kept = with_claims_of(self._rerun(old, finding), old.finding)
+                settled.append(with_claims_of(kept, finding))
             elif old and self._repeat and not just_said and self._is_final(old):
                 settled.append(old.finding)
             else:
@@ -84,6 +87,8 @@ class History:
                     today |= {f.id: f for f in self._with_marks([old.finding]) if f.dismissed}
                 continue
             if id in today and await self._supersedes(today[id], old):
+                if not (old.closed or self._is_cleared(today[id]) or self._passes(old)):
+                    today[id] = with_claims_of(today[id], old.finding)
                 continue
             old = self._with_intent_checked(old)
             if old.finding.source != "model":
@@ -146,6 +151,9 @@ class History:
                 self._earlier[finding.id] = replace(old, finding=replace(finding, proof=None))
             else:
                 self._runs[finding.id] = run
+                for claim in other_claims(finding) if run and run.passed and not old.closed else ():
+                    other = as_finding(claim, finding)
+                    self._earlier[other.id] = replace(old, finding=other)
 
     def _fold_duplicates(self, today: dict[str, Finding]) -> None:
         """A duplicate is tracked by itself, since it may outlast its original."""
@@ -222,6 +230,7 @@ class History:
         raised = [finding.severity, *(claim.severity for claim in finding.claims)]
         as_grave = any(at_least(severity, old.finding.severity) for severity in raised)
         same_claim = finding.title == old.finding.title and as_grave
+        same_claim = same_claim and not claims_beyond(finding, old.finding)
         if same_claim and decision != "escalate" and not outvoted:
             return not old.finding.proved or finding.intended or finding.proved
         return self._weight(finding) >= self._weight(self._reopened(old))
@@ -323,7 +332,8 @@ class History:
         from codejury.review.proving.proof import rule_on_earlier
 
         stored = {f.id: f for f in (*self._previous.memory.closed, *self._previous.findings)}
-        old_code = {e.finding.id: "\n".join(stored[e.finding.id].code) for e in asked}
+        then = (stored.get(e.finding.id, e.finding) for e in asked)
+        old_code = {finding.id: "\n".join(finding.code) for finding in then}
         old_code |= {e.finding.id: _NEVER_QUOTED for e in asked if not e.finding.grounded}
         result = await rule_on_earlier(self._prepared, [today[id] for id in old_code], old_code)
         self.rulings = replace(result, notes=self.rulings.notes + result.notes)
@@ -341,7 +351,7 @@ class History:
                 today[ruled.id] = self._not_checked(kept, old.gone, "the prover gave no ruling")
 
     async def _close(self, old: Earlier, finding: Finding) -> None:
-        if not old.closed:
+        if not old.closed and old.finding.id in self._shown:
             self.fixed.append(final_status(old.finding, self._fail_on))
         if is_serious(finding, self._fail_on):
             watched = finding.decided(Decision("uphold"))

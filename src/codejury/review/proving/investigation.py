@@ -17,6 +17,7 @@ from codejury.models.types import Forfeit, Prompt
 from codejury.review.context.listing import clipped, one_line
 from codejury.review.context.units import Unit
 from codejury.review.findings.applying import CannotApply
+from codejury.review.findings.claims import other_claims
 from codejury.review.jury.batches import make_batches
 from codejury.review.jury.instructions import shared_instructions, shared_tools
 from codejury.review.prepared import PreparedReview
@@ -304,10 +305,9 @@ def _entry(finding: Finding, limit: int, with_claims: bool) -> str:
         one_line(clipped(f"{finding.title}. {finding.body}", limit // 2)),
         *(f"> {line}" for line in clipped(finding.quote, limit // 4).splitlines()),
     ]
-    for claim in finding.claims if with_claims else ():  # two faults of a line may be merged
-        if claim.title != finding.title and at_least(claim.severity, "CRITICAL"):
-            said = clipped(f"{claim.title}. {claim.body}", limit // 4)
-            parts.append(one_line(f"Uphold it too if only this holds: {said}"))
+    for claim in other_claims(finding) if with_claims else ():
+        said = clipped(f"{claim.title}. {claim.body}", limit // 4)
+        parts.append(one_line(f"Uphold it too if only this holds: {said}"))
     if finding.suggestion:
         parts.append(f"Suggested in its place:\n{clipped(finding.suggestion, limit // 4)}")
     if finding.proved and finding.proof:
