@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 
 from codejury.domain.change import Repository
@@ -51,6 +52,7 @@ _DEFAULT_BRANCHES = (
     "refs/remotes/origin/main",
     "refs/remotes/origin/master",
 )
+_REFLOG = 100  # entries
 
 
 class GitError(UserError):
@@ -149,6 +151,18 @@ async def default_branch(root: Path) -> str | None:
 async def current_branch(root: Path) -> str | None:
     """None when HEAD is detached."""
     return await ask_git(root, "branch", "--show-current")
+
+
+async def branches_before(root: Path, branch: str) -> list[str]:
+    """Those from which the work came to this one, by a rename or `switch -c`. Latest first."""
+    log = await ask_git(root, "reflog", "show", "--format=%H %gs", "-n", str(_REFLOG), "HEAD", "--")
+    entries, names = [line.partition(" ") for line in (log or "").split("\n")], [branch]
+    for (commit, _, what), (before, _, _) in pairwise(entries):
+        moved = re.fullmatch(r"checkout: moving from (\S+) to (\S+)", what)
+        renamed = re.fullmatch(r"Branch: renamed refs/heads/(\S+) to refs/heads/(\S+)", what)
+        if (step := renamed or (commit == before and moved)) and step[2] == names[-1] != step[1]:
+            names.append(step[1])
+    return names[1:]
 
 
 async def find_commit(root: Path, ref: str) -> str | None:

@@ -36,7 +36,7 @@ def other_claims(finding: Finding) -> list[Claim]:
 def claims_beyond(finding: Finding, other: Finding) -> list[Claim]:
     """The other's grave claims that this finding doesn't make."""
     own = Claim(next(iter(other.reported_by), ""), other.title, other.severity, other.confidence)
-    made = [(each.title, each.body) for each in (finding, *finding.claims)]
+    made = [(finding.title, finding.body), *((claim.title, claim.body) for claim in finding.claims)]
     return _unlike(finding, [replace(own, body=other.body), *other.claims], made)
 
 

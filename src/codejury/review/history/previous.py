@@ -17,7 +17,7 @@ from codejury.review.findings.decisions import original_of
 from codejury.review.record import kept_source
 from codejury.review.request import PreviousReview, ReviewRequest
 from codejury.store.runs import Run, Runs
-from codejury.workspace.git import ask_git
+from codejury.workspace.git import ask_git, branches_before
 
 _SAMPLE = 16  # lines
 _AT_ONCE = 10_000
@@ -92,9 +92,17 @@ async def _previous_review(change: Change, runs: Runs, *, local: bool) -> Previo
         return PreviousReview()
     work = _Work(change)
     own = _reviews(runs, change.repository.id, change.branch) if change.branch else []
-    former = await _under_former_ids(work, runs) if local else []
+    former = await _under_former_ids(work, runs, any_branch=not own) if local else []
     anywhere = _reviews(runs, change.repository.id) if not change.foreign else []
-    last = next((run for run in (*own, *former) if _is_alike(run.title, change)), None)
+
+    def latest_on(branch: str | None, past: Iterable[Run]) -> Run | None:
+        alike = (r for r in past if branch and r.branch == branch and _is_alike(r.title, change))
+        return next(alike, None)
+
+    last = latest_on(change.branch, (*own, *former))
+    if not last and local and change.branch and (past := [*anywhere, *former]):
+        names = await branches_before(change.repository.root, change.branch)
+        last = next(filter(None, (latest_on(name, past) for name in names)), None)
     if not last and change.history:  # the branch may have been renamed, or be detached
         alike = [run for run in anywhere if _is_alike(run.title, change)][:_RECENT]
         last = next((r for r in alike for x in _reports(runs, [r]) if work.share_of(x) > 0.5), None)
@@ -170,11 +178,13 @@ def _unposted(change: Change, runs: Runs) -> list[Report]:
     return [] if source.post and last.status == "done" else list(_reports(runs, [last]))
 
 
-async def _under_former_ids(work: _Work, runs: Runs) -> list[Run]:
-    """The branch's reviews from before `origin` was added, changed or removed."""
+async def _under_former_ids(work: _Work, runs: Runs, *, any_branch: bool) -> list[Run]:
+    """Reviews from before `origin` was added, changed or removed."""
     if not (repository := (change := work.change).repository) or change.foreign:
         return []
-    past = [run for run in _reviews(runs, None, change.branch) if not run.requester]
+    latest_of_all = _reviews(runs, None)[:_RECENT] if any_branch else []
+    found = {*_reviews(runs, None, change.branch), *latest_of_all}
+    past = sorted((run for run in found if not run.requester), key=lambda run: -run.number)
     latest = {run.repository: run for run in reversed(past)}
     others = (run for id, run in latest.items() if id not in (None, repository.id))
     ids = {r.repository for r in others if await _was_here(r, runs, repository.root, work)}
