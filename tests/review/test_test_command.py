@@ -193,6 +193,39 @@ def test_cis_results_stand_in_for_the_suites(project, tmp_path, head, base, verd
     assert [f["line"] for f in report["findings"]] == ([6] if verdict == "REJECT" else [])
 
 
+def cases(*tests, owner="tests.test_calc.T", more=""):
+    """`name!` fails."""
+    inner = (
+        f'<testcase classname="{owner}" name="{name.rstrip("!")}">'
+        f"{'<failure/>' * name.endswith('!')}</testcase>"
+        for name in tests
+    )
+    return f'<testsuite name="{owner}">{"".join(inner)}{more}</testsuite>'
+
+
+@pytest.mark.parametrize(
+    ("head", "base", "verdict"),
+    [
+        (cases("a", "same!", "same!"), cases("a", "same!", "same"), "REJECT"),
+        (cases("a", "b", "same!", "same"), cases("a", "b", "same!", "same"), "ACCEPT"),
+        (cases("a", "same!", "same!"), cases("a", "same!"), "NEEDS_HUMAN"),
+        (cases("a"), cases("a", "test_it"), "NEEDS_HUMAN"),
+        (cases("a", "test_it[2]"), cases("a", "test_it[1]", "made from data"), "ACCEPT"),
+        (cases("a", owner="Nowhere"), cases("a", "adds up", owner="Nowhere"), "NEEDS_HUMAN"),
+        (cases("at 2", owner="Nowhere"), cases("at 1", owner="Nowhere"), "ACCEPT"),
+        (cases("a", more='<error message="no database"/>'), cases("a"), "NEEDS_HUMAN"),
+    ],
+)
+def test_cis_results_cannot_hide_a_test_that_stopped_passing(
+    project, tmp_path, head, base, verdict
+):
+    project().write(BROKEN)
+    (tmp_path / "head.xml").write_text(head)
+    (tmp_path / "base.xml").write_text(base)
+    report = review("--junit", tmp_path / "head.xml", "--junit-base", tmp_path / "base.xml")
+    assert report["verdict"] == verdict
+
+
 def test_a_job_can_name_its_results_in_variables(project, tmp_path):
     project().write(BROKEN)
     (tmp_path / "head.xml").write_text(junit(test_it="fail"))

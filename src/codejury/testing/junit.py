@@ -17,6 +17,7 @@ from codejury.testing.runners.base import Event
 from codejury.testing.tap import split
 
 MAX_REPORTS = 20_000
+_AROUND_TESTS = "set-up or clean-up"
 _TRX_OUTCOMES = {"Passed": "passed", "NotExecuted": "skipped", "Inconclusive": "skipped"}
 
 
@@ -105,10 +106,18 @@ def read_report(content: bytes, locator: Locator, *, tap: bool = False) -> list[
     suites = (each for each in root.iter() if each.tag in ("testsuites", "testsuite"))
     events = []
     for suite in suites:
+        if problems := [*suite.findall("failure"), *suite.findall("error")]:  # outside any test
+            events.append(_case(_as_case(suite, problems), suite, locator))
         for case in suite.findall("testcase"):
             event = _case(case, suite, locator)
             events += split(event, case.findtext("system-out", "")) if tap else [event]
     return events
+
+
+def _as_case(suite: Element, problems: list[Element]) -> Element:
+    case = Element("testcase", classname=suite.get("name", ""), name=_AROUND_TESTS)
+    case.extend(problems)
+    return case
 
 
 def _case(case: Element, suite: Element, locator: Locator) -> Event:
