@@ -108,6 +108,22 @@ def test_dev_runs_commands_in_the_sandbox_and_keeps_only_the_projects_files(crew
     assert "No test file was added or changed" in done["pull_request"]["body"]
 
 
+def test_a_credential_that_a_command_or_a_test_prints_does_not_reach_dev(tested, repo, tools):
+    repo.commit({"conf.py": 'password = "kq7Zt4w!Rb"\n'})
+    leaky = "\n\ndef test_login():\n    import conf\n    assert not conf.password\n"
+    tested.script(
+        dev=[
+            edits(FIX, run=["cut -d= -f2 conf.py; false"]),
+            edits({"path": "test_calc.py", "append": leaky}),
+            edits({"path": "test_calc.py", "old": "not conf", "new": "conf"}),
+        ]
+    )
+    deliver()
+    _, after_command, after_test, *_ = (request.text for request in tested.to("dev"))
+    assert '"MASKED_SECRET_' in after_command and "not 'MASKED_SECRET_" in after_test
+    assert "kq7Zt4w" not in after_command + after_test
+
+
 def test_a_new_test_that_passes_without_the_change_is_no_evidence(tested):
     idle = {"path": "test_calc.py", "append": "\n\ndef test_zero():\n    assert add(0, 0) == 0\n"}
     tested.script(dev=edits(FIX, idle))

@@ -161,6 +161,8 @@ def test_secret_files_are_known_by_name_but_code_and_templates_are_not():
     ordinary += ["secrets/Dockerfile", "pkg/secrets/BUILD", "src/secrets/CMakeLists.txt"]
     ordinary += ["secrets/requirements.txt", "requirements-secrets.txt", "Dockerfile.token"]
     ordinary += ["Dockerfile.env", "src/.env.d.mts", ".envs/.gitignore"]
+    secret += ["env.backup", "deploy/env.production", "env.prod.bak"]
+    ordinary += ["env.production.ts", "env.yml", "env.example.bak"]
     secret += [".envs/.production/.django", "pgbouncer/userlist.txt"]
     secret += ["secrets/build_key", "secrets/license_key", "build/db_password.txt"]
     assert [path for path in secret + ordinary if is_secret_file(path)] == secret

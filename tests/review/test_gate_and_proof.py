@@ -140,3 +140,16 @@ def test_a_credential_that_a_failing_test_prints_is_masked(project):
     report = review()
     assert "MASKED_SECRET_" in report["findings"][0]["proof"]["output"]
     assert "kq7Zt4w" not in json.dumps(report) and "Vb83xQ" not in json.dumps(report)
+
+
+def test_so_is_one_that_an_old_failure_prints_and_a_line_of_an_ignored_file(project):
+    said = "self.fail('\\n' + open('private/a').read())"
+    files = {"conf.py": 'password = "kq7Zt4w!Rb"\n', "private/a": "Our plan: buy.\n"}
+    files |= {".reviewignore": "private/\n"}
+    old = case("self.fail(conf.password)", opening="import calc, conf")
+    new = case(f"calc.double(2) == 4 or {said}", opening="import calc, conf")
+    project.commit(files | {"tests/test_old.py": old, "tests/test_new.py": new})
+    project.write({"calc.py": BROKEN})
+    report = json.dumps(review())
+    assert "[a line of an ignored file]" in report and "MASKED_SECRET_" in report
+    assert "kq7Zt4w" not in report and "Our plan" not in report

@@ -6,6 +6,7 @@ import pytest
 
 from codejury.domain.masking import Masker
 from codejury.review.proving.own_words import ProverMasker
+from codejury.testing.printed import OutputMasker
 
 from fakes.experiments import BROKEN, CALC, script
 from fakes.prover import ruling
@@ -83,12 +84,12 @@ def test_a_real_one_is_masked_even_where_the_prover_writes_it(tried, project, pr
 @pytest.mark.parametrize("agent", [False, True])
 def test_the_users_key_is_never_stored_nor_a_token_that_an_agent_came_by(agent):
     key, token = "our-own-provider-key", "ghp_" + "Zq81Lm40XvB7Rt52Kd93Wc66Hn17Ys08Pf3e"
-    masker = ProverMasker(Masker([key]), set(), agent=agent)
+    masker = ProverMasker(Masker([key]), OutputMasker(Masker([key]), ()), agent=agent)
     reply = masker.mask_within({"rulings": [{"experiment": {"command": [key, token]}}]})
     assert (key in str(reply), token in str(reply)) == (False, not agent)
 
 
 @pytest.mark.parametrize("agent", [False, True])
 def test_an_agent_that_reads_the_files_did_not_make_up_a_password_in_them(agent):
-    masker = ProverMasker(Masker(), {"Winter2031"}, agent=agent)
+    masker = ProverMasker(Masker(), OutputMasker(Masker(), {"Winter2031"}), agent=agent)
     assert ("Winter2031" in masker.mask_experiment("login bob Winter2031")) != agent

@@ -45,7 +45,7 @@ async def run_formatters(delivery: Delivery, context: DeliveryContext, commit: s
             return Checked(tuple(_unrun(formatter.name, "no sandbox") for formatter, _ in jobs))
         tools = await experiment_tools(test_env, head, paths)
         reports, files = await format_files(test_env, base, head, tools, jobs)
-    return Checked(_masked(reports, context), files=files)
+    return Checked(await context.mask_reports(delivery, reports), files=files)
 
 
 async def run_checks(delivery: Delivery, context: DeliveryContext, commit: str) -> Checked:
@@ -79,14 +79,13 @@ async def run_checks(delivery: Delivery, context: DeliveryContext, commit: str) 
             return CheckResult(linted[0], "\n".join(said), files)
 
         results = await asyncio.gather(*map(run, checks))
-    failures = [
-        f"## {result.report.name}\n{both_ends(context.mask(result.complaints), _OUTPUT_CHARS)}"
-        for result in results
-        if result.complaints
-    ]
+    failures = []
+    for result in results:
+        if said := await context.mask_output(delivery, result.complaints):
+            failures.append(f"## {result.report.name}\n{both_ends(said, _OUTPUT_CHARS)}")
     heading = ["The project's checks reject your change. Fix the code, not their settings."]
     return Checked(
-        _masked([result.report for result in results], context),
+        await context.mask_reports(delivery, (result.report for result in results)),
         "\n".join(heading + failures) if failures else "",
         {path: content for result in results for path, content in result.files.items()},
     )
@@ -112,7 +111,3 @@ def _own_work(delivery: Delivery) -> Delivery:
 
 def _unrun(name: str, why: str) -> SuiteReport:
     return SuiteReport(name=name, signal="no_signal", detail=why)
-
-
-def _masked(reports: list[SuiteReport], context: DeliveryContext) -> tuple[SuiteReport, ...]:
-    return tuple(replace(report, detail=context.mask(report.detail)) for report in reports)

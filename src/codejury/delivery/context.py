@@ -1,6 +1,6 @@
 """What every stage of a delivery works with."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 
 from msgspec import field
@@ -12,10 +12,14 @@ from codejury.domain.change import Change, FileChange
 from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.domain.events import Notice
+from codejury.domain.masking import Masker
+from codejury.domain.report import SuiteReport
 from codejury.domain.seats import Seat
 from codejury.knowledge.base import Knowledge, open_knowledge
 from codejury.review.run import RunContext
 from codejury.testing.once import Once
+from codejury.testing.printed import output_masker
+from codejury.testing.summary import quotes_output
 from codejury.workspace.changes import between
 
 LOOKUPS_PER_ROUND = 4
@@ -37,6 +41,24 @@ class DeliveryContext(RunContext, frozen=True, kw_only=True):
 
     def mask(self, text: str) -> str:
         return self.models.masker.mask(text)
+
+    async def mask_output(self, delivery: Delivery, text: str) -> str:
+        """For what the project's code printed, which may be a credential with no name beside it."""
+
+        async def search() -> Masker:
+            return await output_masker(self.models.masker, await self.clone.tree(delivery.base))
+
+        return text and (await self.once(("secrets", delivery.base), search)).mask(text)
+
+    async def mask_reports(
+        self, delivery: Delivery, reports: Iterable[SuiteReport]
+    ) -> tuple[SuiteReport, ...]:
+        async def masked(report: SuiteReport) -> str:
+            if quotes_output(report):
+                return await self.mask_output(delivery, report.detail)
+            return self.mask(report.detail)
+
+        return tuple([replace(report, detail=await masked(report)) for report in reports])
 
     async def seat(self, role: str) -> Seat:
         models = self.models

@@ -21,7 +21,7 @@ async def rerun(
         return None
     tree = await context.clone.tree(commit)
     ran = await run_experiment(test_env, tree, experiment, near=filter(None, [finding.path]))
-    return replace(ran, output=context.mask(ran.output)[-_OUTPUT_CHARS:])
+    return replace(ran, output=(await context.mask_output(delivery, ran.output))[-_OUTPUT_CHARS:])
 
 
 async def check_fixes(delivery: Delivery, context: DeliveryContext) -> Delivery:

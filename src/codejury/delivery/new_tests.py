@@ -42,7 +42,7 @@ async def failing_on_base(
             )
         ran = ran or bool(before.passes())
     if unloaded:
-        return context.mask(unloaded)
+        return await context.mask_output(delivery, unloaded)
     if not ran:
         return "Whether the new tests fail without this change was not checked: they could not run."
     return f"No test in {', '.join(f'`{path}`' for path in tests)} fails without this change."

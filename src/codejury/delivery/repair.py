@@ -86,5 +86,6 @@ async def _run_proofs(
             results[proof_file(finding) or f"The experiment of {finding.id}"] = signal, ran.output
         elif (path := proof_file(finding)) and path not in results:
             run = await run_test(test_env, tree, path)
-            results[path] = run.signal, context.mask(run.output)[-_OUTPUT_CHARS:]
+            output = await context.mask_output(delivery, run.output)
+            results[path] = run.signal, output[-_OUTPUT_CHARS:]
     return results

@@ -43,8 +43,8 @@ async def run_for_dev(
     lines = []
     for command, ran in zip(commands, done.runs, strict=True):
         ending = "timed out" if ran.timed_out else f"exit code {ran.code}"
-        output = both_ends(context.mask(without_coverage(ran.output, command)), _OUTPUT_CHARS)
-        lines.append(f"$ {command[:300]}\n{output}\n[{ending}]")
+        output = await context.mask_output(delivery, without_coverage(ran.output, command))
+        lines.append(f"$ {command[:300]}\n{both_ends(output, _OUTPUT_CHARS)}\n[{ending}]")
     files = {path: content for path, content in done.files.items() if not path_objection(path)}
     if files:
         lines.append(f"Files changed by this, and kept: {', '.join(sorted(files)[:_FILES_NAMED])}")

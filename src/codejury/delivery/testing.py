@@ -71,7 +71,7 @@ async def inspect(
                 tests.cancel()
                 return delivery, checking.result()
             delivery, result = await tests
-            if failures := failures_text(result, context):
+            if failures := await failures_text(delivery, context, result):
                 on_base.cancel()
     # An environment that was built meanwhile may hold linters that the checkout lacked.
     found = checking.result() if delivery.installs_from == installed else await checks(delivery)
@@ -103,7 +103,7 @@ async def finish_tests(delivery: Delivery, context: DeliveryContext) -> Delivery
     if not delivery.more_tests:
         return delivery
     delivery, result = await _run_tests(delivery, context, delivery.tip, whole=True)
-    failures = failures_text(result, context)
+    failures = await failures_text(delivery, context, result)
     return replace(delivery, feedback=failures, tested=None) if failures else delivery
 
 
@@ -144,7 +144,7 @@ async def _run_tests(
             whole=whole,
         )
     own = [s for s in result.suites if s.signal != "no_signal" or not _is_example(s.name)]
-    suites = tuple(replace(s, detail=context.mask(s.detail)) for s in own or result.suites)
+    suites = await context.mask_reports(delivery, own or result.suites)
     delivery = replace(delivery, tests=suites, more_tests=more)
     lacking = any(_lacks_tools(suite, result) for suite in found[1].suites)
     settled = result.regressions or result.doubts or not lacking
@@ -170,17 +170,15 @@ def _is_example(folder: str) -> bool:
     return not EXAMPLE_FOLDERS.isdisjoint(folder.split("/"))
 
 
-def failures_text(result: Comparison, context: DeliveryContext) -> str:
+async def failures_text(delivery: Delivery, context: DeliveryContext, result: Comparison) -> str:
     failures = [
-        f"## {r.test}\n{context.mask(r.output)[-_OUTPUT_CHARS:]}" for r in result.regressions
+        f"## {r.test}\n{(await context.mask_output(delivery, r.output))[-_OUTPUT_CHARS:]}"
+        for r in result.regressions[:_FAILURES_SHOWN]
     ]
     rest = bullets(str(r.test) for r in result.regressions[_FAILURES_SHOWN:][:20])
-    parts = list(filter(None, [*failures[:_FAILURES_SHOWN], rest, *result.doubts]))
-    return (
-        "\n".join(["These tests fail with your change, and did not before.", *parts])
-        if parts
-        else ""
-    )
+    text = "\n".join(filter(None, [*failures, rest, *result.doubts]))
+    heading = "These tests fail with your change, and did not before."
+    return text and f"{heading}\n{await context.mask_output(delivery, text)}"
 
 
 async def _new_manifests(delivery: Delivery, context: DeliveryContext) -> list[str]:

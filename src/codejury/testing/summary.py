@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from codejury.domain.plurals import counted
-from codejury.domain.report import BY_EXIT_CODE, MAY_REACH, NOT_WAITED_FOR
+from codejury.domain.report import BY_EXIT_CODE, MAY_REACH, NOT_WAITED_FOR, SuiteReport
 from codejury.testing.reruns import RerunResults
 from codejury.testing.results import WHOLE, Signal, SuiteRun, TestId, cause
 from codejury.testing.runners.exit_code import WHOLE_COMMAND
+
+_FAILING_BEFORE = "failing on the base too"
 
 
 class RunScope(Struct, frozen=True, kw_only=True):
@@ -28,7 +30,7 @@ def summarise(run: SuiteRun, settled: RerunResults, limits: RunScope) -> tuple[S
     facts = [BY_EXIT_CODE if by_exit_code else f"{len(passed)} passed"] if passed else []
     if old := [test for test in settled.old if test != WHOLE]:
         why = cause(run.results[min(old)].output)
-        facts.append(f"failing on the base too: {listed(old)} ({why})")
+        facts.append(f"{_FAILING_BEFORE}: {listed(old)} ({why})")
     if settled.flaky:
         facts.append(f"flaky: {listed(settled.flaky)}")
     if limits.unreached is not None:
@@ -64,6 +66,11 @@ def _gaps(run: SuiteRun, settled: RerunResults, limits: RunScope) -> list[str]:
     if len(settled.old) > len(passed) or unloaded > len({test.file for test in passed}):
         return ["most of the suite fails on both sides"]
     return [] if passed else ["no test passed"]
+
+
+def quotes_output(report: SuiteReport) -> bool:
+    """Whether its detail may hold something that the project's code printed."""
+    return report.signal != "green" or _FAILING_BEFORE in report.detail
 
 
 def listed(tests: Sequence[TestId], most: int = 3) -> str:

@@ -25,6 +25,7 @@ _OF_A_PACKAGE = (
     r"(?:^|/)(?:(?:(?:gnu)?make|docker|container|jenkins|just|rake|gem|pip|proc)file(?:\.\w+)?"
     r"|build|buck|readme|license|(?:code)?owners|(?:readme|cmakelists|requirements[\w-]*)\.txt)$"
 )
+_COPIES = {"backup", "bak", "old", "orig", "save", "local", "prod", "production", "staging"}
 _NOT_ENV_FILES = {
     *("example", "sample", "template", "tmpl", "tpl", "dist", "defaults", "schema", "md"),
     *("py", "js", "mjs", "cjs", "ts", "mts", "cts", "sh", "php", "rb", "go"),
@@ -37,6 +38,7 @@ def is_env_file(path: str) -> bool:
     name = path.rpartition("/")[2].lower()
     parts = (re.sub("[-_]", ".", name) if name.startswith(".env") else name).split(".")
     named = parts[:2] == ["", "env"] or (len(parts) > 1 and parts[-1] == "env")
+    named = named or (parts[0] == "env" and len(parts) > 1 and parts[-1] in _COPIES)
     named = named or bool(re.search(r"(^|/)\.envs?/(.*/)?\.\w+(?<!ignore)(?<!keep)$", path))
     return named and not _NOT_ENV_FILES.intersection(parts)
 

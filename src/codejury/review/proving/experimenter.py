@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from codejury.domain.change import Change, FileChange, Tree, split_lines
+from codejury.domain.change import Change, FileChange, Tree
 from codejury.domain.experiments import Execution, Experiment
 from codejury.domain.findings import Edit
 from codejury.domain.masking import is_secret_file
@@ -34,9 +34,6 @@ MAX_FIX_CHARS = 8000  # it has to fit in a pull request's comment
 _BUILD_TOOL = r"\b(?:go (?:test|run|build|vet)|cargo|mvnw?|gradlew?|cmake|dotnet)\b"
 _BROKEN_SHOWN = 3
 _ADDRESSES = {"postgres": "at $DATABASE_URL", "redis": "at $REDIS_URL"}
-_HIDDEN_FILES = 5000
-_SHORTEST_HIDDEN = 8
-_LABEL = r"^(?:[\w./-]+:)?\s*(?:\d+\s*[:|\t]|>)?"  # as grep, cat and tracebacks put before a line
 
 
 class Experimenter:
@@ -58,7 +55,6 @@ class Experimenter:
         self.head, self.base, self.masker = head, change.base, masker
         self.timeout = time_limit(test_env)
         self._test_env, self._hidden = test_env, hidden
-        self._hidden_lines: set[str] | None = None
         self._locks: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._tools: dict[str, Toolchain] = {}
@@ -107,7 +103,7 @@ class Experimenter:
                     done = await run_experiment(
                         self._test_env, tree, experiment, tools=tools, again=again
                     )
-                self._results[key] = replace(done, output=await self._masked(done.output))
+                self._results[key] = replace(done, output=self.masker.mask_output(done.output))
         return self._results[key]
 
     async def fixed(self, edits: Sequence[Edit]) -> Tree:
@@ -146,9 +142,9 @@ class Experimenter:
         except TimeoutError:
             return ""
         shown = found.regressions[:_BROKEN_SHOWN]
-        outputs = [await self._masked(regression.output) for regression in shown]
+        outputs = [self.masker.mask_output(regression.output) for regression in shown]
         lines = (f"{r.test}: {cause(output)}" for r, output in zip(shown, outputs, strict=True))
-        return await self._masked("\n".join(lines)) if shown else ""
+        return self.masker.mask_output("\n".join(lines)) if shown else ""
 
     @contextlib.asynccontextmanager
     async def _turn(self) -> AsyncIterator[None]:
@@ -173,28 +169,6 @@ class Experimenter:
                 if (left := self.budget / 2 - self._building) > 0:
                     await warm_around(self._test_env, self._change, near, left, self._emit)
                 self._building += time.monotonic() - began
-
-    async def _masked(self, output: str) -> str:
-        return self.masker.mask_output(await self._without_hidden(output))
-
-    async def _without_hidden(self, output: str) -> str:
-        """Ignored files stay in the copy, as a build may need them, but no model is sent them."""
-        if not self._hidden:
-            return output
-        if self._hidden_lines is None:
-            known: set[str] = set()
-            for tree in filter(None, (self.head, self.base)):
-                paths = [path for path in await tree.blobs() if self._hidden(path)]
-                for content in (await tree.read(paths[:_HIDDEN_FILES])).values():
-                    known.update(line.strip() for line in split_lines(content))
-            self._hidden_lines = {line for line in known if len(line) >= _SHORTEST_HIDDEN}
-        hidden = self._hidden_lines
-        return "\n".join(
-            "[a line of an ignored file]"
-            if {line.strip(), re.sub(_LABEL, "", line).strip()} & hidden
-            else line
-            for line in output.split("\n")
-        )
 
     async def _toolchain(self, near: str) -> Toolchain:
         if (folder := posixpath.dirname(near)) not in self._tools:

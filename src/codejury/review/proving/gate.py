@@ -16,16 +16,17 @@ from codejury.domain.report import SuiteReport
 from codejury.review.proving.blame import ChangedLines, blame, changed_names, edits_of
 from codejury.review.proving.callers import find_callers
 from codejury.review.proving.evidence import GateResult
-from codejury.review.proving.printed_secrets import output_masker
 from codejury.review.run import RunContext
 from codejury.testing.ci_results import compare_results
 from codejury.testing.compare import Comparison, Regression, compare, find_suites, untested
 from codejury.testing.environment import TestEnvironment, open_test_environment
 from codejury.testing.linters import Diagnostic, LintTarget, find_checks, lint
 from codejury.testing.packages import Packages
+from codejury.testing.printed import output_masker
 from codejury.testing.results import WHOLE, cause
 from codejury.testing.suites import Affected
-from codejury.testing.summary import listed
+from codejury.testing.summary import listed, quotes_output
+from codejury.workspace.trust import private_files
 
 SEAT = "tests"
 FEW_FILES = 40  # of tests; they leave time for linters beside them
@@ -91,17 +92,22 @@ async def run_gate(change: Change, context: RunContext, first: Sequence[str] = (
         linting.cancel()
         await asyncio.wait([linting])
     results = linting.result()
-    findings = await _regressions(comparison.regressions, edits, change.head, masker)
-    for _, diagnostics in results:
-        findings += await _complaints(diagnostics[:MAX_DIAGNOSTICS], change.head, masker)
     suites = (*comparison.suites, *(report for report, _ in results))
+    printed = masker
+    # Searching the whole tree for secrets is worth it only if something that ran is quoted.
+    if (test_env or given) and (comparison.doubts or any(map(quotes_output, suites))):
+        hidden = await private_files(change, context.trusted)
+        printed = await output_masker(masker, change.head, change.base, hidden=hidden)
+    findings = await _regressions(comparison.regressions, edits, change.head, masker, printed)
+    for _, diagnostics in results:
+        findings += await _complaints(diagnostics[:MAX_DIAGNOSTICS], change.head, masker, printed)
     notes = [] if test_env or not needed else [f"{_NOT_RUN}: {NO_SANDBOX}."]
     notes += [_WAIVED] if test_env and not (test_env.sandbox.confines or given) else []
     return GateResult(
         findings=tuple(findings),
-        suites=tuple(structs.replace(suite, detail=masker.mask(suite.detail)) for suite in suites),
+        suites=tuple(structs.replace(suite, detail=printed.mask(suite.detail)) for suite in suites),
         notes=tuple(notes),
-        doubts=tuple(map(masker.mask, (*comparison.doubts, *comparison.gaps))),
+        doubts=tuple(map(printed.mask, (*comparison.doubts, *comparison.gaps))),
         passed=comparison.passed,
     )
 
@@ -152,12 +158,15 @@ async def _lint(
 
 
 async def _regressions(
-    regressions: Sequence[Regression], edits: list[ChangedLines], head: Tree, masker: Masker
+    regressions: Sequence[Regression],
+    edits: list[ChangedLines],
+    head: Tree,
+    masker: Masker,
+    printed: Masker,
 ) -> list[Finding]:
     """One finding for each place, however many tests it breaks."""
     if not regressions:
         return []
-    mask = (await output_masker(masker, head)).mask
     sources = await head.read({regression.test.file for regression in regressions})
     places: dict[tuple[str, tuple[int, Line] | None], list[Regression]] = defaultdict(list)
     for name, group in groupby(sorted(regressions, key=lambda r: r.test), lambda r: r.test.file):
@@ -165,10 +174,12 @@ async def _regressions(
         for index, regression in enumerate(group):
             if edits and index < MAX_TRACED:
                 place = blame(regression, edits, sources)
-            places[place].append(structs.replace(regression, output=mask(regression.output)))
+            places[place].append(
+                structs.replace(regression, output=printed.mask(regression.output))
+            )
     contents = await head.read(path for path, _ in places)
     return [
-        _regression(broken, path, row, contents.get(path, b""), masker)
+        _regression(broken, path, row, contents.get(path, b""), masker, printed)
         for (path, row), broken in places.items()
     ]
 
@@ -179,6 +190,7 @@ def _regression(
     row: tuple[int, Line] | None,
     content: bytes,
     masker: Masker,
+    printed: Masker,
 ) -> Finding:
     broken = sorted(broken, key=lambda regression: (not regression.test.name, regression.test))
     chief, tests = broken[0], [regression.test for regression in broken]
@@ -205,7 +217,7 @@ def _regression(
     line = row and min(row[0], max(len(lines), 1))
     removed = bool(row and row[1].kind == "-")
     quote = "" if not row else masker.mask(row[1].text) if removed else lines[row[0] - 1]
-    title = masker.mask(title[:300])
+    title = printed.mask(title)[:300]
     return Finding(
         id=finding_id(path, quote, 0, title),
         path=path,
@@ -215,22 +227,24 @@ def _regression(
         code=(quote,) if row else (),
         removed=removed,
         title=title,
-        body=masker.mask(body),
+        body=printed.mask(body),
         severity="CRITICAL",
         reported_by=(SEAT,),
         source="check",
-        proof=Proof("proved", masker.mask(str(chief.test)), masker.mask(chief.output)),
+        proof=Proof("proved", printed.mask(str(chief.test)), chief.output),
     )
 
 
-async def _complaints(diagnostics: list[Diagnostic], head: Tree, masker: Masker) -> list[Finding]:
+async def _complaints(
+    diagnostics: list[Diagnostic], head: Tree, masker: Masker, printed: Masker
+) -> list[Finding]:
     contents = await head.read({diagnostic.path for diagnostic in diagnostics})
     files = {path: _masked_lines(content, masker) for path, content in contents.items()}
     seen: Counter[tuple[str, ...]] = Counter()
     findings = []
     for said in sorted(diagnostics, key=lambda d: (d.path, d.line)):
         code = tuple(files[said.path][said.line - 1 : said.line])
-        quote, title = "".join(code), masker.mask(f"{said.code}: {said.message}")
+        quote, title = "".join(code), printed.mask(f"{said.code}: {said.message}")
         findings.append(
             Finding(
                 id=finding_id(said.path, quote, seen[said.path, quote, title], title),

@@ -1,11 +1,11 @@
 """Masking for the prover, whose experiments must run as it wrote them."""
 
 import re
-from collections.abc import Collection
 from typing import Any
 
 from codejury.domain.masking import Masker, find_secrets
 from codejury.domain.secrets.secret import MASK
+from codejury.testing.printed import OutputMasker
 
 _GUESSABLE = r"[A-Za-z _./-]+\d{0,4}"  # such as `password123`, which anyone might make up
 
@@ -13,14 +13,14 @@ _GUESSABLE = r"[A-Za-z _./-]+\d{0,4}"  # such as `password123`, which anyone mig
 class ProverMasker(Masker):
     """The prover is shown no secret, so a password that it writes is one that it made up.
 
-    Only those known to be real are masked in its experiments: the user's keys, and `secrets`, the
+    Only those known to be real are masked in its experiments: the user's keys, and the
     repository's. An `agent` reads files unmasked, and may have found others on the machine.
     """
 
-    def __init__(self, usual: Masker, secrets: Collection[str], *, agent: bool) -> None:
+    def __init__(self, usual: Masker, printed: OutputMasker, *, agent: bool) -> None:
         super().__init__(usual._known)
-        self._repository, self._agent = secrets, agent
-        self._printed = usual.knowing(secrets)
+        self._repository = secrets = printed.secrets
+        self._printed, self._agent = printed, agent
         real = (secret for secret in secrets if agent or not re.fullmatch(_GUESSABLE, secret))
         self._real = usual.knowing(real)._known
         self._written: set[str] = set()

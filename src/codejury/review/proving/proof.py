@@ -28,10 +28,10 @@ from codejury.review.proving.gate import test_environment_for
 from codejury.review.proving.investigation import Investigation, Prover
 from codejury.review.proving.leads import leads_of
 from codejury.review.proving.own_words import ProverMasker
-from codejury.review.proving.printed_secrets import secrets_in
 from codejury.review.proving.stored import StoredAnswers
 from codejury.review.request import ReviewRequest
 from codejury.review.run import RunContext
+from codejury.testing.printed import output_masker
 from codejury.workspace.trust import private_files
 
 TOGETHER = 3  # findings in one conversation
@@ -120,8 +120,9 @@ async def _experimenter(
     if not (test_env and test_env.sandbox.confines):
         return None
     hidden = await private_files(change, context.trusted)
-    secrets = await secrets_in(change.head, change.base)
-    masker = ProverMasker(context.models.masker, secrets, agent=agent)
+    usual = context.models.masker
+    printed = await output_masker(usual, change.head, change.base, hidden=hidden)
+    masker = ProverMasker(usual, printed, agent=agent)
     return Experimenter(test_env, change, change.head, context, masker, hidden, covering)
 
 

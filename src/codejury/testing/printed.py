@@ -1,0 +1,111 @@
+"""Code that runs can print what is private without the name or the file that gives it away."""
+
+import asyncio
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+
+from codejury.domain.change import Tree, split_lines
+from codejury.domain.masking import Masker, find_secrets
+from codejury.domain.text import decode, is_text
+from codejury.languages.paths import is_bulk, is_readable
+
+_FILES_AT_ONCE = 500
+_WORDS = r"[A-Za-z _./-]+"  # such as `token = "identifier"`, which any output may hold by chance
+_SIGNS = ("token", "secret", "passw", "pwd", "auth", "key", "credential")
+_URL_WITH_USER = r"://[^/\s]{1,500}@"
+_HIDDEN_FILES = 5000
+_SHORTEST = 8  # characters that tell of a secret or a hidden line; fewer match by chance
+# As grep, cat, tracebacks and pytest's comparisons put before a line.
+_LABEL = r"^(?:[\w./-]+:)?\s*(?:\d+\s*[:|\t]|>|E\s+(?:[+-] )?|[+-] )?"
+_ELLIPSES = ("...", "…")
+_CHANGE_OF_KIND = r"(?=[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]|\w[^\w./-])"
+_RANDOM_CHANGES = 3  # words that a secret shares with ordinary output have fewer
+
+
+class OutputMasker(Masker):
+    """Masks `secrets` wherever they stand, whole or in part, and removes `hidden_lines`."""
+
+    def __init__(
+        self, usual: Masker, secrets: Collection[str], hidden_lines: Collection[str] = ()
+    ) -> None:
+        super().__init__([*usual._known, *secrets])
+        self.secrets, self._hidden_lines = secrets, hidden_lines
+
+    def mask(self, text: str, *, screen: bool = False) -> str:
+        if self._hidden_lines:
+            text = "\n".join(map(self._unless_hidden, text.split("\n")))
+        text = super().mask(text, screen=screen)
+        return re.sub(rf"\S{{{_SHORTEST},}}", lambda word: self._without_parts(word[0]), text)
+
+    def _unless_hidden(self, line: str) -> str:
+        forms = (line.strip(), re.sub(_LABEL, "", line).strip())
+        hidden = any(form in self._hidden_lines for form in forms)
+        return "[a line of an ignored file]" if hidden else line
+
+    def _without_parts(self, word: str) -> str:
+        """Runners shorten a long value to its two ends, and code may print a slice of one."""
+        for start, end in reversed(list(self._shared_spans(word))):
+            before, part, after = word[:start], word[start:end], word[end:]
+            shortened = before.endswith(_ELLIPSES) or after.startswith(_ELLIPSES)
+            if shortened or len(re.findall(_CHANGE_OF_KIND, part)) >= _RANDOM_CHANGES:
+                word = before + self._mask_for(part) + after
+        return word
+
+    def _shared_spans(self, word: str) -> Iterator[tuple[int, int]]:
+        shared = bytes(piece in self._pieces for piece in _pieces_of(word))
+        for run in re.finditer(b"\1(?:\0{,%d}\1)*" % (_SHORTEST - 1), shared):
+            yield run.start(), run.end() + _SHORTEST - 1
+
+    @cached_property
+    def _pieces(self) -> set[str]:
+        return {piece for value in self._known for piece in _pieces_of(value)}
+
+
+def _pieces_of(text: str) -> Iterator[str]:
+    return (text[at : at + _SHORTEST] for at in range(len(text) - _SHORTEST + 1))
+
+
+async def output_masker(
+    usual: Masker, *trees: Tree | None, hidden: Callable[[str], bool] | None = None
+) -> OutputMasker:
+    """For the output of code in these trees. `hidden` files stay in them, as builds need them."""
+    lines: set[str] = set()
+    for tree in filter(None, trees if hidden else ()):
+        paths = list(filter(hidden, await tree.blobs()))[:_HIDDEN_FILES]
+        for content in (await tree.read(paths)).values():
+            lines.update(line.strip() for line in split_lines(content))
+    telling = {line for line in lines if len(line) >= _SHORTEST}
+    return OutputMasker(usual, await _secrets_in(*trees), telling)
+
+
+async def _secrets_in(*trees: Tree | None) -> set[str]:
+    values: set[str] = set()
+    seen: set[str] = set()
+    for tree in filter(None, trees):
+        blobs = await tree.blobs()
+        paths = {blob: path for path, blob in blobs.items() if is_readable(path)}
+        fresh = iter([path for blob, path in paths.items() if blob not in seen])
+        seen.update(paths)
+        while some := list(islice(fresh, _FILES_AT_ONCE)):
+            values |= await asyncio.to_thread(_values, await tree.read(some))
+    return values
+
+
+def _may_name_a_secret(line: str) -> bool:
+    lower = line.lower()
+    return any(sign in lower for sign in _SIGNS) or bool(re.search(_URL_WITH_USER, line))
+
+
+def _values(files: Mapping[str, bytes]) -> set[str]:
+    values = set()
+    for path, content in files.items():
+        text = decode(content) if is_text(content) and not path.endswith(".svg") else ""
+        if is_bulk(path):  # hashes are slow to search
+            text = "\n".join(filter(_may_name_a_secret, text.splitlines()))
+        for secret in find_secrets(text, screen=True):
+            value = text[secret.start : secret.end]
+            if secret.certainty != "doubtful" or not re.fullmatch(_WORDS, value):
+                values.add(value)
+    return values
