@@ -64,6 +64,15 @@ def test_dependencies_that_dev_changed_are_installed_only_after_a_yes(uninstalle
     assert (done["status"], done["tests"][0]["signal"]) == ("dry_run", "green")
 
 
+def test_a_comment_in_a_manifest_asks_for_no_install(uninstalled, repo):
+    files = {"test_calc.py": "import calc, not_installed\n", "pytest.ini": "[pytest]\n"}
+    repo.commit(files | {"docs/requirements.txt": "sphinx\n"})
+    note = {"path": "docs/requirements.txt", "content": "# For the manual.\nsphinx  # any\n"}
+    uninstalled.script(dev=edits({"path": "calc.py", "append": "# A note.\n"}, note))
+    done = deliver(DEV_RUN_TESTS="false").json
+    assert (done["status"], done["tests"][0]["signal"]) == ("dry_run", "no_signal"), done
+
+
 def test_nothing_is_installed_for_a_suite_that_the_change_does_not_touch(uninstalled, repo, home):
     repo.commit({"test_calc.py": "import calc, not_installed\n", "pytest.ini": "[pytest]\n"})
     done = deliver(DEV_RUN_TESTS="false").json

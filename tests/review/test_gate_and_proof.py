@@ -58,6 +58,18 @@ def test_a_regression_is_rejected_with_no_model_at_the_line_that_caused_it(regre
     assert regression.git("status", "--porcelain", "--ignored").count("\n") == 1
 
 
+def test_overruling_one_broken_test_does_not_excuse_those_that_were_not_run(project, monkeypatch):
+    monkeypatch.setattr(reruns, "ROUNDS", 2)
+    distant = case("assert __import__('ca' + 'lc').__dict__['dou' + 'ble'](2) == 4", opening="")
+    project.commit({"tests/test_far.py": distant})
+    project.write({"calc.py": BROKEN.replace("n / 2", "n / 4")})
+    [finding] = review("--mode", "checks")["findings"]
+    assert "test_far" not in finding["body"]
+    codejury("feedback", finding["id"], "--wrong")
+    report = review("--mode", "checks")
+    assert "test_far" in report["tests"][0]["detail"].partition(";")[0]
+
+
 def test_no_prove_runs_nothing(regression):
     assert review("--mode", "checks", "--no-prove")["tests"] == []
 

@@ -67,6 +67,12 @@ def test_programs_that_fail_only_side_by_side_do_not_block(judge, monkeypatch):
     assert judge(project, change).regressions == ()
 
 
+def test_what_a_test_writes_into_the_build_folder_is_gone_when_it_is_run_again(judge, monkeypatch):
+    monkeypatch.setattr(reruns, "ROUNDS", 2)
+    result = judge(PROJECT, {"calc.c": HARMLESS, "other.sh": "! mkdir done\n"})
+    assert [regression.test.name for regression in result.regressions] == ["other"]
+
+
 def test_what_a_change_writes_into_the_cache_reaches_no_other_review(judge, repo):
     planting = {"calc.c": HARMLESS, "other.sh": "sleep 1; touch planted\n"}
     judge(PROJECT, planting)

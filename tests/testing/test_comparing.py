@@ -1,5 +1,6 @@
 """What counts as a regression. These use unittest, which starts fastest."""
 
+import os
 import textwrap
 
 import pytest
@@ -78,10 +79,58 @@ def test_a_regression_is_found_among_many_old_failures_in_few_runs(compare, runs
     old = {f"tests/test_a{n}.py": "import not_installed\n" for n in range(30)}
     new = {"tests/test_b.py": "import not_installed\n", "calc.py": "raise SystemExit\n"}
     assert broken(compare(PROJECT | old, new)) == ["tests/test_calc.py"]
-    assert len(runs) < 14
+    assert len(runs) < 20
 
 
-FAILS_ON_RUN = "n = len(os.listdir('runs')); open(f'runs/{n}', 'w').close()\nassert %s"
+def test_every_new_failure_is_settled_and_not_only_the_quickest(compare, monkeypatch):
+    monkeypatch.setattr("codejury.testing.reruns.BATCH_TESTS", 1)
+    monkeypatch.setattr("codejury.testing.reruns.ROUNDS", 2)
+    monkeypatch.setattr("codejury.testing.reruns.RERUN_SECONDS", 300)
+    skips = "if calc.double(1) == 3: self.skipTest('odd')"
+    tests = cases(a=DOUBLES, b=DOUBLES, c=DOUBLES, d=skips)
+    result = compare(PROJECT | {"tests/test_calc.py": tests}, {"calc.py": BAD})
+    assert sorted(name[-1] for name in broken(result)) == ["a", "b", "c", "d"]
+
+
+def test_failures_for_which_no_time_is_left_are_a_doubt(compare, monkeypatch):
+    monkeypatch.setattr("codejury.testing.reruns.RERUN_SECONDS", 0)
+    tests = cases(a=DOUBLES, slow=f"time.sleep(0.2); {DOUBLES}")
+    monkeypatch.setattr("codejury.testing.reruns.BATCH_TESTS", 1)
+    result = compare(PROJECT | {"tests/test_calc.py": tests}, {"calc.py": BAD})
+    assert broken(result) == ["tests/test_calc.py::T::test_a"]
+    assert "test_slow failed on the change" in result.doubts[0]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"if not os.path.exists('out/done'): os.mkdir('out'); open('out/done', 'w'); {DOUBLES}",
+        f"if open('state').read(): open('state', 'w'); {DOUBLES}",
+        f"if os.path.exists('state'): os.remove('state'); {DOUBLES}",
+        f"os.mkdir('once'); {DOUBLES}",
+    ],
+    ids=["adds a file", "edits one", "deletes one", "passes only once on the base"],
+)
+def test_what_a_run_leaves_behind_does_not_reach_the_next(compare, monkeypatch, body):
+    monkeypatch.setattr("codejury.testing.reruns.ROUNDS", 2)
+    project = PROJECT | {"state": "new", "tests/test_calc.py": cases(x=body)}
+    assert broken(compare(project, {"calc.py": BAD})) == ["tests/test_calc.py::T::test_x"]
+
+
+def test_a_link_that_a_test_leaves_is_removed_and_not_followed(compare, monkeypatch, tmp_path):
+    monkeypatch.setattr("codejury.testing.reruns.ROUNDS", 2)
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "mine").write_text("kept")
+    body = f"os.rename('data', 'moved'); os.symlink('{outside}', 'data'); {DOUBLES}"
+    project = PROJECT | {"data/file": "", "tests/test_calc.py": cases(x=body)}
+    assert broken(compare(project, {"calc.py": BAD})) == ["tests/test_calc.py::T::test_x"]
+    assert os.listdir(outside) == ["mine"]
+
+
+# Compiled Python is all that outlasts a run.
+FAILS_ON_RUN = """os.makedirs(runs := '__pycache__/runs', exist_ok=True)
+n = len(os.listdir(runs)) + 1; open(f'{runs}/{n}', 'w').close()
+assert %s"""
 
 
 @pytest.mark.parametrize(
@@ -90,7 +139,7 @@ FAILS_ON_RUN = "n = len(os.listdir('runs')); open(f'runs/{n}', 'w').close()\nass
     ids=["passes once on the change", "fails once on the base"],
 )
 def test_a_flaky_test_is_no_regression(compare, condition):
-    project = {**PROJECT, "runs/0": "", "tests/test_calc.py": cases(x=FAILS_ON_RUN % condition)}
+    project = {**PROJECT, "tests/test_calc.py": cases(x=FAILS_ON_RUN % condition)}
     result = compare(project, {"calc.py": BAD})
     assert (broken(result), result.doubts) == ([], ())
 
@@ -111,6 +160,15 @@ def test_a_new_dependency_that_is_not_installed_is_no_signal(compare):
     result = compare(PROJECT, change)
     assert (result.signal, broken(result)) == ("no_signal", [])
     assert "left_pad is not installed" in result.suites[0].detail
+
+
+@pytest.mark.parametrize("edit", ["six\n# Not left-pad\n", "six  # unlike left_pad\n"])
+def test_a_comment_declares_no_dependency(compare, monkeypatch, edit):
+    monkeypatch.setattr("codejury.testing.reruns.ROUNDS", 2)
+    change = {"calc.py": "import left_pad\n" + GOOD, "requirements.txt": edit}
+    assert broken(compare(PROJECT | {"requirements.txt": "six\n"}, change)) == [
+        "tests/test_calc.py"
+    ]
 
 
 def test_a_test_that_ends_the_process_fails_and_the_others_still_run(compare):

@@ -6,7 +6,7 @@ import pytest
 
 from codejury.testing import reruns
 
-from support import unavailable
+from support import require, unavailable
 
 QUICK = "[pytest]\naddopts = --disable-plugin-autoload"
 CALC = "def double(n):\n    return 2 * n\n"
@@ -60,6 +60,54 @@ def test_a_test_whose_id_differs_in_each_run_is_not_taken_for_flaky(judge):
     tests = opening + case % ("double", "calc.double(2) == 4") + case % ("old", "False")
     [regression] = judge(PROJECT | {"tests/test_calc.py": tests}, TRIPLED).regressions
     assert regression.test.name.startswith("test_double[") and not regression.added
+
+
+SUBTESTS = """import calc, unittest, uuid
+class T(unittest.TestCase):
+    def test_it(self):
+        for n, wanted in [(0, 'old'), (2, 4)]:
+            with self.subTest(%s):
+                self.assertEqual(calc.double(n), wanted)
+    def test_other(self): pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("runner", "label"),
+    [("unittest", "n=n"), ("unittest", ""), ("unittest", "id=uuid.uuid4()"), ("pytest", "n=n")],
+)
+def test_a_subtest_that_already_failed_hides_no_other(judge, runner, label):
+    project, command = PROJECT | {"tests/test_calc.py": SUBTESTS % label}, ("python", "-m", runner)
+    assert judge(project, {"calc.py": CALC + "#"}, command=command).signal == "green"
+    [regression] = judge(change=TRIPLED, command=command).regressions
+    assert (regression.test.name, regression.added) == ("T::test_it", False)
+    assert "6 != 4" in regression.output
+
+
+def test_mending_one_subtest_does_not_excuse_breaking_another(judge):
+    project = PROJECT | {"tests/test_calc.py": SUBTESTS % "n=n"}
+    change = {"calc.py": "def double(n):\n    return 'old'\n"}
+    assert judge(project, change, command=("python", "-m", "unittest")).signal == "red"
+
+
+def test_a_new_label_for_a_subtest_that_already_failed_does_not_block(judge):
+    project = PROJECT | {"tests/test_calc.py": SUBTESTS % "n=n"}
+    change = {"tests/test_calc.py": SUBTESTS % "number=n"}
+    assert judge(project, change, command=("python", "-m", "unittest")).signal == "green"
+
+
+def test_an_old_failure_hides_no_other_test_of_the_same_name(judge):
+    require("node")
+    tests = "const { test } = require('node:test'), { equal } = require('node:assert');\n"
+    tests += "for (const n of [0, 2]) test('is', () => equal(require('./two.js'), n));\n"
+    package = '{"scripts": {"test": "node --test"}}'
+    project = {"package.json": package, "two.test.js": tests, "two.js": "module.exports = 2;"}
+    assert broken(judge(project, {"two.js": "module.exports = 3;"})) == ["two.test.js::is"]
+
+
+def test_an_option_that_only_a_new_comment_names_is_not_taken_for_a_typo(judge):
+    project = PROJECT | {"pytest.ini": QUICK + " --cov\n"}
+    assert judge(project, {"pytest.ini": QUICK + " --cov\n# --cov is slow\n"}).signal == "green"
 
 
 def test_a_typo_in_addopts_is_a_regression_but_a_missing_plugins_old_option_is_not(judge):

@@ -15,12 +15,13 @@ from codejury.delivery.new_tests import failing_on_base, run_new_tests_on_base
 from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.domain.report import SuiteReport
-from codejury.languages.paths import EXAMPLE_FOLDERS, is_manifest, is_test_file
+from codejury.languages.paths import EXAMPLE_FOLDERS, is_test_file
 from codejury.review.proving.blame import changed_names, edits_of
 from codejury.review.proving.callers import find_callers
 from codejury.store.approvals import Approvals
 from codejury.testing.compare import Comparison, compare, find_suites
 from codejury.testing.covering import Coverage, find_coverage
+from codejury.testing.manifests import installer_inputs
 from codejury.testing.plan import with_toolchains
 from codejury.testing.runners.base import Suite
 from codejury.testing.warming import warm
@@ -182,9 +183,10 @@ async def failures_text(delivery: Delivery, context: DeliveryContext, result: Co
 
 
 async def _new_manifests(delivery: Delivery, context: DeliveryContext) -> list[str]:
-    trusted = await (await context.clone.tree(delivery.installs_from or delivery.base)).blobs()
-    now = await (await context.clone.tree(delivery.tip)).blobs()
-    return [path for path, blob in now.items() if is_manifest(path) and trusted.get(path) != blob]
+    trusted = await context.clone.tree(delivery.installs_from or delivery.base)
+    before = await installer_inputs(trusted)
+    now = await installer_inputs(await context.clone.tree(delivery.tip))
+    return [path for path, said in now.items() if said != before.get(path, [])]
 
 
 def _awaiting_install(

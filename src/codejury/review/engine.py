@@ -186,7 +186,7 @@ async def _gate(prepared: PreparedReview) -> GateResult:
     failed = [test[0] for f in prepared.request.previous.findings if (test := failed_test(f))]
     first = list(dict.fromkeys([*failed, *prepared.related.covering_tests()]))
     try:
-        return await run_gate(prepared.change, prepared.context, first)
+        return await run_gate(prepared.change, prepared.context, first, prepared.lessons.apply)
     except Exception as error:  # the jurors' answers are paid for, and must still be reported
         if not (cause := full_disk(error)):
             raise

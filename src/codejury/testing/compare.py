@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from msgspec import Struct, structs
@@ -61,6 +62,10 @@ class Comparison(Struct, frozen=True):
         return "red" if "red" in signals else "green" if signals == {"green"} else "no_signal"
 
 
+async def _has_regressions(comparison: Comparison) -> bool:
+    return bool(comparison.regressions)
+
+
 async def compare(
     change: Change,
     test_env: TestEnvironment,
@@ -72,6 +77,7 @@ async def compare(
     wait: float | None = None,
     found: tuple[Packages, Affected] | None = None,
     on_covered: Callable[[Comparison], None] = lambda _: None,
+    stands: Callable[[Comparison], Awaitable[bool]] = _has_regressions,
     yield_to: asyncio.Future[Any] | None = None,
     emit: Emit = ignore,
 ) -> Comparison:
@@ -81,6 +87,7 @@ async def compare(
     `on_covered` is called when their turn comes, with what is known by then. With `db`, the base's
     results are kept and reused. `found` saves looking for the suites again. `yield_to` is work that
     needs the machine more than those other tests do, so they and their wait begin after it.
+    They are not run if a rejection by the covering tests `stands`.
     """
     if not (change.base and change.head):
         return Comparison()
@@ -94,8 +101,9 @@ async def compare(
     coverage = await find_coverage(suites, change, change.head, first, hints, callers)
     await warm(test_env, change, equipped, coverage, emit)
     async with contextlib.AsyncExitStack() as stack:
-        head = await stack.enter_async_context(open_copy(test_env, change.head, equipped.tools))
-        base = _once(stack, open_copy(test_env, change.base, equipped.tools))
+        opening = partial(open_copy, test_env, tools=equipped.tools, renewable=True)
+        head = await stack.enter_async_context(opening(change.head))
+        base = _once(stack, opening(change.base))
         slots = asyncio.Semaphore(max(2, CORES))
         runs = [
             FirstRun(ReadySuite(suite, tools, head), coverage[suite.name], hints, slots, emit)
@@ -103,7 +111,12 @@ async def compare(
         ]
         gate = _Gate(change, change.base, packages, base, db, emit)
         parts = await _run_and_judge(
-            gate, runs, wait, lambda early: on_covered(_joined(runs, early, affected)), yield_to
+            gate,
+            runs,
+            wait,
+            lambda early: stands(_joined(runs, early, affected)),
+            lambda early: on_covered(_joined(runs, early, affected)),
+            yield_to,
         )
     return _joined(runs, parts, affected)
 
@@ -135,6 +148,7 @@ async def _run_and_judge(
     gate: "_Gate",
     runs: list[FirstRun],
     wait: float | None,
+    stands: Callable[[list[Comparison]], Awaitable[bool]],
     on_covered: Callable[[list[Comparison]], None],
     yield_to: asyncio.Future[Any] | None,
 ) -> list[Comparison]:
@@ -147,7 +161,7 @@ async def _run_and_judge(
         # Somebody is waiting, and one regression is enough to reject.
         if all(run.covered for run in runs):
             parts = await _all([gate.judge(run, early=True) for run in runs])
-            if any(part.regressions for part in parts):
+            if await stands(parts):
                 return parts
         # The time so far uses up to three quarters of the wait, except for the nearest tests.
         deadline = max(began + wait, time.monotonic() + wait / 4)
@@ -240,7 +254,10 @@ class _Gate:
             f"In {suite.name}, {listed(tests)} {trouble}."
             for tests, trouble in (
                 (settled.hanging, "finishes on the base but times out on the change"),
-                (settled.unsettled, "failed on the change, and its reruns timed out"),
+                (
+                    settled.unsettled,
+                    "failed on the change, and time ran out for reruns",
+                ),
             )
             if tests
         ]

@@ -7,7 +7,7 @@ import posixpath
 import re
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -20,6 +20,7 @@ from codejury.settings.schema.gate import Tests
 from codejury.testing.caches import BuildCache, cache_folder
 from codejury.testing.generated import generated_files
 from codejury.testing.once import Once
+from codejury.testing.renewing import Renewal
 from codejury.testing.sandbox.base import SYSTEM_PATH, Sandbox, SandboxJob, View
 from codejury.testing.sandbox.find import find_sandbox
 from codejury.testing.sandbox.unconfined import Unconfined
@@ -27,7 +28,7 @@ from codejury.testing.services import service_variables, with_services
 from codejury.testing.toolchains.base import COPY, Machine, Toolchain
 from codejury.testing.toolchains.shell import shell_toolchain
 from codejury.workspace.process import Finished
-from codejury.workspace.trees import is_inside, snapshot
+from codejury.workspace.trees import is_inside
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _WORKER_MB = 512
@@ -91,6 +92,7 @@ class ScratchCopy(Struct, frozen=True):
 
     test_env: TestEnvironment
     folder: Path
+    as_new: Callable[[], contextlib.AbstractAsyncContextManager[None]] = contextlib.nullcontext
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[tuple[Path, View]]:
@@ -157,17 +159,24 @@ class ScratchCopy(Struct, frozen=True):
 
 @contextlib.asynccontextmanager
 async def open_copy(
-    test_env: TestEnvironment, tree: Tree, tools: Toolchain
+    test_env: TestEnvironment, tree: Tree, tools: Toolchain, *, renewable: bool = False
 ) -> AsyncIterator[ScratchCopy]:
     """A snapshot with the tools linked in, and the checkout's generated files."""
-    async with snapshot(tree) as folder:
+
+    async def fill() -> None:
+        await tree.export(folder)
         remove_secrets(folder, await tree.blobs())
         await asyncio.to_thread(_add_tools, folder, tools, test_env)
         if test_env.kept and (cached := [n for n in tools.caches if _place(folder, n)]):
             await asyncio.to_thread(
                 BuildCache(test_env.kept).restore, folder, cached, await tree.blobs()
             )
-        yield ScratchCopy(test_env, folder)
+
+    with tempfile.TemporaryDirectory(prefix="codejury-", ignore_cleanup_errors=True) as name:
+        folder = Path(name).resolve()
+        renewal = Renewal(folder, fill) if renewable else None
+        await (renewal.fill() if renewal else fill())
+        yield ScratchCopy(test_env, folder, renewal or contextlib.nullcontext)
 
 
 def remove_secrets(folder: Path, paths: Iterable[str]) -> None:

@@ -18,8 +18,8 @@ from codejury.domain.change import Tree
 from codejury.domain.errors import UserError
 from codejury.domain.events import Emit, Notice, ignore
 from codejury.domain.paths import upwards, within
-from codejury.languages.paths import is_manifest
 from codejury.testing.environment import ScratchCopy, TestEnvironment, remove_secrets
+from codejury.testing.manifests import installer_inputs
 from codejury.testing.packages import Package, Packages, find_packages
 from codejury.testing.runners.base import Suite, printed
 from codejury.testing.toolchains.base import COPY, Toolchain
@@ -79,7 +79,7 @@ async def build_environment(
     steps = [(p, argv) for p in needed if not p.sample for argv in _steps(p, packages, options)]
     if not steps:
         return None
-    manifests = sorted(item for item in (await tree.blobs()).items() if is_manifest(item[0]))
+    manifests = await installer_inputs(tree)
     installs = [(package.path, argv, options.scripts) for package, argv in steps]
     digest = hashlib.sha256(repr((manifests, installs, test_env.tests.image)).encode()).hexdigest()
     ready = store / digest[:16]

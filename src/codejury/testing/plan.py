@@ -8,9 +8,10 @@ from operator import or_
 
 from msgspec import Struct
 
-from codejury.domain.change import Change, Line
+from codejury.domain.change import Change
 from codejury.languages.paths import manifest_language
 from codejury.testing.environment import TestEnvironment
+from codejury.testing.manifests import edited_statements
 from codejury.testing.packages import Packages
 from codejury.testing.runners.base import Suite
 from codejury.testing.toolchains.base import Toolchain
@@ -41,9 +42,10 @@ async def with_toolchains(
 def new_options(change: Change) -> tuple[str, ...]:
     """Command-line options that the change adds to a project's settings."""
 
-    def options(lines: Iterable[Line]) -> set[str]:
-        return set(re.findall(r"(?<![\w-])--?[A-Za-z][\w-]*", " ".join(x.text for x in lines)))
+    def options(lines: Iterable[str]) -> set[str]:
+        return set(re.findall(r"(?<![\w-])--?[A-Za-z][\w-]*", " ".join(lines)))
 
     files = [file for file in change.files if manifest_language(posixpath.basename(file.path))]
-    added = options(line for file in files for line in file.added())
-    return tuple(sorted(added - options(line for file in files for line in file.removed())))
+    edits = list(map(edited_statements, files))
+    added = options(line for lines, _ in edits for line in lines)
+    return tuple(sorted(added - options(line for _, lines in edits for line in lines)))

@@ -76,6 +76,8 @@ class Reruns:
         self._known, self._stall = known, budget / 2
         self._change, self._budget = change, max(budget, _LEAST_BUDGET)
         self._withheld = withheld
+        # Tests that fail on the base too, but in other subtests: that result, and the new ones.
+        self._partly_old: dict[TestId, tuple[TestResult, dict[str, str]]] = {}
         self.found = RerunResults()
 
     async def settle(self, idle: list[TestId]) -> RerunResults:
@@ -89,42 +91,65 @@ class Reruns:
                 await self._settle_hang(test)
 
         failed = self._run.having("failed")
-        self.found.old = [test for test in failed if self._known.get(_key(test)) == "fails"]
-        deadline = time.monotonic() + self._budget
-        suspects = [test for test in failed if self._known.get(_key(test)) != "fails"]
-        screened = False
-        while suspects and not self.found.regressions:
-            if time.monotonic() > deadline:
-                self.found.unsettled += suspects
-                break
-            batch, suspects = self._quickest(suspects)
-            await self._settle_failures(batch, time.monotonic() + RERUN_SECONDS)
-            if suspects and not (screened or self.found.regressions):
-                suspects, screened = await self._not_old(suspects), True
-            await self._drop_setup_failures()
-            await self._drop_withheld()
-        if not self.found.regressions:
-            await self._settle_stopped(idle)
-            await self._drop_withheld()
+        self.found.old = [test for test in failed if self._known_of(test) == "fails"]
+        await self._settle_batches([test for test in failed if self._known_of(test) != "fails"])
+        await self._drop_withheld(await self._settle_stopped(idle))
         return self.found
+
+    async def _settle_batches(self, suspects: list[TestId]) -> None:
+        """Once the change is known to break a test, the others get little time."""
+        found, began = self.found, time.monotonic()
+        soon, screened, extra = began + RERUN_SECONDS, False, False
+        while suspects and time.monotonic() < began + self._budget:
+            batch, rest = self._quickest(suspects)
+            if not found.regressions:
+                soon = time.monotonic() + RERUN_SECONDS
+            elif self._cost(batch[0]) > RERUN_SECONDS or (extra and time.monotonic() > soon):
+                break
+            extra, suspects = bool(found.regressions), rest
+            await self._settle_failures(batch, soon)
+            if suspects and not screened and (found.old or not found.regressions):
+                suspects, screened = await self._not_old(suspects), True
+            await self._drop_setup_failures(batch)
+            await self._drop_renamed(batch)
+            await self._drop_withheld(batch)
+        found.unsettled += suspects
 
     async def _not_old(self, suspects: list[TestId]) -> list[TestId]:
         """Where much was failing already, one run of the base clears it all."""
         selection = structs.replace(self._alone(suspects), types=self._needs_types(suspects))
-        base = await self._on_base(selection, self._budget)
-        results = {test: self._result(self._as_on_base(test), base) for test in suspects}
-        old = {test for test, result in results.items() if result and result.outcome == "failed"}
-        self.found.old += old
-        self._known |= dict.fromkeys(map(_key, old), "fails")
-        return [test for test in suspects if test not in old]
+        seconds = RERUN_SECONDS if self.found.regressions else self._budget
+        base = await self._on_base(selection, seconds)
+        return [test for test in suspects if not self._is_old(test, base)]
 
-    async def _drop_setup_failures(self) -> None:
+    def _is_old(self, test: TestId, base: SuiteRun) -> bool:
+        before = self._result(self._as_on_base(test), base)
+        if not before or before.outcome != "failed":
+            return False
+        edited = any(file.path == test.file for file in self._change.files)
+        if new := _new_parts(self._run.results[test], before, edited=edited):
+            self._partly_old[test] = before, new
+            return False
+        self.found.old.append(test)
+        self._known[self._failure_key(test)] = "fails"
+        return True
+
+    def _known_of(self, test: TestId) -> BaseVerdict | None:
+        return self._known.get(self._failure_key(test))
+
+    def _failure_key(self, test: TestId) -> str:
+        return _key(test, *sorted(self._run.results[test].parts or ()))
+
+    def _broken(self, tests: Sequence[TestId]) -> dict[TestId, TestResult]:
+        return {t: self.found.regressions[t] for t in tests if t in self.found.regressions}
+
+    async def _drop_setup_failures(self, batch: list[TestId]) -> None:
         found = self.found
         outputs = [self._run.results[test].output for test in found.old]
         lacking = missing("\n".join(outputs))
         # An assertion is a test's own, but any other error may be all that its neighbours share.
         shared = {c for c in map(_kind_of_failure, outputs) if not re.search(_ASSERTION, c)}
-        for test, result in list(found.regressions.items()):
+        for test, result in self._broken(batch).items():
             added = test in found.added
             excuse = self._setup_failures.of(result.output, lacking, added=added)
             if not excuse and added and _kind_of_failure(result.output) in shared:
@@ -132,34 +157,30 @@ class Reruns:
             if excuse:
                 found.setup_failures.add(excuse)
                 del found.regressions[test]
-        await self._drop_renamed()
 
-    async def _drop_withheld(self) -> None:
+    async def _drop_withheld(self, tests: list[TestId]) -> None:
         """A failure that may come of a missing `.env` file is for a person to settle."""
-        found = self.found
-        if not (self._withheld and found.regressions):
+        found, broken = self.found, self._broken(tests)
+        if not (self._withheld and broken):
             return
-        ran = [test for test in found.regressions if test in self._run.results]
-        selection = self._scope(ran) if len(ran) == len(found.regressions) else self._order
-        swayed = await swayed_by(
-            self._withheld, self._head, selection, found.regressions, self._budget
-        )
-        for test in swayed:
+        ran = [test for test in broken if test in self._run.results]
+        selection = self._scope(ran) if len(ran) == len(broken) else self._order
+        for test in await swayed_by(self._withheld, self._head, selection, broken, self._budget):
             names = ", ".join(list(self._withheld)[:5])
             found.why_withheld = f"the change uses {names} from a .env file, which tests don't see"
             found.setup_failures.add(f"{found.why_withheld}. Set tests.env")
             found.withheld.append(test)
             del found.regressions[test]
 
-    async def _drop_renamed(self) -> None:
+    async def _drop_renamed(self, batch: list[TestId]) -> None:
         """A test that the change adds may be one that failed before under another name."""
         found, edited = self.found, [f for f in self._change.files if any(f.removed())]
-        new = [test for test in found.regressions if test in found.added and test.name]
+        new = [test for test in self._broken(batch) if test in found.added and test.name]
         files = [f.base_path for f in edited if is_test_file(f.base_path)]
         inline = not self._head.runner.by_file and edited
         if not (new and (files or inline)):
             return
-        base = await (await self._base()).run(TestSelection(files=tuple(files)), self._budget)
+        base = await (await self._base()).rerun(TestSelection(files=tuple(files)), self._budget)
         present = set(map(self._as_on_base, self._run.results))
         gone = (test for test in base.having("failed") if test not in present)
         causes = Counter(_kind_of_failure(base.results[test].output) for test in gone)
@@ -169,10 +190,11 @@ class Reruns:
                 found.old.append(test)
                 del found.regressions[test]
 
-    async def _settle_stopped(self, idle: list[TestId]) -> None:
+    async def _settle_stopped(self, idle: list[TestId]) -> list[TestId]:
+        """Gives those that ran on the base."""
         idle = [test for test in idle if self._known.get(_key(test)) != "idle"]
         if not idle:
-            return
+            return []
         selection = structs.replace(TestSelection.of(idle), tests=tuple(t for t in idle if t.name))
         if not (self._head.runner.skips or all(test.name for test in idle)):
             selection = TestSelection()  # a file that is named is run, whatever the settings say
@@ -181,13 +203,14 @@ class Reruns:
         if not base.having("unfinished"):
             self._known |= {_key(test): "idle" for test in idle if test not in suspects}
         if not suspects:
-            return
-        head = await self._head.run(selection, self._budget)
+            return []
+        head = await self._head.rerun(selection, self._budget)
         for test, result in stopped(list(suspects), base, head).items():
             if excuse := self._setup_failures.of(result.output, set(), added=False):
                 self.found.setup_failures.add(excuse)
             else:
                 self.found.regressions[test] = result
+        return list(suspects)
 
     def _result(self, test: TestId, run: SuiteRun) -> TestResult | None:
         """Where a test's name differs from run to run, that of the one which took its place."""
@@ -208,7 +231,7 @@ class Reruns:
         elif before or (test == WHOLE and base.results):
             enough = max(min(self._stall, _HANG_SECONDS), 2 * base.seconds + 1)
             if self._run.results[test].seconds < enough:  # the budget's end cut it short
-                again = await self._head.run(selection, enough)
+                again = await self._head.rerun(selection, enough)
                 self._run.results |= {t: r for t, r in again.results.items() if t != WHOLE}
                 if not again.having("unfinished"):
                     return
@@ -222,7 +245,7 @@ class Reruns:
         found.added |= new_files
         for round in range(1, ROUNDS + 1):
             unasked = [t for t in suspects if t not in found.added]
-            unasked = [t for t in unasked if self._known.get(_key(t)) != "sound"]
+            unasked = [t for t in unasked if self._known_of(t) != "sound"]
             began = time.monotonic()
             base, head = await self._both(selection, base=bool(unasked), head=round > 1)
             cleared = {t for t in unasked if self._cleared_by_base(t, base)}
@@ -241,25 +264,33 @@ class Reruns:
                 found.old.append(test)
                 continue
             found.regressions[test] = self._run.results[test]
-            if round == ROUNDS and test not in found.added:
-                self._known[_key(test)] = "sound"
+            if test in self._partly_old:
+                output = next(iter(self._partly_old[test][1].values()))
+                found.regressions[test] = structs.replace(found.regressions[test], output=output)
+            elif round == ROUNDS and test not in found.added:
+                self._known[self._failure_key(test)] = "sound"
 
     def _cleared_by_base(self, test: TestId, base: SuiteRun) -> bool:
         result = self._result(self._as_on_base(test), base)
         if result is None:
             if test.name or not base.results:
                 self.found.added.add(test)
-        elif result.outcome == "failed":
-            self.found.old.append(test)
-            self._known[_key(test)] = "fails"
         elif result.outcome == "unfinished":
             self.found.unsettled.append(test)
-        return result is not None and result.outcome in ("failed", "unfinished")
+            return True
+        return self._is_old(test, base)
 
     def _cleared_by_head(self, test: TestId, head: SuiteRun) -> bool:
         result = self._result(test, head)
         if result and result.outcome == "failed":
-            return False
+            if test not in self._partly_old:
+                return False
+            # Labels may differ from run to run, and then only their number tells.
+            (before, new), parts = self._partly_old[test], result.parts or {}
+            if new.keys() & parts or len(parts) > len(before.parts or ()):
+                return False
+            self.found.old.append(test)
+            return True
         unfinished = result and result.outcome == "unfinished"
         (self.found.unsettled if unfinished else self.found.flaky).append(test)
         return True
@@ -271,7 +302,7 @@ class Reruns:
             return await self._on_base(selection, self._budget) if base else SuiteRun()
 
         async def on_head() -> SuiteRun:
-            return await self._head.run(selection, self._budget) if head else SuiteRun()
+            return await self._head.rerun(selection, self._budget) if head else SuiteRun()
 
         if self._head.copy.test_env.sandbox.private_loopback:
             return await asyncio.gather(on_base(), on_head())
@@ -286,13 +317,13 @@ class Reruns:
         base = await self._base()
         tests = tuple(self._renames.get(file, file) for file in base.suite.tests)
         suite = structs.replace(base.suite, tests=tests)
-        return await structs.replace(base, suite=suite).run(renamed, timeout)
+        return await structs.replace(base, suite=suite).rerun(renamed, timeout)
 
     def _as_on_base(self, test: TestId) -> TestId:
         return test._replace(file=self._renames.get(test.file, test.file))
 
     def _quickest(self, suspects: list[TestId]) -> tuple[list[TestId], list[TestId]]:
-        """A batch to begin with, and the rest: one regression is enough to reject."""
+        """The next batch, and the rest."""
         ordered = sorted(suspects, key=self._cost)
         totals = accumulate(map(self._cost, ordered[:BATCH_TESTS]))
         size = max(1, sum(total <= BATCH_SECONDS for total in totals))
@@ -345,5 +376,18 @@ def _kind_of_failure(output: str) -> str:
     return re.sub(r"0x[\da-f]+|:\d+|'[\w:]*test[\w:]*'", "", cause(output))
 
 
-def _key(test: TestId) -> str:
-    return hashlib.sha256(repr(tuple(test)).encode()).hexdigest()[:32]
+def _new_parts(now: TestResult, before: TestResult, *, edited: bool) -> dict[str, str]:
+    """The failed subtests that did not fail before. An `edited` file may have renamed some."""
+    parts, old = now.parts or {}, before.parts
+    if not old or ("" in old and "" not in parts):  # the base may never have come to them
+        return {}
+    new = {label: output for label, output in parts.items() if label not in old}
+    gone = Counter(_kind_of_failure(output) for label, output in old.items() if label not in parts)
+    kinds = {label: _kind_of_failure(output) for label, output in new.items()}
+    if edited and Counter(kinds.values()) <= gone:
+        return {}
+    return dict(sorted(new.items(), key=lambda part: kinds[part[0]] in gone))
+
+
+def _key(test: TestId, *parts: str) -> str:
+    return hashlib.sha256(repr((*test, *parts)).encode()).hexdigest()[:32]

@@ -34,6 +34,7 @@ class TestResult(Struct, frozen=True, gc=False):
     outcome: Outcome
     seconds: float = 0.0  # for an unfinished test, the least that it was given
     output: str = ""
+    parts: dict[str, str] | None = None  # the output of each failed subtest; "" is the test itself
 
 
 class TestSelection(Struct, frozen=True, kw_only=True):

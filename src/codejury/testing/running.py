@@ -8,6 +8,7 @@ import re
 import shutil
 import stat
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -58,6 +59,11 @@ class ReadySuite(Struct, frozen=True):
                 break
             selection = rest
         return total
+
+    async def rerun(self, selection: TestSelection, timeout: float) -> SuiteRun:
+        """Without what earlier runs have left in the copy."""
+        async with self.copy.as_new():
+            return await self.run(selection, timeout)
 
     def rest(self, selection: TestSelection, done: SuiteRun) -> TestSelection | None:
         """What is left of a selection, as far as the runner can be told."""
@@ -205,6 +211,8 @@ def _open_no_link(path: str, flags: int) -> int:
 def _tally(events: Iterable[Event], done: Finished, request: RunRequest, quiet: float) -> SuiteRun:
     run, ended, timed_out = SuiteRun(), False, done.timed_out
     started: set[TestId] = set()
+    parts: dict[TestId, dict[str, str]] = defaultdict(dict)
+    seen: Counter[tuple[TestId, str]] = Counter()  # subtests may share a label, and tests a name
     runner = request.suite.command.runner
     prefix = request.view.copy.as_posix()
 
@@ -225,8 +233,14 @@ def _tally(events: Iterable[Event], done: Finished, request: RunRequest, quiet: 
                 started.discard(test)
                 output = tidy(event.output) if outcome != "passed" else ""
                 run.record(test, TestResult(outcome, event.seconds or 0, output))
+                if test.name and outcome == "failed":
+                    repeat = seen[test, event.part]
+                    parts[test][f"{event.part}#{repeat}" if repeat else event.part] = output
+                seen[test, event.part] += outcome != "skipped"
             case _:
                 started.discard(test)
+    for test, failed in parts.items():
+        run.results[test] = structs.replace(run.results[test], parts=failed)
     if not ended:
         last = TestResult("unfinished" if timed_out else "failed", quiet, tidy(printed(done)))
         for test in (*sorted(started), WHOLE):

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from codejury.domain.change import Change
 from codejury.languages.paths import is_manifest, stem_of
+from codejury.testing.manifests import edited_statements
 
 _MISSING = (
     r"No module named '([\w]+)'",
@@ -46,7 +47,7 @@ _DISTRIBUTIONS = {
 class SetupFailures:
     def __init__(self, change: Change, own: Iterable[str]) -> None:
         """`own` are the names of the repository's own packages and modules."""
-        added = (line.text for f in change.files if is_manifest(f.path) for line in f.added())
+        added = (x for f in change.files if is_manifest(f.path) for x in edited_statements(f)[0])
         self._declared = set(re.findall(r"[@\w][\w./]*", _plain("\n".join(added))))
         removed = "\n".join(line.text for file in change.files for line in file.removed())
         gone = [*re.findall(r"\bdef (\w+)", removed), *(stem_of(f.base_path) for f in change.files)]

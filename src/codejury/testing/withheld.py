@@ -57,7 +57,7 @@ async def swayed_by(
     """The broken tests that end in another way once the variables are set."""
     given = structs.replace(head, tools=head.tools | Toolchain(env=variables))
     # Two runs without them show which lines of a failure stay the same, and so can be compared.
-    unset, with_them = await head.run(selection, timeout), await given.run(selection, timeout)
+    unset, with_them = await head.rerun(selection, timeout), await given.rerun(selection, timeout)
 
     def differs(test: TestId) -> bool:
         before, after = unset.of(test), with_them.of(test)

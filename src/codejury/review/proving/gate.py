@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from msgspec import structs
@@ -49,9 +49,14 @@ async def test_environment_for(change: Change, context: RunContext) -> TestEnvir
     )
 
 
-async def run_gate(change: Change, context: RunContext, first: Sequence[str] = ()) -> GateResult:
-    """`first` are test files known to reach the change."""
-    if not (change.files and change.base and change.head):
+async def run_gate(
+    change: Change,
+    context: RunContext,
+    first: Sequence[str] = (),
+    marked: Callable[[Sequence[Finding]], Sequence[Finding]] = list,
+) -> GateResult:
+    """`first` are test files known to reach the change. `marked` applies people's dismissals."""
+    if not (change.files and change.base and (head := change.head)):
         return GateResult()
     settings, masker = context.settings, context.models.masker
     packages, affected = found = await find_suites(change, change.head, settings.tests)
@@ -61,6 +66,11 @@ async def run_gate(change: Change, context: RunContext, first: Sequence[str] = (
     needed = bool(checks or (affected.suites and not given))
     test_env = await test_environment_for(change, context) if needed else None
     edits = await edits_of(change) if test_env or given else []
+
+    async def stands(early: Comparison) -> bool:
+        findings = await _regressions(early.regressions, edits, head, masker, masker)
+        return not all(finding.dismissed for finding in marked(findings))
+
     began, turn = time.monotonic(), asyncio.Event()
     # In a large project, a type checker would take cores from the tests that must finish.
     if all(len(suite.tests) <= FEW_FILES for suite in affected.suites):
@@ -80,6 +90,7 @@ async def run_gate(change: Change, context: RunContext, first: Sequence[str] = (
                 wait=settings.tests.wait,
                 found=found,
                 on_covered=lambda _: turn.set(),
+                stands=stands,
                 emit=context.emit,
             )
             context.emit(Stage(SEAT, "done", comparison.signal.replace("_", " ")))

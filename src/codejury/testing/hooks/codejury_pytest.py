@@ -69,10 +69,10 @@ class Plugin:
         file, _, name = node.partition("::")
         return Path(os.path.normpath(self.root / file)), name
 
-    def write(self, node: str, outcome: str, output: str = "") -> None:
+    def write(self, node: str, outcome: str, output: str = "", part: str = "") -> None:
         file, name = self.identify(node)
         event = {"file": str(file), "name": name, "outcome": outcome, "output": output[-8000:]}
-        line = self.encode({**event, "seconds": self.seconds[node]})
+        line = self.encode({**event, "seconds": self.seconds[node], "part": part[:1000]})
         self.results.write(line.encode(errors="replace") + b"\n")
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
@@ -132,7 +132,8 @@ class Plugin:
         node = report.nodeid
         self.seconds[node] += report.duration
         if report.failed:
-            self.write(node, "failed", report.longreprtext)
+            subtest = report.head_line if hasattr(report, "context") else ""
+            self.write(node, "failed", report.longreprtext, subtest or "")
         elif report.when == "teardown":
             self.write(node, *self.outcomes.pop(node, ("skipped", "")))
         elif report.skipped:

@@ -40,9 +40,10 @@ def identify(test: Any) -> tuple[str, str]:
 class ReportingResult(unittest.TestResult):
     began = time.monotonic()
 
-    def note(self, test: Any, outcome: str, error: Any = None) -> None:
+    def note(self, test: Any, outcome: str, error: Any = None, **more: str) -> None:
         output = self._exc_info_to_string(error, test)[-8000:] if error else ""  # type: ignore[attr-defined]
-        write(*identify(test), outcome, output=output, seconds=time.monotonic() - self.began)
+        seconds = time.monotonic() - self.began
+        write(*identify(test), outcome, output=output, seconds=seconds, **more)
 
     def startTest(self, test: Any) -> None:
         self.began = time.monotonic()
@@ -61,7 +62,7 @@ class ReportingResult(unittest.TestResult):
 
     def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
         if err:
-            self.note(test, "failed", err)
+            self.note(test, "failed", err, part=subtest.id()[len(test.id()) :][:1000])
 
     def addSkip(self, test: Any, reason: str) -> None:
         if not hasattr(test, "test_case"):  # a subtest's skip leaves the test standing

@@ -25,6 +25,7 @@ class Event(Struct, gc=False):
     outcome: str
     output: str = ""
     seconds: float | None = None
+    part: str = ""  # the label of a subtest
 
 
 class Clues(Struct, frozen=True):

@@ -18,6 +18,7 @@ from codejury.testing.tap import INSIDE
 from codejury.testing.toolchains.compiled import CMAKE_BUILDS
 
 _MAX_OUTPUT = "200000"  # bytes of one test
+_REMOVABLE = r"\( ! -type d -o -empty \)"
 _HAS_TESTS = r"(?i)\benable_testing\s*\(|\binclude\s*\(\s*CTest|\badd_test\s*\("
 _TESTS_OPTION = r"(?i)\boption\s*\(\s*((?:\w+_)?(?:BUILD|ENABLE|WITH)_(?:UNIT_?)?TEST(?:S|ING)?)\b"
 
@@ -51,7 +52,11 @@ def _build(request: RunRequest) -> list[str]:
     options = [f"-D{name}=ON" for name in {"BUILD_TESTING", *re.findall(_TESTS_OPTION, text)}]
     configure = shlex.join(["cmake", "-S", ".", "-B", _folder(request), *sorted(options)])
     build = shlex.join(["cmake", "--build", _folder(request)])
-    return ["sh", "-c", f'{configure} >/dev/null && {build} && exec "$@"', "sh", "env"]
+    # Tests run in the build folder, and what they wrote there last time must not sway them.
+    folder, mark = shlex.quote(_folder(request)), shlex.quote(f"{_folder(request)}/.built")
+    clean = f"[ ! -e {mark} ] || find {folder} -newer {mark} {_REMOVABLE} -delete; rm -f {mark}"
+    script = f'{clean}; {configure} >/dev/null && {build} && touch {mark} && exec "$@"'
+    return ["sh", "-c", script, "sh", "env"]
 
 
 def _argv(request: RunRequest) -> list[str]:
