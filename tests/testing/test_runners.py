@@ -109,7 +109,8 @@ def test_a_javascript_runner_is_found_in_the_test_script(judge, script, request)
     assert "1 passed; failing on the base too: old.test.js" in result.suites[0].detail
 
 
-def test_vitest_checks_types_with_no_phantom_failure(judge, node_modules):
+@pytest.mark.parametrize("others", [False, True], ids=["in one run", "after the covering tests"])
+def test_vitest_checks_types_with_no_phantom_failure(judge, node_modules, others):
     typed = 'import { expectTypeOf, it } from "vitest"; import { two } from "./calc";\n'
     options = {"module": "preserve", "skipLibCheck": True, "types": []}
     project = {
@@ -118,8 +119,12 @@ def test_vitest_checks_types_with_no_phantom_failure(judge, node_modules):
         "calc.ts": "export const two: number = 2;\n",
         "calc.test-d.ts": typed + 'it("counts", () => expectTypeOf(two).toBeNumber());\n',
     }
-    result = judge(project, {"calc.ts": 'export const two = "2";\n'})
-    assert result.suites[0].detail == "broken by the change: calc.test-d.ts::counts > types"
+    if others:
+        plain = 'import { it } from "vitest"; it("runs", () => {});\n'
+        project |= {"calc.test.ts": plain, "far.test.ts": plain}
+    result = judge(project, {"calc.ts": 'export const two = "2";\n'}, wait=0)
+    broken_line = result.suites[0].detail.partition(";")[0]
+    assert broken_line == "broken by the change: calc.test-d.ts::counts > types"
 
 
 def test_vitest_keeps_our_order_and_can_leave_types_unchecked(judge, node_modules):

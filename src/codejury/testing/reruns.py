@@ -344,8 +344,7 @@ class Reruns:
 
     def _needs_types(self, tests: list[TestId]) -> bool:
         """Checking a project's types can take ten times as long as rerunning a test."""
-        checked = any(map(is_type_check, self._run.results))
-        return not checked or any(is_type_check(test) or not test.file for test in tests)
+        return any(is_type_check(test) or not test.file for test in tests)
 
     def _neighbours(self, suspects: list[TestId]) -> TestSelection:
         """The widest selection that is quick, since a failure can depend on what ran before."""

@@ -46,6 +46,7 @@ class TestSelection(Struct, frozen=True, kw_only=True):
     first: tuple[str, ...] = ()  # files to begin with
     hints: tuple[str, ...] = ()  # changed names: tests called after them go early
     types: bool = True  # with the type checks that a runner adds to its tests
+    only_types: bool = False
     again: bool = False  # to confirm a failure, so with no more at once than the project runs
     insist: bool = False  # run `files` even if the project's settings would not find them
 
@@ -61,6 +62,7 @@ class SuiteRun(Struct):
     results: dict[TestId, TestResult] = field(default_factory=dict)
     seconds: float = 0.0
     interrupted: bool = False  # a test hung or crashed, so others may not have had their turn
+    types_left_out: bool = False  # the project has type checks, and they were not selected
 
     def record(self, test: TestId, result: TestResult) -> None:
         """Tests may share a name, and a failure of any is a failure."""
@@ -72,6 +74,7 @@ class SuiteRun(Struct):
         for test, result in later.results.items():
             self.record(test, result)
         self.seconds += later.seconds
+        self.types_left_out |= later.types_left_out
 
     @property
     def signal(self) -> Signal:
@@ -89,10 +92,9 @@ class SuiteRun(Struct):
         return f"{test} {'failed' if result.outcome == 'failed' else 'timed out'}\n{result.output}"
 
     def files(self) -> set[str]:
-        """Those in which more happened than being loaded."""
-        return {
-            t.file for t, result in self.results.items() if t.name or result.outcome != "passed"
-        }
+        """Those in which more happened than being loaded, or checked for types."""
+        ran = (t for t, result in self.results.items() if t.name or result.outcome != "passed")
+        return {test.file for test in ran if not is_type_check(test)}
 
     def troubles(self) -> list[TestId]:
         return self.having("failed") + self.having("unfinished")

@@ -144,6 +144,8 @@ def _prepare(scratch: Path, runner: Runner, request: RunRequest) -> None:
         "tests": [(str(inside / file), name) for file, name in selection.tests],
         "skip": [(str(inside / file), name) for file, name in skip],
         "hints": selection.hints,
+        "types": selection.types,
+        "only_types": selection.only_types,
         "workers": request.workers,
         "new_options": request.suite.new_options,
     }
@@ -227,6 +229,8 @@ def _tally(events: Iterable[Event], done: Finished, request: RunRequest, quiet: 
                 ended = True
             case "stalled":
                 timed_out, quiet = True, 0  # its package ran out of time, perhaps not by its fault
+            case "types left out":
+                run.types_left_out = True
             case "started":
                 started.add(test)
             case "passed" | "failed" | "skipped" as outcome:

@@ -18,7 +18,6 @@ from codejury.testing.results import (
     TestId,
     TestResult,
     TestSelection,
-    is_type_check,
 )
 from codejury.testing.runners.base import MAX_NAMED_TESTS
 from codejury.testing.running import ReadySuite
@@ -43,7 +42,7 @@ class FirstRun:
         self.head, self.coverage, self._slots, self._emit = head, coverage, slots, emit
         self._hints = tuple(hints)
         self._complete = False
-        self._types = True
+        self._end = math.inf  # of the time for covering tests
         self.run = SuiteRun()
         self.covered = True  # the covering tests came to their end
         self.cut = False  # the others did not
@@ -64,6 +63,8 @@ class FirstRun:
         # One run does, where files can't be told apart or the others aren't worth a second.
         in_one = not head.runner.by_file or rest <= min(_SHARE_SECONDS, wait / 2)
         self._whole = in_one and not suite.secondary
+        # Checking types takes a core for long at each start, so it is done once, beside the others.
+        self._types = self._whole or not self._first
 
     def _quick(self, files: Iterable[str], seconds: float, speed: float = 1) -> Iterator[str]:
         """As many as fit in that time, beside the covering ones."""
@@ -98,6 +99,7 @@ class FirstRun:
         return not self._whole
 
     async def run_covering(self, deadline: float) -> None:
+        self._end = deadline
         files = (*self._first, *(self._others if self._whole else ()))
         if self._whole or (files and not self.head.suite.secondary):
             what = "all its tests" if self._whole else counted(len(files), "covering test file")
@@ -110,14 +112,33 @@ class FirstRun:
         """Likeliest and quickest first. The nearest have until `last_call`, and time to start."""
         if self._whole or (WHOLE in self.run.results and not self.run.passes()):
             return
+        if not self.run.types_left_out:
+            await self._run_others(deadline, last_call)
+            return
+        files = self._type_checked() if last_call < self._end else ()
+        selection = TestSelection(files=files, only_types=True)
+        types, _ = await asyncio.gather(
+            self._one(selection, self._end), self._run_others(deadline, last_call)
+        )
+        self.run.absorb(types)
+        self.covered &= not types.having("unfinished")
+        self.cut |= bool(files)
+
+    def _type_checked(self) -> tuple[str, ...]:
+        """The tests of the packages that hold covering ones, or nothing if that is all of them."""
+        suite, covering = self.head.suite, set(self._first)
+        near = {f for p in suite.packages if not covering.isdisjoint(p.files) for f in p.files}
+        files = tuple(file for file in suite.tests if file in near)
+        if files == suite.tests:
+            return ()
+        return files if 0 < len(files) <= MAX_NAMED_TESTS else self._first
+
+    async def _run_others(self, deadline: float, last_call: float) -> None:
         name, waiting = self.head.suite.name, sorted(self._others, key=self._promise, reverse=True)
-        left = max(deadline - time.monotonic(), 0)
-        # Types are checked anew at each start, and that could take the whole of the wait.
-        self._types = self.run.seconds < left / 2 or not any(map(is_type_check, self.run.results))
         start = max(self.run.seconds - sum(r.seconds for r in self.run.results.values()), 0)
-        if self._types:  # else, the start was mostly a check that is not repeated
+        if not self.run.types_left_out:  # else, the check needs the cores
             deadline = min(max(deadline, time.monotonic() + 2 * start), last_call)
-            left = max(deadline - time.monotonic(), 0)
+        left = max(deadline - time.monotonic(), 0)
         what = counted(len(waiting), "other test file") if self.head.runner.by_file else "the rest"
         self._emit(Stage(STAGE, "started", f"{name}: {what}, for up to {left:.0f} s"))
         others, runner = SuiteRun(), self.head.runner
@@ -137,7 +158,7 @@ class FirstRun:
             stopped = others.results.get(WHOLE)
             if stopped or not waiting or time.monotonic() >= deadline:
                 break
-        self.cut = bool(waiting or (stopped and stopped.outcome == "unfinished") or not self._types)
+        self.cut = bool(waiting or (stopped and stopped.outcome == "unfinished"))
         hanging = set(filter(lambda test: self._hangs(test, others), others.having("unfinished")))
         await asyncio.to_thread(self._durations.save, others)
         for test in set(others.having("unfinished")) - hanging:

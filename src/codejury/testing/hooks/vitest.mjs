@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { cpus } from "node:os";
 import write from "./write.cjs";
 
-const { first, workers } = JSON.parse(readFileSync(new URL("selection.json", import.meta.url)));
+const { first, workers, types, only_types: onlyTypes } = JSON.parse(readFileSync(new URL("selection.json", import.meta.url)));
 const OUTCOMES = { pass: "passed", fail: "failed" };
 const describe = (errors = []) => errors.map((e) => e.stack || e.message || String(e)).join("\n");
 
@@ -34,9 +34,13 @@ export default class {
     if (sequencer?.name === "BaseSequencer") config.sequence.sequencer = inOurOrder(sequencer);
     // By default it spares a core.
     if (workers >= cpus().length) config.maxWorkers ??= workers;
-    // The option doesn't reach a workspace's projects by itself.
-    if (process.argv.includes("--typecheck.enabled=false"))
-      for (const project of projects) project.config.typecheck.enabled = false;
+    // Options on the command line would not reach a workspace's projects.
+    for (const { config } of projects) {
+      if (onlyTypes) config.include = config.includeSource = [];
+      if (types || !config.typecheck?.enabled) continue;
+      config.typecheck.enabled = false;
+      write("", "", "types left out");
+    }
   }
 
   onTestModuleQueued(module) {

@@ -30,9 +30,6 @@ def _argv(request: RunRequest) -> list[str]:
     # A threshold of coverage would fail any run of a part of the suite.
     args = [arg for arg in command.args if not arg.startswith("--coverage")]
     ours = (f"--reporter={reporter}", "--passWithNoTests", "--coverage.enabled=false")
-    if not request.selection.types:
-        args = [arg for arg in args if not arg.startswith("--typecheck")]
-        args.append("--typecheck.enabled=false")
     return [*command.start, *files, *args, *ours]
 
 
