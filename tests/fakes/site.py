@@ -37,7 +37,10 @@ class Site:
         listener = self._stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        config = uvicorn.Config(create_app(self.context), log_config=None, lifespan="off")
+        # By default it closes an idle connection just as the client would last reuse it.
+        config = uvicorn.Config(
+            create_app(self.context), log_config=None, lifespan="off", timeout_keep_alive=600
+        )
         self._server, self._wanted = uvicorn.Server(config), threading.Event()
         self._thread = threading.Thread(target=asyncio.run, args=[self._serve(listener)])
         self._thread.start()

@@ -107,7 +107,9 @@ def test_what_a_juror_adds_while_withdrawing_counts(provider):
 def test_two_findings_that_run_together_do_not_read_as_the_second(provider):
     both = json.dumps(found(finding(), finding(title="Vague name", severity="SUGGESTION")))
     provider.script(both.replace("}, {", ", "))
-    assert review(provider)["verdict"] == "NEEDS_HUMAN"
+    report = review(provider)
+    blocking = [f["title"] for f in report["findings"] if f["status"] == "blocking"]
+    assert (report["verdict"], blocking) == ("REJECT", [finding()["title"]])
 
 
 def test_another_slight_finding_is_no_repair_of_a_serious_one(provider):
