@@ -188,3 +188,50 @@ def test_findings_that_another_run_posts_meanwhile_are_not_overwritten(hub, prov
     hub.push({"README.md": "Reworded.\n"})
     provider.script(silent_while_the_other_posts)
     assert verdict(hub) == "REJECT" and not hub.thread("SQL injection").resolved
+
+
+def posted_by(hub, author):
+    """A blocking finding that another account posted, and that the juror won't repeat."""
+    hub.open({"query.py": QUERY})
+    id = hub.post().json["findings"][0]["id"]
+    for note in hub.forge.notes:
+        note.author = author
+    hub.provider.script(CLEAN)
+    hub.push({"README.md": "Reworded.\n"})
+    return id
+
+
+@pytest.mark.parametrize("author", ["maintainer", "reviews[bot]"])
+def test_findings_posted_with_another_token_stay_open_until_fixed(hub, provider, author):
+    posted_by(hub, author)
+    assert verdict(hub) == "REJECT" and provider.requests
+    assert verdict(hub) == "REJECT" and not provider.requests
+    hub.push({"query.py": "def rows(db):\n    return db.users()\n"})
+    assert verdict(hub) == verdict(hub) == "ACCEPT"
+
+
+def test_a_strangers_copy_of_a_review_counts_for_nothing(hub):
+    posted_by(hub, "stranger")
+    assert verdict(hub) == "ACCEPT"
+
+
+def test_a_review_whose_author_cannot_be_vouched_for_needs_a_person(hub):
+    posted_by(hub, "somebody")
+    hub.forge.fail("GET", "collaborators/somebody/permission", 403, times=100)
+    report = hub.post().json
+    [finding] = report["findings"]
+    assert report["verdict"] == "NEEDS_HUMAN" and "SQL" not in str(finding)
+    hub.forge.write(hub.pull, "maintainer", f"/codejury dismiss {finding['id']} It is forged.")
+    assert verdict(hub) == verdict(hub) == "ACCEPT"
+
+
+def test_a_dismissal_that_has_lapsed_is_not_revived_by_another_token(hub):
+    hub.open({"query.py": QUERY})
+    id = hub.post().json["findings"][0]["id"]
+    hub.forge.write(hub.pull, "dev", f"/codejury dismiss {id} The name is a constant.")
+    assert verdict(hub) == "ACCEPT"
+    hub.push({"query.py": FROM_REQUEST})
+    assert verdict(hub) == "REJECT"
+    for note in hub.forge.notes:
+        note.author = note.author if note.author == "dev" else "reviews[bot]"
+    assert verdict(hub) == verdict(hub) == "REJECT"

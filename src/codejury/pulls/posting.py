@@ -163,6 +163,7 @@ def _remember(
         withheld=tuple(nits),
         kept=replace(report.memory, closed=tuple(map(_stored, report.memory.closed))),
         whole=True,
+        taken_over=before.taken_over,
     )
 
 

@@ -10,16 +10,18 @@ from msgspec.structs import replace
 
 from codejury.connectors.hosts.base import Comment, Host, Topic
 from codejury.connectors.hosts.events import ParsedCommand
-from codejury.connectors.hosts.writers import by_writers
+from codejury.connectors.hosts.writers import by_writers, is_writer
 from codejury.connectors.http import ServiceError
-from codejury.domain.findings import Finding, Verdict
+from codejury.domain.findings import Finding, Verdict, finding_id
 from codejury.domain.lessons import Lesson
 from codejury.domain.memory import Memory, Track
 from codejury.pulls.markers import is_marked, marker, unmark
+from codejury.review.context.units import digest
 from codejury.review.request import PreviousReview
 
 T = TypeVar("T")
 _THREAD_CHARS = 20_000  # of the state in an inline comment
+_UNVOUCHED = "comments"  # the seat of a finding that stands for another account's
 Outcome = Literal["open", "fixed", "dismissed"]
 
 
@@ -42,6 +44,7 @@ class SummaryState(Struct, frozen=True, kw_only=True, omit_defaults=True):
     withheld: tuple[str, ...] = ()  # ids of the nits of later pushes
     kept: Memory = Memory()
     whole: bool = False  # no open finding was left out for want of room
+    taken_over: tuple[str, ...] = ()  # a digest of each review by another account that it weighed
 
 
 class ThreadState(Struct, frozen=True):
@@ -99,7 +102,60 @@ async def read_posted_state(host: Host, topic: Topic) -> PostedState:
     comments = await host.comments(topic)
     if not any(comment.body.startswith("<!-- codejury:") for comment in comments):
         return PostedState(comments)
-    return _state_of(await host.me(), comments)
+    me = await host.me()
+    state = _state_of(me, comments)
+    ours = tuple(f for f in state.memory.findings if _UNVOUCHED not in f.reported_by)
+    memory = replace(state.memory, findings=ours)
+    others = {c.author: c.by_bot for c in comments if c.body.startswith("<!-- codejury:")}
+    for author in sorted(others.keys() - {me}):
+        theirs = _state_of(author, comments)
+        still_open = [f for f in theirs.earlier() if f.status == "blocking" or f.unresolved]
+        key = digest(author, theirs.memory.head, *sorted(finding.id for finding in still_open))
+        if not still_open or key in memory.taken_over:
+            continue
+        if trusted := others[author] or await is_writer(host, author):
+            memory = _taking_over(memory, theirs, still_open, key)
+        elif trusted is None:
+            memory = replace(memory, findings=(*memory.findings, _unvouched(author, key)))
+    return replace(state, memory=memory)
+
+
+def _taking_over(
+    memory: SummaryState, theirs: PostedState, still_open: list[Finding], key: str
+) -> SummaryState:
+    """Another account's review can add to what is open. It can vouch for and close nothing."""
+    known = {f.id for f in memory.findings if f.status == "blocking"}
+    new = {finding.id: finding for finding in still_open if finding.id not in known}
+    tracks = {id: replace(t, overruled=False, rests_on={}) for id, t in theirs.tracks().items()}
+    kept = replace(
+        memory.kept,
+        tracks=memory.kept.tracks | {id: tracks[id] for id in new.keys() & tracks.keys()},
+        closed=tuple(finding for finding in memory.kept.closed if finding.id not in new),
+        settled="",
+    )
+    # These have lapsed, and the comments that gave them must not count as new.
+    lapsed = (replace(d, undone=True) for d in theirs.memory.dismissals if d.lesson.id in new)
+    return replace(
+        memory,
+        findings=(*(f for f in memory.findings if f.id not in new), *new.values()),
+        dismissals=(*lapsed, *memory.dismissals),
+        kept=kept,
+        taken_over=(*memory.taken_over, key),
+    )
+
+
+def _unvouched(author: str, key: str) -> Finding:
+    """It may be forged, so none of its text is used. It may be real, so it isn't passed over."""
+    return Finding(
+        id=finding_id(None, key, 0, author),
+        title=f"A review that {author} posted has open findings",
+        body="Read that review, then dismiss this finding or delete its comments.",
+        severity="HARSHLY_CRITICAL",
+        source="tool",
+        reported_by=(_UNVOUCHED,),
+        unresolved=True,
+        why=f"the host won't say whether {author} has write access",
+    )
 
 
 async def posted_findings(host: Host, topic: Topic) -> list[Finding]:

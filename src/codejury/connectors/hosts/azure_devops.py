@@ -86,7 +86,7 @@ class AzureDevOps:
         branch = data.get("defaultBranch", "main").removeprefix("refs/heads/")
         return Project(default_branch=branch, clone_url=self._clone_url, can_push=None)
 
-    async def can_write(self, user: str) -> bool:
+    async def can_write(self, user: str) -> bool | None:
         """Readers may comment too, so it takes the right to contribute to this repository."""
         id = user.rpartition(" ")[2]
 

@@ -108,7 +108,8 @@ class Host(Protocol):
 
     async def project(self) -> Project: ...
 
-    async def can_write(self, user: str) -> bool: ...
+    async def can_write(self, user: str) -> bool | None:
+        """None if the host won't say."""
 
     async def issue(self, number: int) -> Issue: ...
 

@@ -84,7 +84,7 @@ class Bitbucket(shared.BitbucketBase):
             can_push=None,
         )
 
-    async def can_write(self, user: str) -> bool:
+    async def can_write(self, user: str) -> bool | None:
         uuid = user.rpartition(" ")[2]
 
         async def ask() -> bool:

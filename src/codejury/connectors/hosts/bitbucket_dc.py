@@ -63,7 +63,7 @@ class BitbucketDataCenter(shared.BitbucketBase):
         name = branch["id"].removeprefix("refs/heads/")
         return Project(default_branch=name, clone_url=self._clone_url, can_push=None)
 
-    async def can_write(self, user: str) -> bool:
+    async def can_write(self, user: str) -> bool | None:
         async def ask() -> bool:
             query = {
                 "filter": user,

@@ -67,7 +67,7 @@ class Gitea:
             can_push=data["permissions"]["push"],
         )
 
-    async def can_write(self, user: str) -> bool:
+    async def can_write(self, user: str) -> bool | None:
         async def ask() -> bool:
             path = f"{self._repo}/collaborators/{quote(user, safe='')}/permission"
             data = await unless_refused(self._api.get(path), 404)

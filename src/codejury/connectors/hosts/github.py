@@ -83,12 +83,12 @@ class GitHub:
             can_push=bool(rights.get("push")) if any(rights.values()) else None,
         )
 
-    async def can_write(self, user: str) -> bool:
+    async def can_write(self, user: str) -> bool | None:
         try:
             data = await self._api.get(f"{self._repo}/collaborators/{quote(user)}/permission")
         except ServiceError as error:
             if error.status in (403, 404):
-                return False
+                return None if error.status == 403 else False
             raise
         return data["permission"] in ("admin", "maintain", "write")
 

@@ -9,16 +9,19 @@ from codejury.domain.events import Notice
 
 
 async def by_writers(host: Host, comments: Sequence[Comment]) -> list[Comment]:
-    """A public issue can be read with no token, but then the host vouches for nobody."""
-    writers = set()
-    for name in dict.fromkeys(comment.author for comment in comments):
-        try:
-            if name and await host.can_write(name):
-                writers.add(name)
-        except ServiceError as error:
-            if error.status not in (401, 403):
-                raise
+    names = dict.fromkeys(comment.author for comment in comments)
+    writers = {name for name in names if await is_writer(host, name)}
     return [comment for comment in comments if comment.author in writers]
+
+
+async def is_writer(host: Host, name: str) -> bool | None:
+    """None if the host won't say, as when a public issue is read with no token."""
+    try:
+        return bool(name) and await host.can_write(name)
+    except ServiceError as error:
+        if error.status not in (401, 403):
+            raise
+        return None
 
 
 def left_out_note(count: int) -> str:
@@ -35,8 +38,8 @@ class Writers:
         self._remedy = f"{remedy}, or name them in {kind.upper()}_WRITERS"
         self._emit = to.emit
 
-    async def include(self, user: str, ask: Callable[[], Awaitable[bool]]) -> bool:
-        """Someone whom neither the setting nor the host vouches for cannot write."""
+    async def include(self, user: str, ask: Callable[[], Awaitable[bool]]) -> bool | None:
+        """Someone whom neither the setting nor the host vouches for is not obeyed."""
         if not user or user.casefold() in self._named:
             return bool(user)
         try:
@@ -46,4 +49,4 @@ class Writers:
                 raise
         unknown = f"The host won't say whether {user} has write access, so they are not obeyed."
         self._emit(Notice(f"{unknown} {self._remedy}."))
-        return False
+        return None
