@@ -1,6 +1,7 @@
 """The working folders that deliveries leave for people to look at."""
 
 import asyncio
+import re
 import time
 from pathlib import Path
 
@@ -20,6 +21,7 @@ async def leave_workspace(delivery: Delivery, context: DeliveryContext) -> None:
     if latest := delivery.latest:
         await context.clone.check_out(delivery, latest)
         diff = (await context.clone.diff(delivery.base, latest)).decode(errors="replace")
+        diff = re.sub(r"(?m)^(@@ [-+\d, ]+ @@).*", r"\1", diff)  # a heading may hold half a secret
         Runs(context.db).attach(delivery.id, DIFF, context.mask(diff).encode())
 
 

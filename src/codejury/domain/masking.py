@@ -12,6 +12,8 @@ __all__ = ["Masker", "Secret", "find_secrets", "has_mask", "is_secret_file"]
 
 # Local servers take keys such as "x" or "ollama", which would mask ordinary code.
 _SHORTEST_KNOWN = 8
+_PLAIN = r"[A-Za-z _./-]+"  # such as `postgres`, which other files use in its own sense
+_MOST_LEARNED = 200  # each is looked for in every text
 _WORDS = (r"""[^\s"'`]+""", r"[\w+-]+")  # between quotes or spaces, then between any signs
 # The outlines of drawings, and embedded images and fonts, tell a reader nothing.
 _DATA = (
@@ -33,6 +35,14 @@ class Masker:
         long_enough = (line for line in lines if len(line) >= _SHORTEST_KNOWN)
         self._known = sorted(long_enough, key=lambda value: (-len(value), value))
         self._secrets: dict[str, str] = {}
+        self._met: set[str] = set()
+
+    def learn(self) -> bool:
+        """From now on, mask in any text the credentials met so far. True if there are new ones."""
+        distinct = (value for value in self._met if not re.fullmatch(_PLAIN, value))
+        new = sorted(set(distinct).difference(self._known))[:_MOST_LEARNED]
+        self._known = sorted([*self._known, *new], key=lambda value: (-len(value), value))
+        return bool(new)
 
     def knowing(self, values: Iterable[str]) -> "Masker":
         """A masker that knows these values too."""
@@ -53,6 +63,7 @@ class Masker:
             if secret.certainty != "doubtful" and len(value) >= _SHORTEST_KNOWN:
                 telling.add(value)
         text = "".join(pieces) + text[at:]
+        self._met |= telling
         # A credential may be repeated where nothing gives it away.
         for repeat in _WORDS if telling else ():
             text = re.sub(repeat, lambda m: self._mask_for(m[0]) if m[0] in telling else m[0], text)

@@ -18,6 +18,7 @@ from codejury.languages.generated import (
     is_drawing,
 )
 from codejury.languages.kinds import is_data
+from codejury.languages.paths import language_of
 from codejury.review.context.build_output import (
     MOST_CHANGED,
     changed_size,
@@ -74,14 +75,19 @@ async def uncover(
     gone = (f.base_path for f in moved if f.status == "renamed" and f.path in still)
     left = (FileChange(path, "deleted") for path in gone if path not in taken)
     change = replace(change, files=(*change.files, *left))
+    unread = dict(change.unread) | {
+        f.path: f"is code, but comes from {f.base_path}, which may hold secrets"
+        for f in moved
+        if is_secret_file(f.base_path) and not is_secret_file(f.path) and language_of(f.path)
+    }
     if change.head is None:
         lacking = "comes from the left-out {}, and the patch lacks its content"
-        return change, {path: lacking.format(origin) for path, origin in arrived.items()}
+        return change, unread | {path: lacking.format(origin) for path, origin in arrived.items()}
     contents = await change.head.read(arrived)
     if sum(map(len, contents.values())) > MAX_PATCH_BYTES:
         raise PatchTooLarge
     files = (whole_file(f, contents[f.path]) if f.path in contents else f for f in change.files)
-    return replace(change, files=tuple(files)), dict(change.unread)
+    return replace(change, files=tuple(files)), unread
 
 
 def whole_file(file: FileChange, content: bytes) -> FileChange:

@@ -1,8 +1,11 @@
 """Code as every prompt lists it: `N+added`, `-removed`, `N unchanged`."""
 
+import string
 from collections.abc import Iterable, Iterator, Mapping
 
 from codejury.domain.change import Change, FileChange, Hunk, Line
+
+_UNSPACED = string.ascii_letters + string.digits + string.punctuation
 
 
 def heading(file: FileChange) -> str:
@@ -54,4 +57,6 @@ def clipped(text: str, limit: int) -> str:
     if len(data) <= limit:
         return text
     kept = data[: max(limit - 6, 0)].decode(errors="ignore")
-    return kept and f"{kept.rpartition(chr(10))[0] or kept}\n[cut]"
+    # Half of a credential would no longer be known for one, and so not be masked.
+    whole_words = kept.rstrip(_UNSPACED)
+    return kept and f"{kept.rpartition(chr(10))[0] or whole_words or kept}\n[cut]"

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from codejury.domain.change import Change, FileChange, Hunk, Line, numbered_text, split_lines
 from codejury.domain.masking import Masker, is_secret_file
 
+_HEADING_REACH = 500  # lines
+
 
 class MaskedCode:
     def __init__(
@@ -33,7 +35,13 @@ class MaskedCode:
         if change.head and change.base:
             self.contents = await change.head.read(f.path for f in files)
             before = await change.base.read(f.base_path for f in files if any(f.removed()))
+        for file in change.files:
+            if is_secret_file(file.path):
+                self.masker.mask("\n".join(line.text for line in file.added()))
         await asyncio.to_thread(self._admit, files, before)
+        # Another file, a commit message or a scanner's report may repeat a credential bare.
+        if self.masker.learn():
+            await asyncio.to_thread(self._admit, files, before)
 
     def _admit(self, files: Iterable[FileChange], before: Mapping[str, bytes]) -> None:
         for file in files:
@@ -42,10 +50,9 @@ class MaskedCode:
             masked = replace(file, hunks=tuple(self._mask(hunk, *hidden) for hunk in file.hunks))
             unshown = () if file.status == "added" else split_lines(new)
             in_diff = {ln.new: ln.text for hunk in masked.hunks for ln in hunk.lines if ln.new}
-            self.files[file.path] = masked
-            self._lines[file.path] = (
-                dict(enumerate(unshown, 1)) | hidden[0] | in_diff if unshown else in_diff
-            )
+            lines = dict(enumerate(unshown, 1)) | hidden[0] | in_diff if unshown else in_diff
+            self._lines[file.path] = lines
+            self.files[file.path] = replace(masked, hunks=_with_safe_headings(masked.hunks, lines))
 
     async def include(self, paths: Iterable[str | None]) -> None:
         """Make unchanged files readable too, such as a caller that a finding names."""
@@ -83,3 +90,13 @@ class MaskedCode:
             for line, text in zip(hunk.lines, texts, strict=False)
         )
         return replace(hunk, lines=tuple(lines))
+
+
+def _with_safe_headings(hunks: Iterable[Hunk], lines: Mapping[int, str]) -> tuple[Hunk, ...]:
+    """Git may cut a heading inside a secret, so one is kept only if the masked file has it."""
+
+    def is_safe(hunk: Hunk) -> bool:
+        above = range(hunk.new_start, max(hunk.new_start - _HEADING_REACH, 0), -1)
+        return any(lines.get(number, "").startswith(hunk.heading) for number in above)
+
+    return tuple(h if not h.heading or is_safe(h) else replace(h, heading="") for h in hunks)

@@ -1,0 +1,84 @@
+"""A secret is planted wherever text comes in, and looked for wherever text goes out."""
+
+import json
+import sqlite3
+
+import pytest
+
+from fakes.prover import ruling
+from juries import configure, finding, found, review, seat
+
+TOKEN = "ghp_" + "R7kQ2mX9vL4nB8cT1yH6wJ3pD5sF0gZaE2uK"
+PASSWORD = "harbourlamp77"
+FILLER = "".join(f"    step({n})\n" for n in range(9))
+
+
+@pytest.fixture(autouse=True)
+def single(home):
+    configure(home, jury={"mode": "single", "single": [seat("a")]})
+
+
+def stored(home):
+    [file] = home.rglob("*.db")
+    with sqlite3.connect(file) as db:
+        tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        return {name: str(db.execute(f'SELECT * FROM "{name}"').fetchall()) for (name,) in tables}
+
+
+def leaks(home, provider, report):
+    """Of either secret, a part is enough."""
+    sent = {f"request {n}": r.text for n, r in enumerate(provider.requests)}
+    texts = stored(home) | sent | {"report": json.dumps(report)}
+    parts = (TOKEN[4:14], PASSWORD[:8])
+    return {
+        where: text[max(text.index(part) - 80, 0) :][:120]
+        for where, text in texts.items()
+        for part in parts
+        if part in text
+    }
+
+
+def test_the_line_that_heads_a_hunk(repo, provider, home):
+    def module(value):
+        whole = f'def login(password="{PASSWORD}"):\n{FILLER}    return {value}\n'
+        cut = f'def {"n" * 50}(t="{TOKEN}"):\n{FILLER}    return {value}\n'
+        return {"auth.py": whole, "cut.py": cut}
+
+    repo.commit(module(1))
+    repo.write(module(2))
+    provider.script(found(finding(path="auth.py", quote="return 2")))
+    assert leaks(home, provider, review(provider)) == {}
+
+
+def test_a_password_repeated_where_nothing_gives_it_away(repo, provider, home, tmp_path):
+    repo.commit({"README.md": "A shop.\n"})
+    repo.git("switch", "-qc", "topic")
+    files = {
+        "db.py": f'URL = "postgres://shop:{PASSWORD}@db.shop.net/a"\n',
+        "run.py": f'connect("shop", "{PASSWORD}")\n',
+    }
+    repo.commit(files, f"Log in with {PASSWORD} from now on")
+    place = {"artifactLocation": {"uri": "db.py"}, "region": {"startLine": 1}}
+    result = {"message": {"text": f"Found {PASSWORD}"}, "locations": [{"physicalLocation": place}]}
+    run = {"tool": {"driver": {"name": "scan"}}, "results": [result]}
+    (sarif := tmp_path / "scan.sarif").write_text(json.dumps({"version": "2.1.0", "runs": [run]}))
+    provider.script(found(finding(path="run.py", quote='connect("shop",')))
+    provider.script_prover(ruling("uphold"))
+    assert leaks(home, provider, review(provider, "--sarif", sarif)) == {}
+
+
+def test_a_description_that_is_shortened(repo, provider, home):
+    repo.commit({"a.py": "A = 1\n"})
+    repo.commit({"a.py": "A = 2\n"}, f"Use {TOKEN} " * 1000)
+    provider.script({"findings": []})
+    assert leaks(home, provider, review(provider, "--commit", "HEAD")) == {}
+
+
+def test_code_that_was_a_secret_file_is_neither_sent_nor_accepted(repo, provider, home):
+    settings = "".join(f"KEY_{n}='{PASSWORD}'\n" for n in range(9))
+    repo.commit({".env": settings})
+    repo.git("switch", "-qc", "topic")
+    repo.commit({".env": None, "settings.py": f"{settings}wipe()\n", "a.py": "A = 1\n"})
+    provider.script({"findings": []})
+    report = review(provider)
+    assert report["verdict"] == "NEEDS_HUMAN" and leaks(home, provider, report) == {}
