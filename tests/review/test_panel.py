@@ -178,7 +178,7 @@ def test_a_finding_is_not_merged_into_an_intended_one(provider, repo):
     def one_intended(request):
         one, two = prover.asked_about(request)
         one, two = (two, one) if f"{one} CRITICAL cart.py:9" in request.text else (one, two)
-        intended = {"id": two, "decision": "intended", "quote": "Average plainly"}
+        intended = {"id": two, "decision": "intended", "quote": "Take a plain average"}
         return {"rulings": [{"id": one, "decision": "uphold"}, intended]}
 
     def merging(request):
@@ -187,7 +187,7 @@ def test_a_finding_is_not_merged_into_an_intended_one(provider, repo):
 
     require("bwrap")
     repo.git("switch", "-qc", "topic")
-    repo.commit(message="Average plainly")
+    repo.commit(message="Take a plain average")
     provider.script(a=found(), b=found(AVERAGE), fore=merging)
     provider.script_prover(one_intended)
     assert statuses(review(provider, "--prove", env=FOREPERSON)) == ["blocking", "advisory"]

@@ -28,6 +28,8 @@ class Track(Struct, frozen=True, kw_only=True, omit_defaults=True):
     overruled: bool = False  # by a person, whose word may lapse
     within: tuple[str, ...] = ()  # this and the next are as in a `Lesson`
     fingerprint: dict[str, str] = {}
+    upheld: bool = False  # by the prover, which can then take that back only over something new
+    stood_on: dict[str, str] = {}  # digests of the change as it was then, or when first reported
     rests_on: dict[str, str] = {}  # once it is closed: a digest of each file that showed it
 
 

@@ -58,6 +58,14 @@ def can_stop(path: str) -> bool:
     return _entry(_STOPS, path) is not None
 
 
+def stopping_at_end(path: str, source: str) -> str | None:
+    """A script that fails once it has run to its last line. None if it ends itself, or is none."""
+    stop = _entry(_STOPS, path)
+    is_script = stop and re.search(r"\.(?:py|[cm]?js|rb|php|pl|sh|bash|lua)$", path)
+    ends_itself = re.search(r"(?i)exit|\bexec\b|\bmain\(|\?>|__END__", source)
+    return f"{source}\n{stop}\n" if is_script and not ends_itself else None
+
+
 def stopping_at(path: str, content: bytes, line: int) -> bytes:
     """The program ends when it comes to the line."""
     lines = content.split(b"\n")

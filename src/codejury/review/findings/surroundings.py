@@ -100,13 +100,17 @@ def indent(text: str) -> int:
     return len(text) - len(text.lstrip())
 
 
+def is_code_line(text: str) -> bool:
+    return bool(code := text.strip()) and not code.startswith(("# ", "//"))
+
+
 def _split(lines: Mapping[int, str]) -> Iterator[list[tuple[int, str]]]:
     """Blank lines and comments belong to no block, so that editing them changes nothing."""
     rows: list[tuple[int, str]] = []
     after_gap = in_header = False
     for number, text in lines.items():
         code = text.strip()[:300]
-        if not code or code.startswith(("# ", "//")):
+        if not is_code_line(code):
             after_gap = after_gap or not code
             continue
         if rows and not re.match(_CONTINUES, code):

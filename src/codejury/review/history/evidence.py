@@ -1,9 +1,14 @@
 """What can close a finding without a model, and the code that a closure rests on."""
 
+import posixpath
+import re
 from collections.abc import Iterable
 
-from codejury.domain.experiments import Execution
+from msgspec.structs import replace
+
+from codejury.domain.experiments import Execution, Experiment
 from codejury.domain.findings import Finding
+from codejury.languages.probes import stopping_at_end
 from codejury.review.checks.breaks import SEAT as CALLERS_SEAT
 from codejury.review.checks.builtin import CHECKS_SEAT, RULES_SEAT
 from codejury.review.context.units import digest
@@ -13,6 +18,8 @@ from codejury.review.proving.evidence import GateResult
 
 _TESTS_SEAT = "tests"
 _WHOLE_CHANGE = ""
+_INLINE = {"python": "py", "node": "js", "ruby": "rb", "sh": "sh", "bash": "sh"}
+_COMPARED = 280  # characters at the end of an output; a pull request's comment keeps few more
 
 
 def has_experiment(finding: Finding) -> bool:
@@ -29,6 +36,49 @@ async def run_again(prepared: PreparedReview, finding: Finding) -> Execution | N
     if result and result.passed:
         result = await rerun(finding, prepared.change, prepared.context)
     return None if result is None or result.not_run else result
+
+
+async def ran_its_check(prepared: PreparedReview, finding: Finding, run: Execution) -> bool | None:
+    """Whether an experiment that exits with 0 got to its end. None if that can't be told.
+
+    A change can make it pass by exiting early, or by having its test skipped.
+    """
+    from codejury.review.proving.proof import rerun
+
+    if not ((proof := finding.proof) and proof.experiment):
+        return None
+    sound = [r.output for r in (proof.on_base, proof.with_fix) if r and r.passed]
+    alike = [output for output in sound if _steady(run.output).endswith(_ending(output))]
+    if not (probe := _stopping_at_end(proof.experiment)):
+        return any(map(_ending, alike)) or None
+    probing = replace(finding, proof=replace(proof, experiment=probe))
+    change, context = prepared.change, prepared.context
+    if not (probed := await rerun(probing, change, context)) or not probed.passed:
+        return bool(probed and probed.failed and alike) or None
+    # The project's own code may always have ended the program.
+    before = await rerun(probing, change, context, change.base) if tells(finding, run) else None
+    return False if before and before.failed else None
+
+
+def _stopping_at_end(experiment: Experiment) -> Experiment | None:
+    *start, last = command = experiment.command
+    kind = _INLINE.get(posixpath.basename(command[0]).rstrip("0123456789."))
+    if kind and start and start[-1] in ("-c", "-e") and not experiment.files:
+        inline = stopping_at_end(f"inline.{kind}", last)
+        return replace(experiment, command=(*start, inline)) if inline else None
+    for path, source in experiment.files.items():
+        if path in map(posixpath.normpath, command) and (probe := stopping_at_end(path, source)):
+            return replace(experiment, files=experiment.files | {path: probe})
+    return None
+
+
+def _ending(output: str) -> str:
+    return _steady(output if len(output) <= _COMPARED else output[-_COMPARED:].partition("\n")[2])
+
+
+def _steady(output: str) -> str:
+    """Its words and counts, without timings."""
+    return " ".join(re.findall(r"\w+", re.sub(r"\d+\.\d+\w*|\d+ ?m?s\b", "", output)))
 
 
 def tells(finding: Finding, run: Execution | None) -> bool:

@@ -6,14 +6,30 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec.structs import replace
 
 from codejury.domain.experiments import Execution
-from codejury.domain.findings import Decision, Finding, at_least, severity_rank
+from codejury.domain.findings import (
+    Claim,
+    Decision,
+    Finding,
+    Proof,
+    Severity,
+    at_least,
+    severity_rank,
+)
 from codejury.domain.memory import Memory, Reading, Track
 from codejury.review.context.units import digest
 from codejury.review.deliberation.panel import can_absorb
 from codejury.review.findings.claims import as_finding, claims_beyond, other_claims, with_claims_of
-from codejury.review.findings.decisions import escalate, fold_into, is_serious, screen, uphold
+from codejury.review.findings.decisions import (
+    escalate,
+    fold_into,
+    is_serious,
+    original_of,
+    screen,
+    uphold,
+)
 from codejury.review.findings.merging import inherit_ids
 from codejury.review.history import evidence
+from codejury.review.history.closing import Circumstances
 from codejury.review.history.earlier import (
     BaseLines,
     Earlier,
@@ -24,6 +40,7 @@ from codejury.review.history.earlier import (
 from codejury.review.history.previous import sample_of
 from codejury.review.prepared import PreparedReview
 from codejury.review.proving.evidence import GateResult, ProvingResult
+from codejury.review.proving.intent import is_asked_for
 from codejury.review.verdict import final_status
 
 _WATCHED = 100  # closed findings
@@ -49,6 +66,9 @@ class History:
         self._closed: dict[str, Finding] = {}
         self._rests_on: dict[str, dict[str, str]] = {}
         self._overruled: set[str] = set()
+        self._circumstances = Circumstances(prepared)
+        self._upheld: set[str] = set()  # by the prover, in this review
+        self._hollow: dict[str, Proof | None] = {}  # passes, but may not have run its check
         self.fixed: list[Finding] = []  # closed since the previous review
         self.unchecked: list[Finding] = []  # outside what this review looked at
         self.rulings = ProvingResult(())
@@ -78,8 +98,11 @@ class History:
     async def reconcile(self, findings: Sequence[Finding], gate: GateResult) -> list[Finding]:
         """Add the earlier findings that nothing has closed, and date them all."""
         today = {finding.id: finding for finding in findings}
+        if not self._repeat:
+            self._upheld = {f.id for f in findings if f.ruling and f.ruling.decision == "uphold"}
         doubts = [f for f in findings if final_status(f, self._fail_on).unresolved]
         questions: list[Earlier] = []
+        await self._split_from_tools(today, gate)
         for id, old in self._earlier.items():
             if id in self._previous.retracted and old.track.overruled:
                 # There is nothing to fix, and only a juror can bring it back.
@@ -108,6 +131,7 @@ class History:
             if not (today[id].grounded or today[id].proved or today[id].intended):
                 today[id] = screen(today[id], 0, self._fail_on)  # it may be open, but can't block
         self._fold_duplicates(today)
+        await self._keep_unless_cleared(today)
         for finding in today.values():
             if self._is_set_aside(finding) and finding.ruling and finding.id not in self._overruled:
                 rests_on = await evidence.closure_rests_on(self._prepared, finding)
@@ -147,13 +171,70 @@ class History:
         runs = await asyncio.gather(*(evidence.run_again(self._prepared, e.finding) for e in rerun))
         for old, run in zip(rerun, runs, strict=True):
             finding = old.finding
-            if evidence.settles_nothing(old, run):  # so the prover has to look
+            if run and run.passed:
+                checked = await evidence.ran_its_check(self._prepared, finding, run)
+                run = None if checked is False else run
+                self._hollow |= {finding.id: finding.proof} if checked is None else {}
+            if finding.id in self._hollow or evidence.settles_nothing(old, run):  # ask the prover
                 self._earlier[finding.id] = replace(old, finding=replace(finding, proof=None))
             else:
                 self._runs[finding.id] = run
-                for claim in other_claims(finding) if run and run.passed and not old.closed else ():
-                    other = as_finding(claim, finding)
-                    self._earlier[other.id] = replace(old, finding=other)
+                if run and run.passed and not old.closed:
+                    self._split(old, other_claims(finding))
+
+    async def _split_from_tools(self, today: Mapping[str, Finding], gate: GateResult) -> None:
+        """A test that passes again doesn't answer what a juror said of code that still stands."""
+        jurors = {juror.seat.id for juror in self._prepared.roster.jurors}
+        for id, old in list(self._earlier.items()):
+            finding = old.finding
+            if finding.source != "model" and not (id in today or old.gone or old.track.overruled):
+                claims = [claim for claim in other_claims(finding) if claim.seat in jurors]
+                if claims and await evidence.ran_clean(self._prepared, finding, gate):
+                    self._split(old, claims)
+
+    def _split(self, old: Earlier, claims: Sequence[Claim]) -> None:
+        unheard = replace(old.track, upheld=False)
+        for other in (as_finding(claim, old.finding) for claim in claims):
+            self._earlier[other.id] = replace(old, finding=other, track=unheard)
+
+    async def _keep_unless_cleared(self, today: dict[str, Finding]) -> None:
+        """Whatever the steps before did, a model's open finding stops counting only on evidence."""
+        for id, old in self._earlier.items():
+            before, now = self._reopened(old), today.get(id)
+            if before.source != "model" or self._bars(before) <= self._bars(now):
+                continue
+            if await self._is_cleared_without_a_model(old, today):
+                continue
+            ruled = now or self._closed.get(id)
+            if why := self._circumstances.lacking(old, ruled, needs_quote=id in self._hollow):
+                # A prover of two minds neither blocks nor approves.
+                unsure = old.gone or before.unresolved or (now and (now.dismissed or now.intended))
+                kept = escalate(before, why) if unsure else _kept_open(before, why)
+                today[id] = kept if kept.grounded else screen(kept, 0, self._fail_on)
+                self._rests_on.pop(id, None)
+        for id, proof in self._hollow.items():
+            if id in today and self._bars(today[id]) and not today[id].proved:
+                today[id] = replace(today[id], proof=proof)
+
+    async def _is_cleared_without_a_model(self, old: Earlier, today: Mapping[str, Finding]) -> bool:
+        id = old.finding.id
+        by_a_person = id in self._overruled or (
+            old.track.overruled and (old.gone or id in self._previous.retracted)
+        )
+        original = today.get(original_of(today[id]) or "") if id in today else None
+        stays_closed = old.closed and (
+            old.gone or self._repeat or not self._in_view(old) or await self._closure_holds(old)
+        )
+        left_for_later = any(finding.id == id for finding in self.unchecked)
+        by_the_code = old.withdrawn or self._passes(old)
+        folded = bool(self._bars(original))
+        return by_a_person or by_the_code or stays_closed or left_for_later or folded
+
+    def _bars(self, finding: Finding | None) -> set[Severity]:
+        """Where it bars `ACCEPT`: at today's `--fail-on`, and at the next review's likely one."""
+        levels: set[Severity] = {self._fail_on, "CRITICAL"}
+        finals = {level: final_status(finding, level) for level in levels} if finding else {}
+        return {level for level, f in finals.items() if f.status == "blocking" or f.unresolved}
 
     def _fold_duplicates(self, today: dict[str, Finding]) -> None:
         """A duplicate is tracked by itself, since it may outlast its original."""
@@ -219,7 +300,7 @@ class History:
         """Today's word replaces the earlier one if it is no milder, or rules on that claim."""
         if self._passes(old):
             return not finding.dismissed
-        if finding.source != "model" or finding.id in self._overruled:
+        if "model" not in (finding.source, old.finding.source) or finding.id in self._overruled:
             return True
         if not is_serious(old.finding, self._fail_on):
             return True
@@ -240,9 +321,7 @@ class History:
         finding, ruling = old.finding, old.finding.ruling
         if not ruling or ruling.decision != "intended" or finding.dismissed:
             return old
-        from codejury.review.proving.rulings import is_asked_for
-
-        if is_asked_for(self._prepared, ruling.quote):
+        if is_asked_for(self._prepared, finding, ruling.quote):
             return old
         why = "the description no longer has the words that asked for it"
         if evidence.has_experiment(finding):  # the prover is not asked about these again
@@ -323,6 +402,11 @@ class History:
     def _out_of_view(self, old: Earlier) -> Finding | None:
         if self._previous.carry_over:
             return old.finding
+        hidden = old.finding.path in self._prepared.source.excluded
+        if hidden and old.finding.source == "model" and not old.finding.dismissed:
+            [marked] = self._with_marks([old.finding])
+            if self._bars(marked):
+                return escalate(marked, "still open, and its file is now left out of the review")
         self.unchecked.append(old.finding)
         return None
 
@@ -339,6 +423,7 @@ class History:
         self.rulings = replace(result, notes=self.rulings.notes + result.notes)
         for old, ruled in zip(asked, result.findings, strict=True):
             decision = ruled.ruling.decision if ruled.ruling else None
+            self._upheld |= {ruled.id} if decision == "uphold" else set()
             if decision == "fixed" and not (ruled.grounded or (ruled.ruling and ruled.ruling.path)):
                 continue  # with no old code to compare, only quoted code can show a fix
             if decision == "fixed":
@@ -365,12 +450,18 @@ class History:
         introduced = is_introduced(finding, added)
         if old and old.gone and old.finding.quote == finding.quote:  # its line means nothing now
             introduced = old.track.introduced
+        upheld, stood_on = (old.track.upheld, old.track.stood_on) if old else (False, {})
+        is_open = finding.id not in self._closed and self._bars(finding)
+        if is_open and finding.source == "model" and (finding.id in self._upheld or not stood_on):
+            upheld, stood_on = finding.id in self._upheld, self._circumstances.of(finding)
         return Track(
             introduced=introduced,
             in_base=self._in_base.count(finding) if introduced else 0,
             overruled=finding.id in self._overruled,
             within=lesson.within,
             fingerprint=lesson.fingerprint,
+            upheld=upheld,
+            stood_on=stood_on,
             rests_on=self._rests_on.get(finding.id, {}),
         )
 

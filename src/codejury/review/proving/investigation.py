@@ -23,6 +23,7 @@ from codejury.review.jury.instructions import shared_instructions, shared_tools
 from codejury.review.prepared import PreparedReview
 from codejury.review.proving import rulings
 from codejury.review.proving.experimenter import Experimenter
+from codejury.review.proving.intent import is_asked_for
 from codejury.review.proving.leads import looked_up
 from codejury.review.proving.replies import ProverReply, WrittenExperiment, WrittenRuling
 from codejury.review.proving.stored import StoredAnswer, StoredAnswers
@@ -236,7 +237,7 @@ class Investigation:
 
         quote, path = said.quote or "", None
         if said.decision == "intended":
-            supported = rulings.is_asked_for(prepared, quote)
+            supported = is_asked_for(prepared, finding, quote)
         else:
             path = await rulings.source_of(prepared, finding, quote)
             supported = cleared or path is not None

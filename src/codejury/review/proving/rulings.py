@@ -35,19 +35,10 @@ async def still_stands(prepared: PreparedReview, finding: Finding) -> bool:
     return serious and now.grounded and now.removed == finding.removed
 
 
-def is_asked_for(prepared: PreparedReview, quote: str) -> bool:
-    def words(text: str) -> str:
-        return " ".join(re.findall(r"\w+", text.lower()))
-
-    said = f"{prepared.change.description}\n{prepared.change.background}"
-    said = prepared.context.models.masker.mask(said)
-    return len(words(quote)) >= _SHORTEST_QUOTE and words(quote) in words(said)
-
-
 def lacking(finding: Finding, said: WrittenRuling, *, supported: bool) -> str:
     """Why a ruling that would set the finding aside cannot stand. Empty if it can."""
     if said.decision == "intended" and not supported:
-        return "it quotes no words of the author's description"
+        return "it quotes no words of the author's description that say what is to happen"
     if said.decision in ("dismiss", "fixed"):
         if finding.proved:
             return "an experiment proves the finding"
