@@ -109,6 +109,21 @@ def test_a_javascript_runner_is_found_in_the_test_script(judge, script, request)
     assert "1 passed; failing on the base too: old.test.js" in result.suites[0].detail
 
 
+def test_a_jest_command_that_a_script_repeats_runs_only_its_own_files(judge, node_modules):
+    script = "TZ=UTC jest zone.test && TZ=Asia/Tokyo jest zone.test"
+    test = 'it("is", () => expect(require("./zone.js")).toBe(new Date().getTimezoneOffset()));\n'
+    project = {
+        "package.json": json.dumps({"scripts": {"test": script}}),
+        "zone.js": "module.exports = new Date().getTimezoneOffset();\n",
+        "zone.test.js": test,
+        "unlisted.test.js": test,
+    }
+    result = judge(project, {"zone.js": "module.exports = 0;\n"})
+    assert [suite.signal for suite in result.suites] == ["green", "red"]
+    assert result.suites[1].name == f"{result.suites[0].name} (2)"
+    assert broken(result) == ["zone.test.js::is"]
+
+
 @pytest.mark.parametrize("others", [False, True], ids=["in one run", "after the covering tests"])
 def test_vitest_checks_types_with_no_phantom_failure(judge, node_modules, others):
     typed = 'import { expectTypeOf, it } from "vitest"; import { two } from "./calc";\n'

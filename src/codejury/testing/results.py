@@ -16,6 +16,7 @@ _ERROR = (
     r"|\S+:\d+(:\d+)?: (error: |\w+:FAIL)|\w+\.go:\d+(:\d+)?: |assertion .* failed"
     r"|\w+(::\w+)+: |\S+: error: |\S+:\d+:\w+:FAIL|An (unexpected )?error has occurred: "
 )
+_NODE_WARNING = r"\(node:\d+\) |\(Use `node --trace-"
 _RAN_ALREADY = ("passed", "skipped")
 
 
@@ -131,5 +132,6 @@ def clip(output: str) -> str:
 def cause(output: str) -> str:
     """The line of a failure's output that most likely says why."""
     lines = [line.strip()[:1000] for line in output.splitlines() if line.strip()]
+    lines = [line for line in lines if not re.match(_NODE_WARNING, line)] or lines
     errors = [line for line in lines if re.match(_ERROR, line)]
     return (errors or lines[::-1] or ["it printed nothing"])[0].removeprefix("E ").strip()[:200]

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 from msgspec import Struct, structs
@@ -135,7 +135,8 @@ async def _configured(
         found = _suites(packages, folder, commands, detected=not spec.command)
         titled = spec.name and len(found) == 1
         suites += (
-            structs.replace(s, configured=True, title=spec.name if titled else None) for s in found
+            structs.replace(s, configured=True, title=spec.name if titled else s.title)
+            for s in found
         )
         if not found:
             untested.add(folder)
@@ -187,4 +188,15 @@ def _suites(
                 secondary=unknown_among_known and not command.watches,
             )
         )
-    return suites
+    return _named_apart(suites)
+
+
+def _named_apart(suites: list[Suite]) -> list[Suite]:
+    """A script may run one command in several time zones, say, and results are kept by name."""
+    seen: Counter[str] = Counter()
+    named = []
+    for suite in suites:
+        seen[name := suite.name] += 1
+        again = f"{name} ({seen[name]})" if seen[name] > 1 else None
+        named.append(structs.replace(suite, title=again))
+    return named

@@ -1,11 +1,11 @@
 const write = require("./write.cjs");
 
 module.exports = class {
-  onTestFileStart(test) {
+  onTestStart(test) {
     write(test.path, "", "started");
   }
 
-  onTestFileResult(test, result) {
+  onTestResult(test, result) {
     for (const { fullName, status, failureMessages, duration } of result.testResults) {
       const outcome = status === "passed" || status === "failed" ? status : "skipped";
       write(test.path, fullName, outcome, failureMessages.join("\n"), duration ?? 0);
