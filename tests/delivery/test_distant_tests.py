@@ -23,6 +23,7 @@ def test_a_distant_failure_goes_back_to_dev_though_the_reviewers_are_content(cre
     assert "assert 9 == 6" in crew_with_a_slip.to("dev")[1].text
     assert done["status"] == "dry_run" and "a * a" not in done["diff"]
     assert [suite["detail"] for suite in done["tests"]] == ["3 passed"]
+    assert "Nothing blocks. 3 tests ran." in done["pull_request"]["body"]
 
 
 @pytest.mark.parametrize("fast", [False, True])

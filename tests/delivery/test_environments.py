@@ -108,3 +108,11 @@ def test_an_install_is_announced_bounded_and_runs_scripts_only_if_allowed(
     assert "Running `npm install`" in done.stderr
     assert done.json["tests"][0]["signal"] == ("no_signal" if allowed else "green")
     assert ("delivery.installTimeout" in str(done.json["notes"])) == allowed
+
+
+def test_devs_own_command_gets_the_environment_that_the_tests_need(uninstalled):
+    change = {"path": "sum.js", "append": "// It is a sum.\n"}
+    look = "node -p 'require(\"./sum.js\")(50, 8)'"
+    uninstalled.script(dev=[edits(change, run=[look], unfinished=True), edits()])
+    assert deliver().json["status"] == "dry_run"
+    assert "42\n" in uninstalled.to("dev")[1].text

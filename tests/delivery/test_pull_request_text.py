@@ -147,3 +147,31 @@ def test_a_test_file_that_cannot_load_on_the_base_is_called_weak_evidence(tested
     tested.script(dev=edits(new, {"path": "test_zero.py", "content": test}))
     said = deliver().json["new_test"]
     assert said.startswith("No single test is shown to fail") and "ImportError" in said
+
+
+def test_several_tickets_get_one_subject_and_a_commit_that_closes_only_what_was_named(crew, repo):
+    summary = "Numbers are added, as they always should have been. " * 3 + "Fixes #7. Closes #9."
+    crew.script(
+        pm={"tickets": [TICKET, {"title": "Keep double", "acceptance": ["It is twice"]}]},
+        qa=NOTHING | {"subject": "Mend the arithmetic.", "summary": summary},
+    )
+    done = deliver(request="Fix add, as #7 asks").json
+    assert done["pull_request"]["title"] == "Mend the arithmetic"
+    lines = repo.git("-C", done["workspace"], "log", "--format=%B", "main..").splitlines()
+    assert lines[0] == "Mend the arithmetic" and max(map(len, lines)) <= 72
+    assert " ".join(lines[2:]) == summary.replace("#9", "issue 9")
+
+
+@pytest.mark.parametrize("line", ["Fixes #", "Fixes #1", "Resolves: #9"])
+def test_a_templates_closing_line_is_neither_left_dead_nor_doubled(crew, repo, forge, line):
+    repo.commit({"pull_request_template.md": "Fixes #\n\n## What\n"})
+    forge.adopt(repo)
+    issue = forge.open_issue("add is wrong", "See calc.py.")
+    crew.script(qa=NOTHING | {"template": f"{line}\n\n## What\nIt adds, as #1 asks."})
+    body = deliver(request=forge.link(issue)).json["pull_request"]["body"]
+    assert body.startswith("## What\n\nIt adds, as #1 asks.\n\nCloses #1\n")
+
+
+def test_with_no_tests_run_nothing_is_listed_as_checked(crew):
+    body = deliver().json["pull_request"]["body"]
+    assert "## Checked" not in body and "No test file was added" in body.split("## Not checked")[1]

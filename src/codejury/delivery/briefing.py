@@ -36,10 +36,9 @@ def work_order(delivery: Delivery) -> str:
         tickets.append(
             "\n".join(filter(None, [f"## {ticket.title}", ticket.description, *criteria]))
         )
-    answers = (turn.text for turn in delivery.conversation if turn.speaker == "user")
     background = [
         ("The request", clipped(delivery.request, REQUEST_BYTES)),
-        ("The requester's answers", clipped(bullets(answers), REQUEST_BYTES)),
+        ("The requester's answers", clipped(bullets(delivery.answers), REQUEST_BYTES)),
         ("Approved assumptions", bullets(delivery.assumptions)),
     ]
     return sections(

@@ -10,6 +10,7 @@ from codejury.domain.report import NOT_WAITED_FOR, SuiteReport
 from codejury.languages.paths import is_test_file, role_of
 
 _TICKED = r"(?m)^([ \t>]*(?:(?:[-*+]|\d+[.)])[ \t]+)?)\[[xX]\](.*)"
+_UNTICKED = _TICKED.replace("[xX]", " ")
 # What a box can claim, as the words that claim it.
 _CLAIMS = {
     "tests": r"tests?|suite|unit",
@@ -47,10 +48,20 @@ def with_true_boxes(template: str, delivery: Delivery, changed: Collection[str])
     return re.sub(_TICKED, box, template)
 
 
+def with_ticks_kept(body: str, earlier: str) -> str:
+    """A box that we never tick was ticked by a person."""
+    theirs = {_words(label) for _, label in re.findall(_TICKED, earlier) if not _needs(label)}
+    return re.sub(_UNTICKED, lambda m: f"{m[1]}[x]{m[2]}" if _words(m[2]) in theirs else m[0], body)
+
+
+def _words(label: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[\w-]+", label.lower()))
+
+
 def _needs(label: str) -> set[str]:
     """The facts that make a label true. None do, if any of its words means something else."""
     claims = set()
-    for word in set(re.findall(r"[\w-]+", label.lower())).difference(_FILLER.split()):
+    for word in set(_words(label)).difference(_FILLER.split()):
         if not (meant := {name for name, words in _CLAIMS.items() if re.fullmatch(words, word)}):
             return set()
         claims |= meant

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from codejury.delivery.briefing import bullets, sections, verification_text
 from codejury.delivery.checklist import with_true_boxes
+from codejury.delivery.commit_messages import commit_message, revision_subject
 from codejury.delivery.context import DeliveryContext
 from codejury.delivery.conventions import pull_request_template
 from codejury.domain.change import Change
@@ -19,13 +20,23 @@ from codejury.review.context.listing import clipped
 from codejury.review.context.source import MaskedCode
 
 SUMMARY_BYTES = 2000
+_SUBJECT_CHARS = 120
 _FILLED_BYTES = 8000
 _DIFF_BYTES = 24_000
 
 
 class ChangeAccount(Struct, kw_only=True):
+    subject: str | None = None
     summary: str | None = None
     template: str | None = None  # the project's, filled in
+
+    @property
+    def first_line(self) -> str:
+        return " ".join((self.subject or "").split()).rstrip(".")[:_SUBJECT_CHARS]
+
+    @property
+    def body(self) -> str:
+        return clipped((self.summary or "").strip(), SUMMARY_BYTES)
 
 
 async def masked_code(change: Change, context: DeliveryContext) -> tuple[MaskedCode, list[str]]:
@@ -50,31 +61,26 @@ async def described(
 ) -> Delivery:
     """`account` is QA's, where it read the whole diff. Dev's stands only if it made one answer."""
     template = await template_section(context)
-    if account is None and diff is not None and (template[1] or not delivery.summary):
+    untitled = len(delivery.approved) > 1 and not delivery.subject
+    if account is None and diff is not None and (template[1] or untitled or not delivery.summary):
         titles = bullets(ticket.title for ticket in delivery.approved)
         checked = ("What was checked", verification_text(delivery))
         account = await _ask(context, diff, ("What was wanted", titles), checked, template)
     account = account or ChangeAccount()
-    summary = clipped((account.summary or "").strip(), SUMMARY_BYTES) or delivery.summary
+    subject = account.first_line if untitled else delivery.subject
+    delivery = replace(delivery, subject=subject, summary=account.body or delivery.summary)
     filled = clipped((account.template or "").strip(), _FILLED_BYTES) if template[1] else ""
     async with context.change(delivery, delivery.tip) as change:
         filled = with_true_boxes(filled, delivery, [file.path for file in change.files])
-    return await _recommitted(replace(delivery, summary=summary, template=filled), context)
+    return await _recommitted(replace(delivery, template=filled), context)
 
 
-def commit_message(delivery: Delivery, revision: str | None) -> str:
-    """`revision` is the account of a commit that follows an earlier one."""
-    if revision is None:
-        return f"{delivery.title}\n\n{delivery.summary}".strip() + "\n"
-    return f"Revise: {delivery.title}\n\n{revision}".strip() + "\n"
-
-
-async def _revision_account(delivery: Delivery, context: DeliveryContext, start: str) -> str:
+async def _revision_message(delivery: Delivery, context: DeliveryContext, start: str) -> str:
     async with context.change(replace(delivery, base=start), delivery.tip) as change:
         diff = await masked_diff(change, context)
     asked = clipped("".join(delivery.instructions[-1:]), SUMMARY_BYTES) or delivery.title
     account = await _ask(context, diff, ("What was wanted", asked)) or ChangeAccount()
-    return clipped((account.summary or "").strip(), SUMMARY_BYTES)
+    return commit_message(delivery, account.first_line or revision_subject(delivery), account.body)
 
 
 async def _ask(
@@ -97,8 +103,9 @@ async def _recommitted(delivery: Delivery, context: DeliveryContext) -> Delivery
         return delivery
     if not await clone.contains(delivery.tip, start):  # rewritten, to drop a secret
         return delivery
-    revises = start != delivery.base
-    revision = await _revision_account(delivery, context, start) if revises else None
-    message = commit_message(delivery, revision)
+    if start == delivery.base:
+        message = commit_message(delivery, delivery.title, delivery.summary)
+    else:
+        message = await _revision_message(delivery, context, start)
     head = await clone.commit((await clone.tree(delivery.tip)).id, [start], message, delivery.id)
     return replace(delivery, head=head, judgement=replace(delivery.judgement, commit=head))

@@ -8,13 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.delivery.checks import lint_base, run_formatters
+from codejury.delivery.commit_messages import commit_message, revision_subject
 from codejury.delivery.context import DeliveryContext, GiveUp
-from codejury.delivery.describing import SUMMARY_BYTES, commit_message
+from codejury.delivery.describing import SUMMARY_BYTES
 from codejury.delivery.dev_prompt import dev_prompt
 from codejury.delivery.edits import ProposedEdit, Seen, apply_edits
 from codejury.delivery.reading import lookups
 from codejury.delivery.running import run_for_dev
-from codejury.delivery.testing import build_base, finish_tests, inspect
+from codejury.delivery.testing import build_base, finish_tests, inspect, with_environment
 from codejury.domain.deliveries import Delivery, Insight
 from codejury.domain.errors import UserError
 from codejury.domain.masking import has_mask
@@ -177,7 +178,11 @@ async def _carried_out(
         return delivery, "\n".join([*edited.problems, rest])
     told, goes_on = "", reply.unfinished
     if reply.run:
-        ran = await run_for_dev(delivery, context, reply.run)
+        ran, installed = await run_for_dev(delivery, context, reply.run), delivery.installs_from
+        if ran.lacked_tools:
+            delivery = await with_environment(delivery, context)
+        if delivery.installs_from != installed:
+            ran = await run_for_dev(delivery, context, reply.run)
         delivery, told = await _with_files(delivery, context, ran.files), ran.account
         goes_on = goes_on or not ran.passed or not (edited.files or ran.files)
     if not goes_on:
@@ -249,8 +254,10 @@ async def _committed(
     parents = await _parents(delivery, context, delivery.draft)
     tree = await context.clone.tree(delivery.draft)
     delivery = replace(delivery, summary=said if whole else "", template="")
-    revises = bool(delivery.attempts) and parents != [delivery.base]
-    message = commit_message(delivery, "" if revises else None)
+    if delivery.attempts and parents != [delivery.base]:
+        message = commit_message(delivery, revision_subject(delivery), "")
+    else:
+        message = commit_message(delivery, delivery.title, delivery.summary)
     head = await context.clone.commit(tree.id, parents, message, delivery.id)
     return replace(_rested(delivery), head=head, attempts=delivery.attempts + 1)
 

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from codejury.domain.deliveries import Delivery, Judgement
 from codejury.domain.findings import Finding
+from codejury.domain.plurals import counted
 from codejury.domain.report import SuiteReport
 from codejury.domain.usage import Usage
-from codejury.report.escaping import markdown_code, markdown_line, markdown_text
+from codejury.report.escaping import markdown_block, markdown_code, markdown_line, markdown_text
 from codejury.report.outline import dollars
 from codejury.report.references import with_references
 from codejury.review.context.listing import clipped
@@ -18,9 +19,10 @@ from codejury.review.context.listing import clipped
 _REQUEST_BYTES = 20_000
 _LATER = "Asked for later"
 _STRUCTURE = r"(#{1,6} | *[-*] \[[ xX]\] )(.*)"  # a template's headings and checkboxes
+_CLOSING_LINE = r"(?im)^(?:fixes|closes|resolves):? *(#\d*)\.? *$"  # as templates offer it
 _POSTED_WINS = (
-    "That was before the push, and covers no later commit. Once a review is posted here, its "
-    "summary has the verdict, and lists the findings that are open."
+    "This covers no later commit. Once a review is posted here, its summary has the verdict and "
+    "the open findings."
 )
 
 
@@ -31,47 +33,63 @@ class Proposal(Struct, frozen=True):
 
 
 def proposal(delivery: Delivery, judgement: Judgement, usage: Usage) -> Proposal:
-    tested = any(suite.signal == "green" for suite in delivery.tests)
-    reports = (*delivery.tests, *delivery.formats, *delivery.checks)
-    checked = [*(_report(r) for r in reports if r.signal != "no_signal"), *delivery.fix_results]
-    unchecked = [_report(report) for report in reports if report.signal == "no_signal"]
-    unchecked += [] if tested else ["No tests ran, so this is a draft."]
+    checked, unchecked = _checked(delivery)
     request = clipped(delivery.request, _REQUEST_BYTES)
-    if delivery.stewarded:  # its headings are for a model, and would show as hash signs
-        request = re.sub(r"(?m)^# (.+)", r"\1:", request)
-    answers = [turn.text for turn in delivery.conversation if turn.speaker == "user"]
     # The steward's requests hold a model's words, and an issue may be a stranger's.
-    said = "" if delivery.stewarded else "\n".join([request, *answers, *delivery.instructions])
+    words = () if delivery.stewarded else (request, *delivery.answers, *delivery.instructions)
+    said = "\n".join([*words, "" if delivery.declined else delivery.closes])
     quoted = markdown_text if delivery.stewarded else _own
     closes = "Part of" if delivery.declined else "Closes"
     parts = {
-        "": [_account(delivery), delivery.closes and f"{closes} {delivery.closes}"],
-        "Request": [delivery.brief or (markdown_text if delivery.issue else quoted)(request)],
+        "": [_account(delivery, said), delivery.closes and f"{closes} {delivery.closes}"],
+        "Request": [delivery.brief or _request(delivery, request)],
         "Questions and answers": _conversation(delivery),
         "Acceptance criteria": [_list(delivery.criteria)],
         "Assumed": [_list(delivery.assumptions)],
         "Declined, and not built": [_list(ticket.title for ticket in delivery.declined)],
         _LATER: [quoted(text) for text in delivery.instructions],
-        "Checked": [_list(checked), markdown_line(delivery.new_test)],
+        "Checked": [_list(checked)],
         "Not checked": [_list(unchecked)],
         "Verdict": [_verdict(delivery, judgement), _POSTED_WINS],
         "Left open": ["\n".join(map(_finding, judgement.findings))],
-        "Cost": [f"{usage.calls} model calls: {dollars(usage.cost_usd)}."],
+        "Cost": [_cost(usage)],
     }
     blocks = [
         "\n\n".join(filter(None, [_heading(title, delivery), *texts]))
         for title, texts in parts.items()
         if any(texts)
     ]
-    return Proposal(delivery.title, with_references("\n\n".join(blocks), said), draft=not tested)
+    body = with_references("\n\n".join(blocks), said)
+    return Proposal(delivery.title, body, draft=not delivery.tests_ran)
 
 
-def brief_in(body: str) -> tuple[str, str]:
-    """Of an earlier `proposal`: all that it says was asked for, and the issue that it closes."""
-    above, _, rest = body.replace("\r\n", "\n").rpartition("\n## Request\n")
-    closes = re.search(r"\nCloses (\S*#\d+)\s*$", above)
-    brief = re.split(r"\n## (?:Checked|Not checked|Verdict)\n", rest)[0] if above else ""
-    return brief.strip(), closes[1] if closes else ""
+def _checked(delivery: Delivery) -> tuple[list[str], list[str]]:
+    """What was checked, and what was not."""
+    reports = (*delivery.tests, *delivery.formats, *delivery.checks)
+    checked = [*(_report(r) for r in reports if r.signal != "no_signal"), *delivery.fix_results]
+    unchecked = [_report(report) for report in reports if report.signal == "no_signal"]
+    if delivery.install_failed:
+        unchecked.append("The project's dependencies could not be installed.")
+    if delivery.new_test:
+        (checked if delivery.tests_ran else unchecked).append(delivery.new_test)
+    if not delivery.tests_ran:
+        unchecked.append("No tests ran" + ("." if delivery.pr_url else ", so this is a draft."))
+    return checked, unchecked
+
+
+def _request(delivery: Delivery, request: str) -> str:
+    if not delivery.stewarded:
+        return markdown_text(request) if delivery.issue else _own(request)
+    # What follows its first heading is laid out for a model, and holds logs.
+    task, heading, background = request.partition("\n# ")
+    block = markdown_block((heading + background).strip(), "text")
+    folded = heading and f"<details><summary>Background</summary>\n\n{block}\n\n</details>"
+    return f"{markdown_text(task)}\n\n{folded}".strip()
+
+
+def _cost(usage: Usage) -> str:
+    price = ", of unknown price" if usage.cost_usd is None else f": {dollars(usage.cost_usd)}"
+    return f"{counted(usage.calls, 'model call')}{price}."
 
 
 def _verdict(delivery: Delivery, judgement: Judgement) -> str:
@@ -88,11 +106,13 @@ def _heading(title: str, delivery: Delivery) -> str:
     return "" if continued or not title else f"## {title}"
 
 
-def _account(delivery: Delivery) -> str:
+def _account(delivery: Delivery, said: str) -> str:
     if not delivery.template:
         return markdown_text(delivery.summary) or _list(t.title for t in delivery.approved)
     blocks = []
-    lines = re.sub(r"(?s)<!--.*?-->", "", delivery.template).splitlines()
+    filled = re.sub(r"(?s)<!--.*?-->", "", delivery.template)
+    named = set(re.findall(r"#\d+", said)) - {delivery.closes}  # which has a line of its own
+    lines = re.sub(_CLOSING_LINE, lambda m: m[0] if m[1] in named else "", filled).splitlines()
     for structural, group in groupby(lines, lambda line: bool(re.fullmatch(_STRUCTURE, line))):
         text = "\n".join(group)
         rows = (mark + markdown_line(rest) for mark, rest in re.findall(_STRUCTURE, text))

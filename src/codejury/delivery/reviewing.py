@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Sequence
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from codejury.delivery import fast_path
@@ -39,6 +40,7 @@ from codejury.models.types import Forfeit, Prompt
 from codejury.review.context.batching import diff_in_parts
 from codejury.review.engine import review
 from codejury.review.jury.replies import Findings
+from codejury.review.proving.evidence import tests_line
 from codejury.review.request import PreviousReview, ReviewRequest, RunOptions
 from codejury.review.run import RunContext
 from codejury.store.runs import Runs
@@ -52,6 +54,7 @@ class _Checked(Findings):
     """Read as a juror's reply is, so that no refusal passes and no finding is lost."""
 
     checks: list[str] | None = None
+    subject: str | None = None
     summary: str | None = None
     template: str | None = None
 
@@ -95,10 +98,12 @@ def _weigh(
     objections = [f for f in concerns if at_least(f.severity, "CRITICAL")]
     objections += [f for f in standing if f.status == "blocking"]
     found = "has concerns that do not block" if concerns else "found every criterion met"
+    # The jury counted the tests before the distant ones had ended.
+    verdict = report.reason.removesuffix(tests_line(report.tests)).strip()
     judgement = Judgement(
         commit=delivery.tip,
         outcome="accepted",
-        reason=f"QA {found}. The jury: {report.reason}",
+        reason=f"QA {found}. The jury: {verdict} {tests_line(delivery.tests)}".strip(),
         findings=(*concerns, *standing),
         review=report.run,
     )
@@ -223,7 +228,7 @@ async def _qa(
         if isinstance(answer, Forfeit):
             return answer, None
         if len(parts) == 1:
-            account = ChangeAccount(summary=answer.value.summary, template=answer.value.template)
+            account = convert(answer.value, ChangeAccount, from_attributes=True)
         findings += [claim.finding(seat.id) for claim in answer.value.findings]
     # A doubt about a criterion blocks nothing, but the pull request must not hide it.
     floor = context.settings.jury.min_confidence

@@ -1,5 +1,6 @@
 """Commands that Dev asks for. They run in the sandbox, and what they write joins its work."""
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -18,12 +19,17 @@ MAX_COMMANDS = 5
 _COMMAND_CHARS = 20_000
 _OUTPUT_CHARS = 3000
 _FILES_NAMED = 20
+_NOT_INSTALLED = r"exit code 127|No module named|Cannot find (module|package)"
 
 
 class CommandsRun(Struct, frozen=True):
     passed: bool
     account: str  # for Dev
     files: dict[str, bytes | None] = {}
+
+    @property
+    def lacked_tools(self) -> bool:
+        return not self.passed and bool(re.search(_NOT_INSTALLED, self.account))
 
 
 async def run_for_dev(

@@ -90,7 +90,6 @@ def awaiting_approval(delivery: Delivery, db: Database) -> Delivery:
 
 async def _ask(delivery: Delivery, context: DeliveryContext) -> _PmReply:
     rounds = context.settings.delivery.pm_max_retrieval_rounds
-    said = [turn.text for turn in delivery.conversation if turn.speaker == "user"]
     drafted = (
         f"{t.title}: {t.description} Criteria: {'; '.join(t.acceptance)}"
         for t in delivery.tickets
@@ -98,13 +97,13 @@ async def _ask(delivery: Delivery, context: DeliveryContext) -> _PmReply:
     )
     async with context.knowledge(delivery.base) as knowledge:
         tree = await context.clone.tree(delivery.base)
-        query = "\n".join([delivery.request, *said])
+        query = "\n".join([delivery.request, *delivery.answers])
         found = await retrieve(context, knowledge, tree, query, (), _CODE_CHARS)
         case = sections(
             ("The project's conventions", await conventions(context, (), _CONVENTION_BYTES)),
             *found,
             ("The request", delivery.request),
-            ("Comments on it, by people with write access", delivery.discussion),
+            ("Maintainers' comments, shown only to you", delivery.discussion),
             ("Said since", "\n".join(f"{t.speaker}: {t.text}" for t in delivery.conversation)),
             ("Declined: leave these out", bullets(t.title for t in delivery.declined)),
             ("Your last draft, which your answer replaces", bullets(drafted)),

@@ -2,9 +2,12 @@
 
 from msgspec.structs import replace
 
+from codejury.connectors.hosts.base import Host, PullRequest
 from codejury.delivery.base_branch import check_base
+from codejury.delivery.checklist import with_ticks_kept
 from codejury.delivery.context import DeliveryContext, GiveUp
-from codejury.delivery.pull_request import proposal
+from codejury.delivery.posted_text import added_below
+from codejury.delivery.pull_request import Proposal, proposal
 from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.store.spend import Ledger
@@ -41,7 +44,7 @@ async def open_pull_request(delivery: Delivery, context: DeliveryContext) -> Del
         async with context.clone.origin.host() as host:
             if host is None:
                 return context.noted(delivery, "The remote `origin` is not on a configured host.")
-            pull = await host.propose(
+            pull = (delivery.pr_url and await _updated(host, delivery, text)) or await host.propose(
                 branch=delivery.branch,
                 base=delivery.source.branch,
                 title=text.title,
@@ -51,6 +54,17 @@ async def open_pull_request(delivery: Delivery, context: DeliveryContext) -> Del
     except UserError as error:
         raise _unshipped(delivery, "The branch is pushed, but has no pull request", error) from None
     return replace(delivery, pr_url=pull.url)
+
+
+async def _updated(host: Host, delivery: Delivery, text: Proposal) -> PullRequest | None:
+    """Its title, a person's ticks and what was added below our text stay as they are."""
+    for listed in await host.open_pulls():
+        if listed.head_branch == delivery.branch and not listed.from_fork:
+            pull = await host.pull(listed.number)  # a list may hold only the start of its text
+            body = f"{with_ticks_kept(text.body, pull.body)}\n\n{added_below(pull.body)}".strip()
+            await host.edit_pull(pull.number, title=pull.title, body=body)
+            return pull
+    return None
 
 
 async def finish(delivery: Delivery, context: DeliveryContext) -> Delivery:

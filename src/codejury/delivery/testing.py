@@ -108,6 +108,14 @@ async def finish_tests(delivery: Delivery, context: DeliveryContext) -> Delivery
     return replace(delivery, feedback=failures, tested=None) if failures else delivery
 
 
+async def with_environment(delivery: Delivery, context: DeliveryContext) -> Delivery:
+    """Build the tests' environment ahead of the gate, if running them shows that they need one."""
+    if delivery.tests or delivery.installs_from or delivery.install_failed:
+        return delivery  # that is known already
+    tried, _ = await _run_tests(delivery, context, delivery.draft or delivery.tip)
+    return replace(tried, tests=delivery.tests, more_tests=delivery.more_tests)
+
+
 async def _run_tests(
     delivery: Delivery,
     context: DeliveryContext,

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from codejury.app.context import AppContext
 from codejury.connectors.hosts.base import PullRequest
 from codejury.delivery.base_branch import newest_base
-from codejury.delivery.pull_request import brief_in
+from codejury.delivery.posted_text import brief_in
 from codejury.delivery_service.actions import masked, require_model, with_tickets
 from codejury.delivery_service.source import clone_of, locate
 from codejury.domain.deliveries import Delivery, DeliveryJob

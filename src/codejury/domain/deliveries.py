@@ -101,6 +101,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     attempts: int = 0  # Dev's finished commits
     writer: str | None = None  # the vendor of Dev's model
     job_start: str | None = None  # the tip when this job began
+    subject: str = ""  # one line for the work of several tickets
     summary: str = ""  # of the whole change as it now is; empty if nobody has written one
     template: str = ""  # the project's pull-request template, filled in
     insight: Insight | None = None  # the built-in Dev's, which saves a call for the note
@@ -161,7 +162,18 @@ class Delivery(Struct, frozen=True, kw_only=True):
         return [criterion for ticket in self.approved for criterion in ticket.acceptance]
 
     @property
+    def answers(self) -> list[str]:
+        """What the requester said to the PM."""
+        return [turn.text for turn in self.conversation if turn.speaker == "user"]
+
+    @property
+    def tests_ran(self) -> bool:
+        return any(suite.signal == "green" for suite in self.tests)
+
+    @property
     def title(self) -> str:
+        if self.subject:
+            return self.subject
         titles = [ticket.title for ticket in self.approved or self.tickets]
         first = " ".join((titles[0] if titles else self.request.split("\n")[0]).split())[:120]
         return f"{first} (and {len(titles) - 1} more)" if len(titles) > 1 else first

@@ -98,12 +98,17 @@ async def _is_heeded(request: CommentCommand) -> bool:
     connection, comment = request.connection, request.comment
     if request.command.verb != _PLAIN:
         return not comment.by_bot or request.command.verb in ("review", "describe")
-    on_a_pull = connection.topic.kind == "pull"
-    return on_a_pull and conversation.is_for_us(comment, request, await connection.pull())
+    if connection.topic.kind == "pull":
+        return conversation.is_for_us(comment, request, await connection.pull())
+    return conversation.is_for_us(comment, request) and delivery_commands.is_scoping(request)
 
 
 async def _obey(request: CommentCommand, opinions: tuple[Opinion, ...]) -> Handled:
     kind, verb = request.connection.topic.kind, request.command.verb
+    if verb == _PLAIN and kind == "issue":
+        if await conversation.within_limit(request):
+            await delivery_commands.implement(request)
+        return Handled(note="Passed the comment to the PM, unless its limit was reached.")
     if verb == _PLAIN:
         if await conversation.converse(request, await request.connection.pull()):
             return await _review(request.connection, opinions)  # for the verdict without it

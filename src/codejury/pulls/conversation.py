@@ -24,10 +24,11 @@ _NOT_OUR_BRANCH = (
 )
 
 
-def is_for_us(comment: Comment, request: CommentCommand, pull: PullRequest) -> bool:
+def is_for_us(comment: Comment, request: CommentCommand, pull: PullRequest | None = None) -> bool:
+    """With no `pull`, it is on an issue."""
     if not by_a_person(comment) or parse_command(comment.body):
         return False
-    ours = revising.may_revise(request.connection, pull)
+    ours = pull is not None and revising.may_revise(request.connection, pull)
     return ours or speaks_to_us(comment, request.record.comments, request.me)
 
 
@@ -63,7 +64,7 @@ async def ask(request: CommentCommand) -> None:
             await request.reply(answer_markdown(await _ask(request, opened, triage=False)))
 
 
-async def within_limit(request: CommentCommand, pull: PullRequest) -> bool:
+async def within_limit(request: CommentCommand, pull: PullRequest | None = None) -> bool:
     """Counts what was said to us, since reading a comment costs even when it needs no reply."""
     comments, host = request.record.comments, request.connection.host
     limit = request.connection.context.settings.conversation.max_replies
@@ -78,9 +79,10 @@ async def within_limit(request: CommentCommand, pull: PullRequest) -> bool:
         return True
     told = not limit or any(reply.at_limit for _, reply in request.replies())
     if _asks(request.comment) or not told:  # a command is never met with silence
+        commands = "review`, `dismiss` and `fix" if pull else "implement` and `approve"
         await request.reply(
             f"`conversation.maxReplies` lets me read {counted(limit, 'comment')} here. "
-            "I will answer no more, but `/codejury review`, `dismiss` and `fix` still work.",
+            f"I will answer no more, but `/codejury {commands}` still work.",
             Reply(at_limit=True),
         )
     return False

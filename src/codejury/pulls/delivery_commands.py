@@ -23,8 +23,15 @@ from codejury.review.context.units import digest
 _MOST_FINDINGS = 10
 
 
+def is_scoping(request: CommentCommand) -> bool:
+    """Whether our questions are unanswered, or our last word on the issue was to offer tickets."""
+    last, replies = _last_scope(request), _replies_before(request)
+    said = [reply for reply in replies if reply.to and not reply.at_limit]
+    return bool(last.issue) and (not last.tickets or said[-1] == last)
+
+
 async def implement(request: CommentCommand) -> None:
-    """Write tickets, or ask. What follows the command answers the last questions."""
+    """Write tickets, or ask. The comment's words answer the last questions."""
     issue = await request.connection.host.issue(request.connection.topic.number)
     conversation = _last_scope(request).conversation
     if request.command.argument:
@@ -113,9 +120,12 @@ async def _carry_out(request: CommentCommand, wanted: DeliveryRequest) -> Delive
 
 
 def _last_scope(request: CommentCommand) -> Reply:
+    return [Reply(), *(r for r in _replies_before(request) if r.issue and not r.pull_request)][-1]
+
+
+def _replies_before(request: CommentCommand) -> list[Reply]:
     """Only what stood in the thread when the command was given counts."""
-    before = (r for c, r in request.replies() if r.issue and int(c.id) < int(request.comment.id))
-    return [Reply(), *(reply for reply in before if not reply.pull_request)][-1]
+    return [reply for ours, reply in request.replies() if int(ours.id) < int(request.comment.id)]
 
 
 def _digest(issue: Issue) -> str:

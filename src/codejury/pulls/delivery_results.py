@@ -38,6 +38,7 @@ async def result_text(
         still_open = await _still_open(connection) if since else ""
         passed = "raised no new objection" if still_open else "accepted it"
         blocks.append(f"QA and the jury {passed}." if reviewed else markdown_line(judgement.reason))
+        blocks.append("" if delivery.tests_ran else "No tests ran.")
         blocks.append(still_open)
         blocks.append("\n".join(f"- {markdown_line(line)}" for line in delivery.fix_results))
     elif any(report.signal == "red" for report in (*delivery.tests, *delivery.checks)):

@@ -15,7 +15,9 @@ from codejury.app.context import AppContext
 from codejury.connectors.hosts.base import Host, PullRequest
 from codejury.connectors.hosts.locating import locate_origin
 from codejury.connectors.http import ServiceError
+from codejury.delivery.posted_text import without_outcome
 from codejury.domain.change import Change, ChangeSource, Repository
+from codejury.domain.deliveries import BRANCH_PREFIX
 from codejury.domain.errors import UserError
 from codejury.domain.events import Emit, Stage
 from codejury.workspace.changes import between
@@ -50,6 +52,8 @@ async def pull_change(
         checkout = source = context.repository
     else:
         source = await _fetch(host, pull, checkout, context.home, emit)
+    ours = pull.head_branch.startswith(BRANCH_PREFIX) and not pull.from_fork
+    body = without_outcome(pull.body) if ours else pull.body
     async with between(source, *commits, paths=paths) as change:
         yield replace(
             change,
@@ -57,7 +61,7 @@ async def pull_change(
             # The checkout has the installed dependencies that the project's tests need.
             repository=checkout or source,
             branch=f"pull/{pull.number}",
-            description=f"{pull.title}\n\n{pull.body}".strip(),
+            description=f"{pull.title}\n\n{body}".strip(),
             source=ChangeSource(kind="pull", name=pull.url, paths=paths),
             foreign=not (checkout and await _is_mine(host, pull)),
         )

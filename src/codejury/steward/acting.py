@@ -225,7 +225,7 @@ def _account(item: Item, why_not: str = "") -> str:
 def _remedy(item: Item) -> str:
     if not item.culprit or item.action.undoes:
         return ""
-    ways = f"`codejury steward revert {item.id}`, or `git revert {item.culprit}`"
+    ways = f"`codejury steward revert {item.id}`, or `git revert {item.culprit[:12]}`"
     return f"To undo the commit instead: {ways}."
 
 

@@ -5,10 +5,10 @@ This is the one step with the network on. It runs in the sandbox, on the base's 
 
 import asyncio
 import hashlib
-import os
 import posixpath
 import re
 import secrets
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -94,7 +94,7 @@ async def build_environment(
         for package, argv in steps:
             options.emit(
                 Notice(
-                    f"The tests need their dependencies. Running `{' '.join(argv)}` in a copy of "
+                    f"The tests need their dependencies. Running `{shlex.join(argv)}` in a copy of "
                     f"{package.path or 'the project'}, with the network on, "
                     f"for at most {options.seconds:g} s."
                 )
@@ -209,10 +209,11 @@ async def _install(
         said = late if done.timed_out else printed(done).strip()[-1500:]
         if not (options.scripts or done.timed_out):
             said += "\nIf a dependency must be built, allow that with delivery.installScripts."
+        missing = "" if program or "/" in argv[0] else f"Install {argv[0]}. "
         raise UserError(
-            f"`{' '.join(argv)}` failed in {package.path or os.curdir}. "
-            f"Install {argv[0]} or fix the project's manifests; "
-            f"an index that needs a password is not reachable.\n{said}"
+            f"`{shlex.join(argv)}` failed in {package.path or 'the project'}. {missing}"
+            "Check the network and the manifests; an index that needs a password can't be used."
+            f"\n{said}"
         )
 
 

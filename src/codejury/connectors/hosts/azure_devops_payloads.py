@@ -110,7 +110,7 @@ def event(name: str, payload: Any) -> Notification | None:
             by_person = said.get("commentType") != "system"
             edited = said.get("lastContentUpdatedDate") not in (None, said.get("publishedDate"))
             text = said.get("content") if by_person and not edited else None
-            if concerns_us(text, found.topic, by_bot=is_bot(said["author"])):
+            if concerns_us(text, by_bot=is_bot(said["author"])):
                 thread = said["_links"]["threads"]["href"].rpartition("/")[2]
                 id = f"{int(thread)}.{said['id']}"
                 return replace(found, comment=id, author=said["author"]["id"])

@@ -65,5 +65,5 @@ def ci_job(status: Any, log: str = "") -> CiJob:
 def comment_event(
     on: HostEvent, id: int, text: str, author: str, *, by_bot: bool
 ) -> HostEvent | None:
-    heard = concerns_us(markdown.read(text), on.topic, by_bot=by_bot)
+    heard = concerns_us(markdown.read(text), by_bot=by_bot)
     return replace(on, comment=str(id), author=author) if heard else None

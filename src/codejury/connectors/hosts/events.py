@@ -22,7 +22,7 @@ class HostEvent(Struct, frozen=True):
     kind: str
     project: str
     topic: Topic
-    comment: str | None = None  # the id of a command, or of anything said on a pull request
+    comment: str | None = None  # the id of a command, or of anything that a person said
     failed_commit: str | None = None
     author: str = ""  # of the comment, as the payload has it; only for limiting what is queued
 
@@ -65,19 +65,18 @@ class SubmittedReview(Struct, frozen=True):
         return [
             HostEvent(self.kind, self.project, self.topic, comment.id, author=self.author)
             for comment in theirs
-            if comment.review == theirs[-1].review and concerns_us(comment.body, self.topic)
+            if comment.review == theirs[-1].review and concerns_us(comment.body)
         ]
 
 
 Notification = HostEvent | FailedCommit | SubmittedReview
 
 
-def concerns_us(text: str | None, topic: Topic, *, by_bot: bool = False) -> bool:
-    """A command, or what a person says on a pull request. Our own comments open with a marker."""
+def concerns_us(text: str | None, *, by_bot: bool = False) -> bool:
+    """A command, or whatever a person says. Our own comments open with a marker."""
     if not text or text.startswith(MARKER_START):
         return False
-    by_a_person = not by_bot and (topic.kind == "pull" or has_misplaced_command(text))
-    return bool(parse_command(text)) or by_a_person
+    return not by_bot or bool(parse_command(text))
 
 
 def has_misplaced_command(text: str) -> bool:

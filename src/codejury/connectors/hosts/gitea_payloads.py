@@ -120,7 +120,7 @@ def event(name: str, payload: Any) -> Notification | None:
         _is_bot(payload["sender"]),
     )
     if said := payload.get("comment"):
-        heard = action == "created" and concerns_us(said["body"], topic, by_bot=by_bot)
+        heard = action == "created" and concerns_us(said["body"], by_bot=by_bot)
         author = like_github.login(said)
         return HostEvent("gitea", project, topic, str(said["id"]), author=author) if heard else None
     if action == "reviewed":

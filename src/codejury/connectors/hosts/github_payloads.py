@@ -143,10 +143,14 @@ def event(name: str, payload: Any) -> Notification | None:
 
 
 def _said(payload: Any, words: Any, prefix: str) -> HostEvent | None:
-    if not concerns_us(words["body"], topic := _topic(payload), by_bot=_by_bot(words)):
+    if not concerns_us(words["body"], by_bot=_by_bot(words)):
         return None
     return HostEvent(
-        "github", project_of(payload), topic, f"{prefix}{words['id']}", author=login(words)
+        "github",
+        project_of(payload),
+        _topic(payload),
+        f"{prefix}{words['id']}",
+        author=login(words),
     )
 
 

@@ -321,7 +321,7 @@ def _read_event(name: str, payload: Any) -> Notification | None:
             return None
         topic = Topic("pull" if payload.get("merge_request") else "issue", int(item["iid"]))
         by_bot = _is_bot(payload.get("user", {}))
-        if about.get("system") or not concerns_us(about["note"], topic, by_bot=by_bot):
+        if about.get("system") or not concerns_us(about["note"], by_bot=by_bot):
             return None
         comment = str(about["id"])
     elif kind == "pipeline" and about["status"] == "failed":

@@ -29,6 +29,8 @@ jobs:
       || github.event.workflow_run.conclusion == 'failure'
       || startsWith(github.event.comment.body, '/codejury')
       || (github.event.sender.type != 'Bot' && (github.event.pull_request || github.event.issue.pull_request))
+      || (github.event.issue.comments > 1
+      && contains(fromJSON('["OWNER", "MEMBER", "COLLABORATOR"]'), github.event.comment.author_association))
     runs-on: ubuntu-latest
     timeout-minutes: 45
     concurrency:
