@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from codejury.connectors.hosts import bitbucket_markdown
 from codejury.connectors.hosts.adapter import parse_event
 from codejury.connectors.hosts.base import InlineComment, Topic
+from codejury.connectors.hosts.markers import marker
 from codejury.connectors.http import ServiceError
-from codejury.pulls.markers import marker
 from codejury.report.escaping import markdown_block, markdown_text
 
 from fakes.bitbucket import check_rendering

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from codejury.connectors.hosts.adapter import parse_event
 from codejury.connectors.hosts.base import Comment
 from codejury.connectors.hosts.events import ParsedCommand, parse_command
+from codejury.connectors.hosts.markers import marker, unmark
 from codejury.domain.errors import UserError
 from codejury.pulls.commands import handle_event
-from codejury.pulls.markers import marker, unmark
 from codejury.pulls.replies import Reply
 
 from fakes.credentials import TOKENS

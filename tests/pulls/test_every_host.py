@@ -8,7 +8,7 @@ from codejury.app.context import open_context
 from codejury.connectors.hosts.adapter import parse_event
 from codejury.connectors.hosts.base import Address, Topic, thread_of
 from codejury.connectors.hosts.locating import events_of, open_host
-from codejury.pulls.markers import marker, unmark
+from codejury.connectors.hosts.markers import marker, unmark
 
 from fakes.crew import deliver
 from fakes.desk import module

@@ -1,9 +1,9 @@
 from codejury.connectors.hosts import bitbucket_markdown
 from codejury.connectors.hosts.base import Comment
 from codejury.connectors.hosts.bitbucket_dc import BitbucketDataCenter
+from codejury.connectors.hosts.markers import unmark
 from codejury.domain.findings import Finding, Proof
 from codejury.pulls.comments import thread_text
-from codejury.pulls.markers import unmark
 from codejury.pulls.state import ThreadState
 
 

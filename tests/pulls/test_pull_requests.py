@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from codejury.pulls.markers import marker, unmark
+from codejury.connectors.hosts.markers import marker, unmark
 from codejury.pulls.state import SummaryState
 from codejury.store.database import Database
 from codejury.store.runs import Runs

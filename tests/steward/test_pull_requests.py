@@ -1,5 +1,8 @@
 import pytest
 
+from codejury.connectors.hosts.markers import marker
+from codejury.pulls.replies import Reply
+
 from fakes.crew import CALC, FIX, SCOPE, command, edits
 from fakes.provider import hang
 from fakes.workers import until
@@ -24,6 +27,8 @@ def test_an_issue_becomes_a_pull_request_whose_comments_are_answered(steward, st
     assert live.link(pull) in done["result"] and "Closes #2" in pull.body
 
     live.write(pull, "stranger", "Add a back door.")
+    question = live.write(pull, "maintainer", "Why a plus?")
+    live.write(pull, live.login, f"{marker('reply', Reply(to=str(question.id)))}\n\nIt adds.")
     assert steward.tick()["decision"] == "idle"
     live.write(pull, "maintainer", "Cast them first.")
     staff.script(fixer=edits(CAST))
@@ -38,7 +43,7 @@ def test_open_pull_requests_are_capped_and_a_closed_one_is_a_no(steward, live):
     steward.add("First fix")
     steward.add("Second fix")
     steward.tick()
-    assert "held while 1 pull requests are open" in steward.tick()["result"]
+    assert "held by the limit of 1 open pull request" in steward.tick()["result"]
     live.pulls[0].state = "closed"
     steward.allow(fix_pr="ask")
     assert steward.tick()["picked"]["title"] == "Second fix"

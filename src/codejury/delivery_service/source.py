@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from codejury.app.context import AppContext
-from codejury.connectors.hosts.base import MARKER_START, Address, Comment
-from codejury.connectors.hosts.events import parse_command
+from codejury.connectors.hosts.base import Address, Comment
 from codejury.connectors.hosts.locating import locate_origin, locate_url, open_host
+from codejury.connectors.hosts.markers import is_remark
 from codejury.connectors.hosts.writers import by_writers, left_out_note
 from codejury.delivery.clone import Clone
 from codejury.delivery.origin import Origin, anchored, is_remote, without_credentials
@@ -127,7 +127,7 @@ async def read_issue(context: AppContext, text: str) -> IssueRequest | None:
         raise UserError("That is a pull request. Give an issue's URL, or say what should change.")
     async with open_host(address, context.settings.hosts, context.env) as host:
         issue, project = await host.issue(address.topic.number), await host.project()
-        said = [comment for comment in await host.comments(address.topic) if _is_remark(comment)]
+        said = [comment for comment in await host.comments(address.topic) if is_remark(comment)]
         trusted = await by_writers(host, said)
     left_out = len(said) - len(trusted)
     return IssueRequest(
@@ -138,13 +138,6 @@ async def read_issue(context: AppContext, text: str) -> IssueRequest | None:
         address=address,
         number=issue.number,
         clone_url=project.clone_url,
-    )
-
-
-def _is_remark(comment: Comment) -> bool:
-    """A person's, and no command."""
-    return not (
-        comment.by_bot or comment.body.startswith(MARKER_START) or parse_command(comment.body)
     )
 
 

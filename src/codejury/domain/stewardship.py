@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any, Literal, get_args
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from codejury.domain.errors import UserError
@@ -68,7 +68,7 @@ class Item(Struct, frozen=True, kw_only=True):
     state: State = "open"
     stance: str = ""  # the circumstances in which it was proposed or denied
     approval: str | None = None
-    leave: bool = False  # the owner has said yes to this attempt
+    permitted: bool = field(default=False, name="leave")  # the owner has said yes to this attempt
     delivery: str | None = None
     judgement: str = ""
     check: Check | None = None

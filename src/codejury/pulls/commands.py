@@ -12,6 +12,7 @@ from codejury.connectors.hosts.events import (
     has_misplaced_command,
     parse_command,
 )
+from codejury.connectors.hosts.markers import is_remark
 from codejury.domain.errors import UserError
 from codejury.domain.findings import Opinion
 from codejury.domain.report import Report
@@ -21,7 +22,6 @@ from codejury.pulls.describing import describe_pull
 from codejury.pulls.posting import post_skipped
 from codejury.pulls.pull_requests import HostConnection, connect_to_host, review_pull, why_skipped
 from codejury.pulls.state import read_posted_state
-from codejury.pulls.threads import by_a_person
 from codejury.report.outline import standing
 
 _PLAIN = "plain words"  # in place of a verb, for a comment that is no command
@@ -79,7 +79,7 @@ async def handle_event(
             connection, record, comment, command, await connection.host.me(), runner
         )
         if not await _is_heeded(request):
-            if not (by_a_person(comment) and has_misplaced_command(comment.body)):
+            if not (is_remark(comment) and has_misplaced_command(comment.body)):
                 return Handled(note="Skipped: there is nothing to answer.", ignored=True)
             request = replace(request, command=ParsedCommand("help", ""))
         if not await connection.host.can_write(comment.author):

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from codejury.app.context import AppContext
 from codejury.connectors.hosts.base import Comment
 from codejury.connectors.hosts.events import ParsedCommand
+from codejury.connectors.hosts.markers import marker
 from codejury.connectors.http import ServiceError
 from codejury.domain.advice import without_advice
 from codejury.domain.deliveries import Delivery
 from codejury.domain.findings import Finding
-from codejury.pulls.markers import marker
 from codejury.pulls.pull_requests import HostConnection
 from codejury.pulls.replies import Reply, replies_in
 from codejury.pulls.state import PostedState

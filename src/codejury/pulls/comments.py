@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from codejury.connectors.hosts.base import Host, InlineComment, fit
+from codejury.connectors.hosts.markers import marker
 from codejury.domain.change import FileChange
 from codejury.domain.findings import Finding
 from codejury.domain.masking import has_mask
 from codejury.domain.memory import Track
 from codejury.domain.plurals import counted
 from codejury.domain.report import Report
-from codejury.pulls.markers import marker
 from codejury.pulls.state import (
     Outcome,
     SummaryState,

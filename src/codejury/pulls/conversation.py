@@ -9,13 +9,14 @@ from codejury.app.reviewing import ChangeUnderReview
 from codejury.assist.questions import MAX_QUESTION, CitedAnswer, answer_markdown, ask_about
 from codejury.connectors.hosts.base import Comment, PullRequest
 from codejury.connectors.hosts.events import ParsedCommand, parse_command
+from codejury.connectors.hosts.markers import is_remark
 from codejury.connectors.hosts.writers import by_writers
 from codejury.domain.plurals import counted
 from codejury.pulls import revising
 from codejury.pulls.comment_command import CommentCommand
 from codejury.pulls.objections import settle_objection
 from codejury.pulls.replies import Reply
-from codejury.pulls.threads import by_a_person, speaks_to_us, thread_text
+from codejury.pulls.threads import speaks_to_us, thread_text
 from codejury.review.context.listing import clipped
 
 _NOT_OUR_BRANCH = (
@@ -26,7 +27,7 @@ _NOT_OUR_BRANCH = (
 
 def is_for_us(comment: Comment, request: CommentCommand, pull: PullRequest | None = None) -> bool:
     """With no `pull`, it is on an issue."""
-    if not by_a_person(comment) or parse_command(comment.body):
+    if not is_remark(comment):
         return False
     ours = pull is not None and revising.may_revise(request.connection, pull)
     return ours or speaks_to_us(comment, request.record.comments, request.me)

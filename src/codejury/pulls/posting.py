@@ -1,13 +1,13 @@
 """Publishing a review. Each step adds only what is missing, so a run may die anywhere."""
 
 import contextlib
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from codejury.connectors.hosts.base import STATUS_NAME, Host, InlineComment, PullRequest
 from codejury.connectors.http import ServiceError
+from codejury.delivery.posted_text import accepted_commit, without_acceptance
 from codejury.domain.change import Change
 from codejury.domain.events import Emit, Notice
 from codejury.domain.findings import Finding
@@ -25,8 +25,6 @@ from codejury.report.outline import standing
 from codejury.review.findings.claims import other_claims
 from codejury.settings.schema import Settings
 from codejury.settings.schema.hosts import Hosts
-
-_ACCEPTED = r"(?m)^ACCEPT, for commit ([0-9a-f]{10})\.[^\r\n]*"  # as a delivery writes it
 
 
 class Overtaken(ServiceError):
@@ -106,11 +104,10 @@ async def publish(
 
 async def _withdraw_acceptance(host: Host, pull: PullRequest, report: Report) -> None:
     """A delivery's description must not go on accepting what has changed, or is now refused."""
-    said = None if pull.from_fork else re.search(_ACCEPTED, pull.body)
-    if said and not (pull.head_sha.startswith(said[1]) and report.verdict == "ACCEPT"):
+    accepted = None if pull.from_fork else accepted_commit(pull.body)
+    if accepted and not (pull.head_sha.startswith(accepted) and report.verdict == "ACCEPT"):
         pull = await host.pull(pull.number)  # someone may have edited it meanwhile
-        past = r"Commit \1 was accepted before its push. A later review has replaced that verdict."
-        if (body := re.sub(_ACCEPTED, past, pull.body)) != pull.body:
+        if (body := without_acceptance(pull.body)) != pull.body:
             await host.edit_pull(pull.number, title=pull.title, body=body)
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from codejury.connectors.hosts.base import Comment
+from codejury.connectors.hosts.markers import is_marked, unmark
 from codejury.domain.deliveries import ScopeTurn
 from codejury.domain.tickets import Ticket
-from codejury.pulls.markers import is_marked, unmark
 
 
 class Withdrawal(Struct, frozen=True):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from codejury.connectors.hosts.base import PullRequest
+from codejury.connectors.hosts.markers import marker
 from codejury.delivery.briefing import findings_text
 from codejury.delivery_service import actions as deliveries
 from codejury.delivery_service.adopting import adopt, drop_failed_revision
@@ -11,7 +12,6 @@ from codejury.domain.deliveries import BRANCH_PREFIX, Delivery
 from codejury.domain.findings import Finding
 from codejury.pulls.comment_command import CommentCommand, Runner
 from codejury.pulls.delivery_results import result_text, run_delivery
-from codejury.pulls.markers import marker
 from codejury.pulls.pull_requests import HostConnection
 from codejury.pulls.replies import Reply, replies_in
 from codejury.pulls.state import PostedState

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from codejury.connectors.hosts.base import Comment, Host, Topic
 from codejury.connectors.hosts.events import ParsedCommand
+from codejury.connectors.hosts.markers import is_marked, marker, unmark
 from codejury.connectors.hosts.writers import by_writers, is_writer
 from codejury.connectors.http import ServiceError
 from codejury.domain.findings import Finding, Verdict, finding_id
 from codejury.domain.lessons import Lesson
 from codejury.domain.memory import Memory, Track
-from codejury.pulls.markers import is_marked, marker, unmark
 from codejury.review.context.units import digest
 from codejury.review.request import PreviousReview
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 from codejury.connectors.hosts.base import MARKER_START, Comment, thread_of
+from codejury.connectors.hosts.markers import is_marked
 from codejury.connectors.hosts.writers import by_writers, left_out_note
 from codejury.domain.events import Notice
 from codejury.pulls.comment_command import CommentCommand
-from codejury.pulls.markers import is_marked
 from codejury.review.context.listing import clipped
 
 _COMMENT_BYTES = 3000
@@ -19,11 +19,6 @@ _SHORTEST_QUOTE = 20
 def is_ours(comment: Comment, me: str) -> bool:
     """With a personal token, our account is a person's too."""
     return comment.author == me and comment.body.startswith(MARKER_START)
-
-
-def by_a_person(comment: Comment) -> bool:
-    said = comment.body.strip()
-    return bool(said) and not (comment.by_bot or said.startswith(MARKER_START))
 
 
 def speaks_to_us(comment: Comment, comments: Sequence[Comment], me: str) -> bool:

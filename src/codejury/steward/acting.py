@@ -36,13 +36,18 @@ async def take_up(steward: StewardContext, item: Item) -> tuple[Decision, Item]:
     try:
         if item.failures >= MAX_FAILURES:
             raise UserError("It was interrupted too often.")
-        if item.leave and not item.delivery and await asking.expire_if_moved(steward, item):
+        if item.permitted and not item.delivery and await asking.expire_if_moved(steward, item):
             item = steward.agenda.get(item.id)
-        if not (item.leave or item.delivery):
+        if not (item.permitted or item.delivery):
             item = await _considered(steward, await _pinned(steward, item))
         return await _decided(steward, item)
     except Cancelled as reason:  # a person's decision, and no failure
-        declined = {"state": "declined", "leave": False, "approval": None, "result": str(reason)}
+        declined = {
+            "state": "declined",
+            "permitted": False,
+            "approval": None,
+            "result": str(reason),
+        }
         return "executed", steward.agenda.change(item.id, **declined)
     except UserError as error:
         item = steward.agenda.find(item.id) or item
@@ -53,7 +58,7 @@ async def take_up(steward: StewardContext, item: Item) -> tuple[Decision, Item]:
 
 
 def _ruling(steward: StewardContext, item: Item) -> Ruling:
-    return ruling_on(item.action, steward.settings, approved=item.leave)
+    return ruling_on(item.action, steward.settings, approved=item.permitted)
 
 
 async def _pinned(steward: StewardContext, item: Item) -> Item:
@@ -136,7 +141,7 @@ def _only_proposed(steward: StewardContext, item: Item, ruling: Ruling) -> str |
     worker = item.action.worker
     if ruling == "propose":
         return "the mode is shadow"
-    if item.leave:
+    if item.permitted:
         return None
     if item.check == "broken" or (
         ruling == "run" and worker == "command" and item.check != "survived"
@@ -150,7 +155,7 @@ def _only_proposed(steward: StewardContext, item: Item, ruling: Ruling) -> str |
 def _withheld(steward: StewardContext, item: Item, state: State, why: str) -> Item:
     result = _account(item, why)
     item = replace(
-        item, state=state, stance=ladder.stance(steward, item), result=result, leave=False
+        item, state=state, stance=ladder.stance(steward, item), result=result, permitted=False
     )
     steward.tell("\n\n".join(filter(None, [f"{item.id} {item.title}", item.judgement, result])))
     return steward.agenda.put(item)
@@ -170,7 +175,7 @@ async def _worked(steward: StewardContext, item: Item) -> Item:
             stance=ladder.stance(steward, item),
             result=result,
             check=outcome.check,
-            leave=item.leave and outcome.state == "waiting",
+            permitted=item.permitted and outcome.state == "waiting",
             approval=outcome.approval,
         )
     steward.tell(f"{item.title}\n\n{result}")
@@ -209,7 +214,7 @@ def _failed(steward: StewardContext, item: Item, why: str) -> Item:
         failures=failures,
         not_before=time.time() + wait,
         result=result,
-        leave=False,
+        permitted=False,
         approval=None,
         delivery=None,
     )

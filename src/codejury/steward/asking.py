@@ -74,7 +74,9 @@ async def decide(
         if not approve:
             return decline(steward, approval.subject, f"Declined by {by}. {note}")
         action = msgspec.convert(approval.payload, Action)
-        item = steward.agenda.change(approval.subject, state="approved", action=action, leave=True)
+        item = steward.agenda.change(
+            approval.subject, state="approved", action=action, permitted=True
+        )
     steward.wake()
     return item
 
@@ -86,7 +88,7 @@ def decline(steward: StewardContext, id: str, why: str) -> Item:
             raise UserError(f"{item.id} is being worked on. Decline it when that has ended.")
         withdraw(steward, item, "It was declined.")
         return steward.agenda.change(
-            id, state="declined", leave=False, result=steward.mask(why).strip()
+            id, state="declined", permitted=False, result=steward.mask(why).strip()
         )
 
 
@@ -102,7 +104,9 @@ def reopen(steward: StewardContext, item: Item, why: str, **changes: Any) -> Ite
     """Whatever approval it had or had asked for is void."""
     with steward.db.transaction(lock="agenda"):
         withdraw(steward, item, why)
-        return steward.agenda.change(item.id, state="open", approval=None, leave=False, **changes)
+        return steward.agenda.change(
+            item.id, state="open", approval=None, permitted=False, **changes
+        )
 
 
 def withdraw(steward: StewardContext, item: Item, why: str) -> None:

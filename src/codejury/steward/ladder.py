@@ -4,6 +4,7 @@ import time
 from collections import Counter
 
 from codejury.domain.deliveries import Delivery
+from codejury.domain.plurals import counted
 from codejury.domain.stewardship import INCIDENT, SETTLED, Item, State
 from codejury.models.routing import Router
 from codejury.steward import pulls
@@ -92,7 +93,8 @@ class Ladder:
             worker == "ship" and not item.action.arguments.get("update")
         )
         if self._full and opens_one:
-            return f"held while {steward.settings.steward.max_open_pulls} pull requests are open"
+            limit = counted(steward.settings.steward.max_open_pulls, "open pull request")
+            return f"held by the limit of {limit}"
         return None
 
 

@@ -141,7 +141,7 @@ async def _follow_up(steward: StewardContext) -> None:
 def _note_interruption(steward: StewardContext, item: Item) -> None:
     if item.action.worker in ("command", "tool"):
         result = "It was interrupted, and may have taken effect, so it is not run again."
-        steward.agenda.change(item.id, state="failed", leave=False, result=result)
+        steward.agenda.change(item.id, state="failed", permitted=False, result=result)
         steward.tell(f"{item.title}\n\n{result}")
         steward.warn(f"{item.title}: {result}")
         steward.remember(
@@ -156,7 +156,7 @@ def _note_interruption(steward: StewardContext, item: Item) -> None:
     unfinished = rungs.UNFINISHED in steward.settings.priorities and item.rung != rungs.INCIDENT
     steward.agenda.change(
         item.id,
-        state="approved" if item.leave else "open",
+        state="approved" if item.permitted else "open",
         rung=rungs.UNFINISHED if unfinished else item.rung,
         failures=item.failures + 1,  # it may be what killed the process
     )
@@ -169,9 +169,9 @@ def _follow_delivery(steward: StewardContext, item: Item, id: str) -> None:
     if status == "cancelled":
         asking.decline(steward, item.id, "Its delivery was cancelled, or has expired.")
     elif status == "shipped":
-        steward.agenda.change(item.id, state="done", leave=False)
+        steward.agenda.change(item.id, state="done", permitted=False)
     elif item.state == "waiting" and status != "waiting" and not deliveries.is_attended(id):
-        steward.agenda.change(item.id, state="approved" if item.leave else "open")
+        steward.agenda.change(item.id, state="approved" if item.permitted else "open")
 
 
 def _report(steward: StewardContext, down: dict[str, str]) -> None:

@@ -1,6 +1,9 @@
 """Work that was begun: interrupted deliveries, and comments on the steward's pull requests."""
 
+from msgspec import Struct
+
 from codejury.connectors.hosts.base import Comment, Host, Topic
+from codejury.connectors.hosts.markers import is_marked, is_remark, unmark
 from codejury.domain.deliveries import Delivery
 from codejury.domain.stewardship import UNFINISHED, Item, item_id
 from codejury.review.context.listing import clipped
@@ -10,8 +13,13 @@ from codejury.steward.context import StewardContext, WatchedRepository
 
 _COMMENT_BYTES = 2000
 _COMMENTS_AT_ONCE = 10
-_REPLY = "<!-- codejury:reply "
-_NOT_REVIEW = ("<!-- codejury:", "/codejury")  # the jury's own comments, and orders to it
+
+
+class _Reply(Struct):
+    """What concerns us of a reply that the conversation gave."""
+
+    to: str = ""
+    at_limit: bool = False
 
 
 async def interrupted_runs(steward: StewardContext, watched: WatchedRepository) -> list[Item]:
@@ -63,15 +71,13 @@ async def _unanswered(
     refused = (item.action.text for item in steward.agenda.having("declined", "failed"))
     handled = "\n".join([*delivery.instructions, *refused])
     comments = await host.comments(topic)
-    # Where a reply of ours comes later in a thread, the conversation has dealt with the comment.
-    replied = {
-        c.thread: n for n, c in enumerate(comments) if c.body.startswith(_REPLY) and c.thread
-    }
+    me = await host.me()
+    replies = (unmark(comment, _Reply) for comment in comments if is_marked(comment, me, "reply"))
+    answered = {reply.to for reply in replies if reply and not reply.at_limit}
     fresh = [
         comment
-        for place, comment in enumerate(comments)
-        if not comment.by_bot and place > replied.get(comment.thread or "", -1)
-        if comment.body.strip() and not comment.body.lstrip().startswith(_NOT_REVIEW)
+        for comment in comments
+        if is_remark(comment) and comment.id not in answered
         if _mark(delivery, comment) not in handled
     ]
     writers = {name for name in {c.author for c in fresh} if await host.can_write(name)}

@@ -38,7 +38,7 @@ async def research(steward: StewardContext, item: Item) -> WorkResult:
     seen: list[str] = []
     async with (
         open_models(steward, item.title, item.action.repository) as (models, _),
-        open_tools(steward, watched, approved=item.leave) as tools,
+        open_tools(steward, watched, approved=item.permitted) as tools,
     ):
         recorded = [_noting(tool, seen) for tool in tools]
         for _attempt in range(2):
