@@ -67,6 +67,11 @@ def test_generated_files_are_there_but_not_private_ones(check, repo):
     assert check(strangers, ignored, foreign=True) == PASSED
 
 
+def test_an_ignored_folder_for_data_is_there_and_empty(check, repo):
+    repo.write({"data/customers/export.json": "{}"})
+    assert check('test -d data; test -z "$(ls -A data)"', {".gitignore": "/data"}) == PASSED
+
+
 def test_an_extension_that_was_not_built_from_the_change_is_no_signal(judge, repo):
     test = "import unittest\nclass T(unittest.TestCase):\n  def test_it(self): pass\n"
     repo.write({"fast.so": ""})

@@ -47,6 +47,7 @@ class TestEnvironment(Struct, frozen=True):
     shell: Toolchain = field(default_factory=Toolchain)  # what the user's PATH holds
     generated: Mapping[str, Path] = {}  # files that git ignores and tests may need
     kept: Path | None = None  # where this repository's build cache and durations lie
+    data_folders: tuple[str, ...] = ()  # git ignores them too, and a copy has them empty
     once: Once = field(default_factory=Once)  # for checks, whose base is the same in each round
 
     @property
@@ -76,9 +77,11 @@ async def open_test_environment(
         tools=sandbox.host_tools,
         overlays=sandbox.overlays,
     )
-    shell, generated = await asyncio.gather(shell_toolchain(machine), generated_files(machine))
+    shell, (generated, folders) = await asyncio.gather(
+        shell_toolchain(machine), generated_files(machine)
+    )
     kept = cache_folder(env, repository, settings.tests.image) if repository else None
-    return TestEnvironment(sandbox, machine, settings.tests, shell, generated, kept)
+    return TestEnvironment(sandbox, machine, settings.tests, shell, generated, kept, folders)
 
 
 def _waived(tests: Tests, repository: Repository) -> bool:
@@ -200,6 +203,9 @@ def _add_tools(folder: Path, tools: Toolchain, test_env: TestEnvironment) -> Non
         if (place := _place(folder, path)) and not place.exists():
             with contextlib.suppress(OSError):  # a build in the checkout may have removed it
                 shutil.copy(source, place)
+    for path in test_env.data_folders:
+        if (place := _place(folder, path)) and not place.exists():
+            place.mkdir()
     for path, source in tools.mounts.items():
         if (place := _place(folder, path)) and not place.exists():
             if test_env.sandbox.overlays:

@@ -17,9 +17,10 @@ NATIVE = r".*\.(so(\.\d+)*|pyd|dylib|dll|node|wasm|bundle)"
 _ASSETS = (".css", ".html", ".json", ".map", ".mo", ".svg", ".vue", ".svelte", ".jar")
 _LOCK_FILES = ("Gemfile.lock", "Cargo.lock", "composer.lock")  # libraries often ignore theirs
 _PRIVATE = r"(?i)secret|credential|password|service.?account|(^|[._-])(local|private|tokens?)[._-]"
+# A program writes into these, and may not start without them. What they hold is the user's own.
+_FOR_DATA = {"tmp", "temp", "log", "logs", "instance", "media", "uploads", "storage", "data"}
 _NOT_NEEDED = DEPENDENCY_FOLDERS | {
-    *("__pycache__", "target", "obj", "coverage", "htmlcov", "tmp", "temp", "log", "logs"),
-    *("_build", "instance", "media", "uploads", "storage", "data", "backups"),
+    *("__pycache__", "target", "obj", "coverage", "htmlcov", "_build", "backups", *_FOR_DATA)
 }
 _GENERATING_TOOLS = (".svelte-kit", ".nuxt", ".astro", ".yarn")  # other hidden folders stay out
 # Of an environment, another checkout, or a build that the sandbox makes for itself.
@@ -27,14 +28,15 @@ _OTHER_ROOTS = ("pyvenv.cfg", "conda-meta", ".git", "CMakeCache.txt", "CACHEDIR.
 _SCANNED_BYTES = 32 << 10  # a file that somebody wrote a key into is a small one
 
 
-async def generated_files(machine: Machine) -> dict[str, Path]:
-    """By their paths in a snapshot."""
+async def generated_files(machine: Machine) -> tuple[dict[str, Path], tuple[str, ...]]:
+    """By their paths in a snapshot, and the folders that it should have, empty."""
     root = machine.project
     if not (root and (root / ".git").exists()):
-        return {}
+        return {}, ()
     listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     names = decode_path((await try_git(root, *listing)).stdout).split("\0")[:-1]
-    return await asyncio.to_thread(_choose, root.resolve(), names, machine.foreign)
+    files = await asyncio.to_thread(_choose, root.resolve(), names, machine.foreign)
+    return files, tuple(name for name in names if name[-1] == "/" and Path(name).name in _FOR_DATA)
 
 
 def _choose(root: Path, names: Iterable[str], foreign: bool) -> dict[str, Path]:
