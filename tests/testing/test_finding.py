@@ -219,6 +219,13 @@ def test_the_tests_of_callers_go_first_where_a_file_has_tests_of_its_own(judge):
     )
 
 
+def test_a_callers_tests_cover_a_function_that_its_own_files_tests_never_name(judge):
+    project = BARRELS | {"test/util.test.ts": 'import { other } from "../src/core/util.js";'}
+    project["test/rules.test.ts"] = ""
+    coverage = judge(project, {"src/core/util.ts": HELPER % "/"}, using=coverage_of)
+    assert coverage.files == ("test/util.test.ts", "test/rules.test.ts")
+
+
 def test_a_test_that_shares_rare_words_with_a_changes_caller_is_near_it(judge):
     caller = "export function build(rule) {\n  rule.leftover = util.restOf(1, 2);\n}\n"
     project = BARRELS | {"src/core/build.ts": caller, "test/y.test.ts": "expect(made.leftover);"}

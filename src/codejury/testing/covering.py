@@ -16,6 +16,7 @@ FEW = 5  # files that all count as covering, with no further sign
 MAX_FILES_READ = 10_000
 _HINT = 0.5  # the weight of an import or a folder's name, beside 1 for a changed name
 _NEAR = 0.1  # of the best score, to count as covering
+_CLOSE = 0.4  # the weight of a file that is one of a few to call the change
 _MAX_HOPS = 4
 _MAX_COMMON = 20
 _NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib", "main")
@@ -112,6 +113,13 @@ async def _coverage(
     if guessed := not has_own and set(mentions).isdisjoint(direct):
         indirect = [file for file in near if file not in direct][:FEW]
         indirect += of_folder if len(of_folder) <= 2 * FEW else []
+    elif set(mentions).isdisjoint(direct):
+        # Its file's tests never name what changed, so it may be tested only where it is used.
+        calling = [
+            f for f, weight in callers.files.items() if weight >= _CLOSE and f not in changed
+        ]
+        theirs = set(_named_after(suite.tests, calling)).difference(direct)
+        indirect = [file for file in near if file in theirs][:FEW]
     only_its_own = code and not {*direct, *indirect}.difference(changed)
     # No older test can reach a new definition, though all may import the module that exports it.
     if only_its_own and not (mentions and await _only_adds_definitions(change, code, hints)):
