@@ -4,6 +4,7 @@ Models answer differently from one call to the next, and each push asks again. U
 has to rest on something new, enough pushes would clear any finding.
 """
 
+from collections import defaultdict
 from functools import cached_property
 
 from codejury.domain.findings import Finding
@@ -15,7 +16,7 @@ from codejury.review.history.earlier import Earlier
 from codejury.review.prepared import PreparedReview
 
 _AROUND, _BASE, _DESCRIPTION = "around", "base", "description"
-_SHORT = 8  # characters of a digest; a pull request's comment holds one for each changed file
+_SHORT = 8  # characters of a digest
 
 
 class Circumstances:
@@ -62,7 +63,7 @@ class Circumstances:
             return False
         if squeeze(ruled.ruling.quote) in squeeze("".join(finding.code)):
             return False
-        file = _short(ruled.ruling.path)
+        file = _group(ruled.ruling.path)
         return differs(file) or (file not in now and differs(_BASE))
 
     def _lines_remain(self, finding: Finding) -> bool:
@@ -73,13 +74,11 @@ class Circumstances:
     @cached_property
     def _shared(self) -> dict[str, str]:
         change = self._prepared.change
-        edits = {
-            _short(path): _short(
-                *(x.kind + x.text for x in (*file.added(), *file.removed()) if is_code_line(x.text))
-            )
-            for path, file in self._prepared.source.files.items()
-        }
-        return edits | {
+        edits = defaultdict(list)
+        for path, file in sorted(self._prepared.source.files.items()):
+            lines = (x for x in (*file.added(), *file.removed()) if is_code_line(x.text))
+            edits[_group(path)].append(digest(path, *(x.kind + x.text for x in lines)))
+        return {group: _short(*digests) for group, digests in edits.items()} | {
             _BASE: _short(change.base.id if change.base else ""),
             _DESCRIPTION: _short(change.description, change.background),
         }
@@ -87,3 +86,8 @@ class Circumstances:
 
 def _short(*parts: str) -> str:
     return digest(*parts)[:_SHORT]
+
+
+def _group(path: str) -> str:
+    """One of 256, so that a change of any size fits in a pull request's comment."""
+    return digest(path)[:2]
