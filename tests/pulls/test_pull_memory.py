@@ -101,6 +101,25 @@ def test_an_experiment_outlives_the_machine_and_the_summary(hub, provider):
     assert provider.prover_requests == []
 
 
+def test_so_does_one_that_answered_an_objection(hub, provider):
+    require("bwrap")
+    shop = module(*[""] * 10)
+    broken = shop.replace("return x * 1\n", "return x * 2  # BUG: Doubled\n")
+    hub.open({"shop.py": broken})
+    assert hub.post().json["findings"][0]["evidence"] != "proved"
+    experiment = {"command": ["python", "-S", "-c", "import shop; assert shop.step_1(0) == 28"]}
+    provider.script({"intent": "objection", "answer": "Noted."})
+    provider.script_prover(prover.ruling("uphold", experiment=experiment))
+    objection = hub.forge.write(hub.pull, "maintainer", "It cannot happen.", hub.thread("Doubled"))
+    hub.hear(hub.forge.comment_event(objection), prove=True)
+    provider.script(CLEAN)
+    provider.prover_requests.clear()
+    [finding] = hub.post("--prove").json["findings"]
+    assert (finding["evidence"], finding["status"]) == ("proved", "blocking")
+    hub.push({"shop.py": shop.replace("return x * 1\n", "return +x\n")})
+    assert verdict(hub, "--prove") == "ACCEPT" and provider.prover_requests == []
+
+
 def test_a_person_runs_the_experiment_of_a_comment_with_their_own_account(hub, provider, repo):
     require("bwrap")
     experiment = {"command": ["python", "-S", "-c", "import shop; assert shop.step_1(0) == 28"]}

@@ -2,11 +2,13 @@
 
 from codejury.app.reviewing import ChangeUnderReview
 from codejury.assist.assistant import open_assistant
+from codejury.connectors.hosts.markers import marker
 from codejury.domain.errors import UserError
 from codejury.domain.findings import Finding
 from codejury.pulls.comment_command import CommentCommand
 from codejury.pulls.comments import bounded
 from codejury.pulls.replies import Reply, Withdrawal
+from codejury.pulls.state import brief_proof
 from codejury.pulls.threads import thread_text
 from codejury.report.escaping import markdown_text
 from codejury.report.markdown import proof_markdown
@@ -25,7 +27,7 @@ async def settle_objection(request: CommentCommand, opened: ChangeUnderReview) -
     objection = (
         f"{earlier}\n## {comment.author} now says\n{clipped(comment.body, _OBJECTION_BYTES)}"
     )
-    blocks, withdrawn = [], []
+    blocks, withdrawn, proofs = [], [], {}
     for finding in request.open_findings()[:_MOST_FINDINGS]:
         if finding.source == "check":
             blocks.append(
@@ -38,7 +40,12 @@ async def settle_objection(request: CommentCommand, opened: ChangeUnderReview) -
             blocks += [f"You are right, and I withdraw `{finding.id}`.", markdown_text(reason)]
         else:
             blocks += _standing(finding, reason, language)
-    await request.reply("\n\n".join(filter(None, blocks)), Reply(withdrawn=tuple(withdrawn)))
+            if finding.proved and (proof := bounded(finding).proof):
+                proofs[finding.id] = brief_proof(proof)
+    kept = Reply(withdrawn=tuple(withdrawn), proofs=proofs)
+    if len(marker("reply", kept)) > request.connection.host.max_body // 2:  # the words must fit too
+        kept = Reply(withdrawn=kept.withdrawn)
+    await request.reply("\n\n".join(filter(None, blocks)), kept)
     return bool(withdrawn)
 
 

@@ -19,7 +19,14 @@ from codejury.pulls.comments import (
     summary_text,
     thread_text,
 )
-from codejury.pulls.state import Dismissal, Outcome, PostedState, SummaryState, read_posted_state
+from codejury.pulls.state import (
+    Dismissal,
+    Outcome,
+    PostedState,
+    SummaryState,
+    brief_proof,
+    read_posted_state,
+)
 from codejury.report.escaping import markdown_line
 from codejury.report.outline import standing
 from codejury.review.findings.claims import other_claims
@@ -169,12 +176,7 @@ def _stored(finding: Finding) -> Finding:
     claims = finding.claims if other_claims(finding) else ()
     claims = tuple(replace(c, title=c.title[:300], body=c.body[:300]) for c in claims)
     finding = replace(bounded(finding), remarks=remarks, claims=claims)
-    if not (proof := finding.proof):
-        return finding
-    # The experiment is kept whole. What its runs printed can be had by running it again.
-    runs = {side: getattr(proof, side) for side in ("on_change", "on_base", "with_fix")}
-    brief = {side: run and replace(run, output=run.output[-300:]) for side, run in runs.items()}
-    return replace(finding, proof=replace(proof, **brief))
+    return replace(finding, proof=finding.proof and brief_proof(finding.proof))
 
 
 async def _settle_threads(

@@ -7,6 +7,7 @@ from msgspec import Struct
 from codejury.connectors.hosts.base import Comment
 from codejury.connectors.hosts.markers import is_marked, unmark
 from codejury.domain.deliveries import ScopeTurn
+from codejury.domain.findings import Proof
 from codejury.domain.tickets import Ticket
 
 
@@ -26,6 +27,7 @@ class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     assumptions: tuple[str, ...] = ()
     pull_request: str | None = None  # where those tickets were built
     withdrawn: tuple[Withdrawal, ...] = ()
+    proofs: dict[str, Proof] = {}  # by finding; made in answer to an objection
     failed_commit: str = ""  # whose failed CI it answers
     at_limit: bool = False  # it says that no more will come
 

@@ -13,9 +13,10 @@ from codejury.connectors.hosts.events import ParsedCommand
 from codejury.connectors.hosts.markers import is_marked, marker, unmark
 from codejury.connectors.hosts.writers import by_writers, is_writer
 from codejury.connectors.http import ServiceError
-from codejury.domain.findings import Finding, Verdict, finding_id
+from codejury.domain.findings import Finding, Proof, Verdict, finding_id
 from codejury.domain.lessons import Lesson
 from codejury.domain.memory import Memory, Track
+from codejury.pulls.replies import replies_in
 from codejury.review.context.units import digest
 from codejury.review.request import PreviousReview
 
@@ -178,13 +179,27 @@ async def posted_findings(host: Host, topic: Topic) -> list[Finding]:
 
 def _state_of(me: str, comments: list[Comment]) -> PostedState:
     summary = next((c for c in comments if is_marked(c, me, "summary")), None)
+    memory = (summary and unmark(summary, SummaryState)) or SummaryState()
+    later = {id: p for _, reply in replies_in(comments, me) for id, p in reply.proofs.items()}
+
+    def with_proof(finding: Finding) -> Finding:
+        proof = None if finding.proved else later.get(finding.id)
+        return replace(finding, proof=proof) if proof else finding
+
     threads = {}
     for comment in comments:
         if is_marked(comment, me, "finding") and (kept := unmark(comment, ThreadState)):
-            threads[kept.finding.id] = Thread(comment, kept.finding, kept.outcome, kept.track)
-    return PostedState(
-        comments, summary, (summary and unmark(summary, SummaryState)) or SummaryState(), threads
-    )
+            finding = with_proof(kept.finding)
+            threads[finding.id] = Thread(comment, finding, kept.outcome, kept.track)
+    memory = replace(memory, findings=tuple(map(with_proof, memory.findings)))
+    return PostedState(comments, summary, memory, threads)
+
+
+def brief_proof(proof: Proof) -> Proof:
+    """The experiment is kept whole. What its runs printed can be had by running it again."""
+    runs = {side: getattr(proof, side) for side in ("on_change", "on_base", "with_fix")}
+    brief = {side: run and replace(run, output=run.output[-300:]) for side, run in runs.items()}
+    return replace(proof, **brief)
 
 
 def gist(finding: Finding) -> Finding:
