@@ -247,7 +247,8 @@ def test_what_people_say_on_a_pull_request_is_heard_and_read_in_order(forge, top
     for note, comment in ((body, comments[1]), (reply, comments[2])):
         assert [event.comment for event in heard(forge, forge.comment_event(note))] == [comment.id]
     chat = forge.write(forge.open_issue("Bug"), "dev", "Me too.")
-    assert not any(heard(forge, forge.comment_event(note)) for note in (ours, bot, chat))
+    assert heard(forge, forge.comment_event(chat))  # it may answer the PM
+    assert not any(heard(forge, forge.comment_event(note)) for note in (ours, bot))
 
 
 def test_a_reply_that_lacks_a_field_is_named_as_the_hosts_fault(forge):

@@ -15,7 +15,7 @@ def test_a_broken_main_is_proposed_then_asked_for_then_fixed_once(steward, staff
     assert (
         shadow["picked"]["title"] == f"Commit {culprit[:12]} broke test_calc.py::test_add on main"
     )
-    assert f"git revert {culprit}" in shadow["result"] and not staff.to("pm")
+    assert f"git revert {culprit[:12]}`" in shadow["result"] and not staff.to("pm")
 
     steward.allow(fix_pr="ask")
     approval = steward.tick()["approval"]
