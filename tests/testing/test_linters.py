@@ -7,7 +7,7 @@ import pytest
 from codejury.testing.linters import find_checks, lint
 from codejury.testing.packages import find_packages
 
-from support import require, unavailable
+from support import codejury, require, unavailable
 
 
 async def linted(change, bench):
@@ -24,6 +24,16 @@ def test_only_the_python_diagnostics_that_a_change_adds_are_kept(judge, our_pyth
         ("ruff", "app.py", 1, "F401"),
         ("mypy", "app.py", 2, "assignment"),
     ]
+
+
+def test_a_type_checker_that_an_old_error_stops_is_not_green(repo, our_python):
+    require("bwrap")
+    settings = "[tool.mypy]\nno_site_packages = true\n"
+    repo.commit({"pyproject.toml": settings, "app.py": "import old\n", "old.py": "print 1\n"})
+    repo.write({"app.py": "import old\ny: int = 'b'\n"})
+    report = codejury("review", "--mode", "checks", "--format", "json").json
+    [mypy] = [suite for suite in report["tests"] if suite["name"] == "mypy"]
+    assert mypy["signal"] == "no_signal" and "old.py:1" in mypy["detail"]
 
 
 def test_only_the_javascript_diagnostics_that_a_change_adds_are_kept(judge, node_modules):

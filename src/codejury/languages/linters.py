@@ -30,6 +30,7 @@ class Linter(Struct, frozen=True, kw_only=True):
     in_package: bool = False  # it runs beside the manifest, wherever its settings are
     standalone: bool = False  # it needs none of the project's libraries, so any copy will do
     on_stderr: bool = False
+    fatal: str | None = None  # a pattern for the codes of errors at which it stops checking
     read: Callable[[str], Iterator[LintRow]]
 
 
@@ -125,6 +126,7 @@ LINTERS = (
             *("mypy", "--no-pretty", "--no-color-output"),
             *("--show-error-codes", f"--cache-dir={RUN_FOLDER}"),
         ),
+        fatal="syntax",
         read=_rows_matching(
             r"(?P<path>[^:]+):(?P<line>\d{1,9})[:\d]* error: "
             r"(?P<message>.*?)(?:  \[(?P<code>[\w-]+)\])?"
@@ -136,6 +138,7 @@ LINTERS = (
         files=r"tsconfig\.json",
         argv=("tsc", "--noEmit", "--pretty", "false"),
         takes="nothing",
+        fatal=r"TS1(00\d|109|110|128|16[01])",  # errors of syntax
         read=_rows_matching(
             r"(?P<path>[^(]+)\((?P<line>\d{1,9}),\d+\): error (?P<code>TS\d+): (?P<message>.*)"
         ),
@@ -171,6 +174,7 @@ LINTERS = (
         takes="folders",
         in_package=True,
         standalone=True,
+        fatal="typecheck",
         read=_rows_matching(r"(?!\s)" + _PLACE + r"(?P<message>.*) \((?P<code>[\w-]+)\)"),
     ),
     Linter(
@@ -182,6 +186,7 @@ LINTERS = (
         argv=("cargo-clippy", "clippy", "--all-targets", "--message-format=json"),
         takes="nothing",
         in_package=True,
+        fatal=r"E\d{4}",
         read=_clippy_rows,
     ),
     Linter(

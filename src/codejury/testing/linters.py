@@ -165,6 +165,15 @@ async def lint(
         old[key := kind(diagnostic, moved.get(diagnostic.path, diagnostic.path))] -= 1
         if old[key] < 0 and diagnostic.path in packages.paths:
             new.append(diagnostic)
+    fatal = check.linter.fatal
+    if (
+        fatal
+        and not new
+        and (stop := next((d for d in after if re.fullmatch(fatal, d.code)), None))
+    ):
+        place = f"{stop.path.rpartition('site-packages/')[2]}:{stop.line}"
+        detail = f"it stops at an old error, in {place}: {stop.message}"
+        return SuiteReport(name=check.name, signal="no_signal", detail=detail), []
     detail = f"{len(new)} new" if new else "nothing new"
     detail += f"; {old_count} on the base too" if (old_count := len(after) - len(new)) else ""
     return SuiteReport(name=check.name, signal="red" if new else "green", detail=detail), new
