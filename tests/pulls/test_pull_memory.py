@@ -254,3 +254,17 @@ def test_a_dismissal_that_has_lapsed_is_not_revived_by_another_token(hub):
     for note in hub.forge.notes:
         note.author = note.author if note.author == "dev" else "reviews[bot]"
     assert verdict(hub) == verdict(hub) == "REJECT"
+
+
+def test_a_finding_comes_back_when_the_base_no_longer_holds_its_code(hub, provider, repo):
+    pull = hub.open({"query.py": QUERY})
+    assert verdict(hub) == "REJECT"
+    provider.script(CLEAN)
+    repo.git("branch", "stack")
+    pull.base = "stack"
+    for number in (1, 2):
+        hub.push({"query.py": f"{QUERY}\n\nLIMIT = {number}\n"})
+        assert verdict(hub) == "ACCEPT"
+    pull.base = "main"
+    assert verdict(hub) == verdict(hub) == "REJECT"
+    assert not hub.thread("SQL injection").resolved

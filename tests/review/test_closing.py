@@ -54,6 +54,15 @@ def test_a_second_opinion_on_the_same_code_is_no_evidence(provider, repo, juror,
     assert (again["verdict"], again["usage"]["calls"]) == (verdict, 0)
 
 
+@pytest.mark.parametrize(("decision", "verdict"), [("fixed", "REJECT"), ("dismiss", "NEEDS_HUMAN")])
+@pytest.mark.parametrize(("path", "mark"), [("CHANGELOG.md", "-"), ("tax.py", "#")])
+def test_words_about_a_fix_are_no_fix(provider, repo, path, mark, decision, verdict):
+    start(provider, repo)
+    repo.write({path: f"{mark} The discount is subtracted again.\n"})
+    provider.script_prover(ruling(decision, quote="The discount is subtracted again."))
+    assert review(provider)["verdict"] == verdict
+
+
 def test_a_comment_among_its_lines_does_not_make_its_code_gone(provider, repo):
     start(provider, repo, said=finding(quote=f"{OLD_CODE}\n    {BUG}"))
     provider.script_prover(ruling("fixed"))

@@ -25,6 +25,7 @@ class Track(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     introduced: bool = False  # it lies on lines that the change edits
     in_base: int = 0  # how often those lines stand in the base too
+    merged: bool = False  # still open, but set aside for as long as the base holds its code
     overruled: bool = False  # by a person, whose word may lapse
     within: tuple[str, ...] = ()  # this and the next are as in a `Lesson`
     fingerprint: dict[str, str] = {}

@@ -8,6 +8,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from codejury.domain.findings import Finding
+from codejury.languages.paths import is_manifest, is_prose
 from codejury.review.context.units import digest
 from codejury.review.findings.merging import code_lines, tidy
 from codejury.review.findings.replacements import squeeze
@@ -63,6 +64,8 @@ class Circumstances:
             return False
         if squeeze(ruled.ruling.quote) in squeeze("".join(finding.code)):
             return False
+        if _is_words(ruled.ruling.path) and not _is_words(finding.path or ""):
+            return False  # a changelog can say that code is fixed, but cannot fix it
         file = _group(ruled.ruling.path)
         return differs(file) or (file not in now and differs(_BASE))
 
@@ -76,12 +79,17 @@ class Circumstances:
         change = self._prepared.change
         edits = defaultdict(list)
         for path, file in sorted(self._prepared.source.files.items()):
-            lines = (x for x in (*file.added(), *file.removed()) if is_code_line(x.text))
-            edits[_group(path)].append(digest(path, *(x.kind + x.text for x in lines)))
+            lines = [x for x in (*file.added(), *file.removed()) if is_code_line(x.text)]
+            if lines or file.old_path or file.status == "deleted" or not file.hunks:
+                edits[_group(path)].append(digest(path, *(x.kind + x.text for x in lines)))
         return {group: _short(*digests) for group, digests in edits.items()} | {
             _BASE: _short(change.base.id if change.base else ""),
             _DESCRIPTION: _short(change.description, change.background),
         }
+
+
+def _is_words(path: str) -> bool:
+    return is_prose(path) and not is_manifest(path)
 
 
 def _short(*parts: str) -> str:

@@ -79,7 +79,8 @@ async def locate(prepared: PreparedReview) -> dict[str, Earlier]:
     """By id. What has since been merged into the base is no longer this change's to answer for."""
     previous, change = prepared.request.previous, prepared.change
     rebased = previous.memory.base not in ("", change.base.id if change.base else "")
-    closed, found = {finding.id for finding in previous.memory.closed}, {}
+    set_aside = {id for id, track in previous.memory.tracks.items() if track.merged}
+    closed, found = {finding.id for finding in previous.memory.closed} - set_aside, {}
     changed = {path for file in change.files for path in (file.path, file.old_path)}
     added = added_lines(change) if previous.memory.tracks else {}
     in_base = BaseLines(prepared.source)
@@ -92,7 +93,8 @@ async def locate(prepared: PreparedReview) -> dict[str, Earlier]:
             # Its line number may have drifted to a copy of its code in the base.
             now = await _find(prepared, replace(finding, line=None)) or now
         if track.introduced and not (now and is_introduced(now, added)):
-            if rebased and not change.narrowed and in_base.has_merged(finding, track):
+            may_have_merged = (rebased or track.merged) and not change.narrowed
+            if may_have_merged and in_base.has_merged(finding, track):
                 continue
             now = None if finding.path not in changed else now
         left = finding.path not in changed and not change.narrowed

@@ -155,7 +155,7 @@ def _with_open_findings(
     new = {
         id: (finding, track)
         for id, (finding, track) in found.items()
-        if _is_open(finding) and not (id in known and _is_open(known[id]))
+        if is_open(finding) and not (id in known and is_open(known[id]))
     }
     if not new:
         return previous
@@ -213,10 +213,10 @@ def _reports(runs: Runs, past: Iterable[Run]) -> Iterator[Report]:
     return filter(None, (runs.result(run.id, Report) for run in past))
 
 
-def _is_open(finding: Finding) -> bool:
+def is_open(finding: Finding) -> bool:
     """Of a model's serious findings. Checks and tests would raise theirs again."""
-    is_open = finding.status == "blocking" or finding.unresolved or bool(original_of(finding))
-    return finding.source == "model" and is_open
+    stands = finding.status == "blocking" or finding.unresolved or bool(original_of(finding))
+    return finding.source == "model" and stands
 
 
 def _is_alike(label: str, change: Change) -> bool:

@@ -37,7 +37,7 @@ from codejury.review.history.earlier import (
     is_introduced,
     settlement_key,
 )
-from codejury.review.history.previous import sample_of
+from codejury.review.history.previous import is_open, sample_of
 from codejury.review.prepared import PreparedReview
 from codejury.review.proving.evidence import GateResult, ProvingResult
 from codejury.review.proving.intent import is_asked_for
@@ -153,9 +153,11 @@ class History:
         added = added_lines(change) if closed or findings else {}
         tracks = {f.id: self._track(f, added) for f in (*closed, *findings)}
         tracks |= {f.id: self._earlier[f.id].track for f in self.unchecked}
+        merged = [finding for finding in self._merged() if finding.id not in tracks]
+        tracks |= {f.id: replace(before.tracks[f.id], merged=True) for f in merged}
         return Memory(
             readings=dict(readings) if prepared.roster.jurors else before.readings,
-            closed=tuple(closed),
+            closed=(*merged, *closed),
             tracks=tracks,
             settled=self._key if complete else "",
             base=change.base.id if change.base else "",
@@ -165,6 +167,17 @@ class History:
             else before.description,
             sample=before.sample if change.narrowed and before.sample else sample_of(change),
         )
+
+    def _merged(self) -> list[Finding]:
+        """Open findings whose code the base now holds. A pull request can be given another base."""
+        previous = self._previous
+        if not previous.carry_over:
+            return []
+        waiting = (
+            f for f in previous.memory.closed if previous.memory.tracks.get(f.id, Track()).merged
+        )
+        still_open = (*waiting, *filter(is_open, previous.findings))
+        return [finding for finding in still_open if finding.id not in self._earlier]
 
     async def _run_experiments(self) -> None:
         rerun = [old for old in self._earlier.values() if evidence.has_experiment(old.finding)]
@@ -451,8 +464,8 @@ class History:
         if old and old.gone and old.finding.quote == finding.quote:  # its line means nothing now
             introduced = old.track.introduced
         upheld, stood_on = (old.track.upheld, old.track.stood_on) if old else (False, {})
-        is_open = finding.id not in self._closed and self._bars(finding)
-        if is_open and finding.source == "model" and (finding.id in self._upheld or not stood_on):
+        stands = finding.id not in self._closed and self._bars(finding)
+        if stands and finding.source == "model" and (finding.id in self._upheld or not stood_on):
             upheld, stood_on = finding.id in self._upheld, self._circumstances.of(finding)
         return Track(
             introduced=introduced,
