@@ -160,8 +160,10 @@ def test_an_empty_list_beside_unclear_words_is_asked_for_again(repo, provider):
         f'{{"findings": [{NIT}], "blocking_issues": ["The card is charged twice"]}}',
         f'{{"findings": [{NIT}], "security": [{{"issue": "Open to all", "level": "high"}}]}}',
         f'{{"findings": [{NIT[:-1]}, "related": [{GRAVE}]}}]}}',
+        f"{DRAFT}\nAlso, CRITICAL: the card is not checked.",
+        f"{DRAFT}\nThe card is charged twice, which is a blocker.",
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_nit_does_not_make_a_partial_answer_whole(text):
     with pytest.raises(replies.Invalid):
@@ -173,12 +175,14 @@ def test_a_nit_does_not_make_a_partial_answer_whole(text):
     [
         f"No critical issues, but the name is truncated on line 2. {DRAFT}",
         f"It is not a serious problem. {DRAFT}",
+        f"Nothing critical: 0 critical, 1 non-critical, outside the critical section. {DRAFT}",
+        f"Warnings: 1, critical: 0. {DRAFT}",
         f"I found a critical bug. {ANSWER}",
         DRAFT.replace("Wordy.", "A critical bug if the patch is too long.", 1),
         f"Critical: none. It prevents an SQL injection, and is safe to merge. {DRAFT}",
         f'{{"findings": [{NIT}], "blocking_issues": [], "verdict": "approve"}}',
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_words_that_agree_with_the_list_are_harmless(text):
     assert len(titles(text)) == 1

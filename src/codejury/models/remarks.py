@@ -45,13 +45,17 @@ _GRAVE = rf"(?<!not a )(?<!non-)\b(?:critical|serious|severe) (?:\w+ )?(?:{_FAUL
 _LABEL = (
     r"(?m)(?:^|[\[(])\W*(?:\d+\W+)?(?:harshly )?(?:critical|blocker|blocking|high|major|p0)\s*"
     r"(?:[\])]|$|[:—–-] (?!\W*(?:none|no|n/a|0)\b))"
+    r"|(?<![\w-])(?<!not )(?<!nothing )(?:critical|blocker)\s*[:—–] (?!\W*(?:none|no|n/a|0)\b)"
     r"|\b(?:do not|don't|(?:not|un) ?(?:safe|ready) to|(?:should|must|can) ?n[o']t(?: be)?)"
     r" (?:merge|ship)"
     r"|\bmust (?:be )?fix|\b(?:request(?:ing)? changes|changes requested)\b"
     r"|(?:^|(?:verdict|decision|recommendation|status|result)\W*)(?:reject|block|fail)(?:ed)?\W*$"
     r"|(?<!non-)(?<!non )\bblocking (?:issue|finding|bug|problem)"
 )
-_HARM = r"injection|vulnerab|xss|csrf|ssrf|traversal|code execution|bypass|backdoor|data loss"
+_HARM = (
+    r"injection|vulnerab|xss|csrf|ssrf|traversal|code execution|bypass|backdoor|data loss"
+    r"|(?<![\w-])(?<!\b0 )(?:critical|blocker|showstopper)\b(?!\W*(?:0|n/a|\[\]|section|path))"
+)
 _DENIAL = r"\b(?:no|not|none|nothing|without|\w+n't|prevent\w*|avoid\w*|safe\w*|fixes|guard\w*)\b"
 _FRAMING = (
     r"\W*(?:sure|ok|okay|certainly|done|thanks|thank you|here|below|hope|let me know|json"
