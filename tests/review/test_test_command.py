@@ -214,6 +214,8 @@ def cases(*tests, owner="tests.test_calc.T", more=""):
         (cases("a", owner="Nowhere"), cases("a", "adds up", owner="Nowhere"), "NEEDS_HUMAN"),
         (cases("at 2", owner="Nowhere"), cases("at 1", owner="Nowhere"), "ACCEPT"),
         (cases("a", more='<error message="no database"/>'), cases("a"), "NEEDS_HUMAN"),
+        (cases("a").replace(">", ' errors="1">', 1), cases("a"), "NEEDS_HUMAN"),
+        (cases("a", "b").replace('"b"', '"b" status="failed"'), cases("a", "b"), "REJECT"),
     ],
 )
 def test_cis_results_cannot_hide_a_test_that_stopped_passing(

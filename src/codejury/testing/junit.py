@@ -106,12 +106,33 @@ def read_report(content: bytes, locator: Locator, *, tap: bool = False) -> list[
     suites = (each for each in root.iter() if each.tag in ("testsuites", "testsuite"))
     events = []
     for suite in suites:
-        if problems := [*suite.findall("failure"), *suite.findall("error")]:  # outside any test
+        outside_tests = [*suite.findall("failure"), *suite.findall("error")]
+        if problems := outside_tests or _only_counted(suite):
             events.append(_case(_as_case(suite, problems), suite, locator))
         for case in suite.findall("testcase"):
             event = _case(case, suite, locator)
             events += split(event, case.findtext("system-out", "")) if tap else [event]
     return events
+
+
+def _only_counted(suite: Element) -> list[Element]:
+    """A failure that a suite's totals hold, and that nothing within it accounts for."""
+
+    def counts_one(each: Element) -> bool:
+        return any(re.fullmatch(r"[1-9]\d*", each.get(key, "")) for key in ("failures", "errors"))
+
+    def accounts_for_it(each: Element) -> bool:
+        # Some runners also count a failure that a rerun made good, as in <flakyFailure>.
+        is_problem = each.tag.lower().endswith(("failure", "error"))
+        return is_problem or _says_failed(each) or counts_one(each)
+
+    if not counts_one(suite) or any(map(accounts_for_it, suite.iterfind(".//*"))):
+        return []
+    return [Element("error", message="The suite counts a failure, and names no test that failed.")]
+
+
+def _says_failed(case: Element) -> bool:
+    return case.get("status", "").lower().startswith(("fail", "error"))
 
 
 def _as_case(suite: Element, problems: list[Element]) -> Element:
@@ -123,12 +144,12 @@ def _as_case(suite: Element, problems: list[Element]) -> Element:
 def _case(case: Element, suite: Element, locator: Locator) -> Event:
     name, owner = case.get("name", ""), case.get("classname") or case.get("class") or ""
     hints = (case.get("file", ""), suite.get("file", ""), suite.get("name", ""))
-    problems = [*case.findall("failure"), *case.findall("error")]
+    problems = [*case.iter("failure"), *case.iter("error")]
     if not owner and any(each.get("message") == "collection failure" for each in problems):
         owner, name = name, ""  # pytest's way to say that a file did not load
     file, classes = locator.find("" if owner == name else owner, *hints)
     skipped = case.findall("skipped")
-    outcome = "failed" if problems else "skipped" if skipped else "passed"
+    outcome = "failed" if problems or _says_failed(case) else "skipped" if skipped else "passed"
     if outcome == "passed" and case.get("status") in ("notrun", "disabled"):
         outcome = "skipped"
     said = []
