@@ -84,6 +84,23 @@ def test_a_conflict_is_reported_once(repo, path, left):
     assert found(review()) == [(path, 2, "blocking")]
 
 
+def test_markers_that_may_be_an_example_do_not_block(repo):
+    repo.write(
+        {
+            "guide.rst": "<<<<<<< opens a conflict\n",
+            "guide.adoc": f"----\n{CONFLICT}----\n",
+            "guide.html": f"<pre><code>\n{CONFLICT}</code></pre>\n",
+            "demo.sh": f"cat <<'END'\n{CONFLICT}END\n",
+            "prompt.txt": "<<<<<<< SEARCH\nold\n=======\nnew\n>>>>>>> REPLACE\n",
+            "after.sh": f"cat <<END\nHello\nEND\n{CONFLICT}cat <<END\nBye\nEND\n",
+            "stashed.md": "Text\n>>>>>>> Stashed changes\n",
+            "picked.md": "Text\n>>>>>>> 1a2b3c4 (Reword the guide)\n",
+        }
+    )
+    blocking = {path for path, _, status in found(review()) if status == "blocking"}
+    assert blocking == {"after.sh", "stashed.md", "picked.md"}
+
+
 def test_newly_broken_syntax_blocks_at_its_line(repo):
     repo.commit({"a.py": "x = 1\ny = 2\n", "package.json": '{\n"a": 1\n}\n'})
     repo.write({"a.py": "x = 1\ny = (2\n", "package.json": '{\n"a": 1 // one\n}\n'})

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import groupby
 
 from codejury.domain.change import Hunk, Line
 from codejury.domain.secrets.files import DIRENV_FILES, holds_one_secret
@@ -18,26 +19,36 @@ _ONLY_SETS_UP = (
     r"|(?:use|layout|dotenv\w*|source_up\w*|source_env\w*|PATH_add|watch_file|strict_env|unset)"
     r"(?: +[\w./#-]+)*+)?\s*(?:#.*)?"
 )
+# What git writes after a marker: a ref, a commit with its subject, or one of its own phrases.
+_LABEL_OF_GIT = (
+    r"(?!(?:SEARCH|REPLACE|ORIGINAL|UPDATED)$)\S*|[0-9a-f]{7,}\b.*|parent of .*|\S+ \(.*|\S+:.*"
+    r"|Updated upstream|Stashed changes|Temporary merge branch.*"
+)
+# AsciiDoc's listings, HTML's, and here-documents.
+_VERBATIM = (
+    r"(?ms)^(-{4}|\.{4})$.{0,5000}?^\1$|<pre\b.{0,5000}?</pre>"
+    r"""|(?<!<)<<[-~<]?['"]?([A-Z_]+)\b.{0,5000}?^\s*\2;?$"""
+)
 _CONTROLS = "[\u202a-\u202e\u2066-\u2069]"
 _TRANSLATIONS = r"(?i)\.(pot?|ftl|xlf|xliff|arb|strings|resx)$|(^|/)(locales?|i18n|translations?)/"
 
 
 def check_conflicts(subject: CheckedFile) -> Iterator[CheckHit]:
     for hunk in subject.file.hunks:
-        for line in _conflicts(hunk, is_prose(subject.path)):
+        for line, sure in _conflicts(hunk, is_prose(subject.path)):
             yield CheckHit(
                 check="conflict",
                 path=subject.path,
                 line=line,
                 title="Merge conflict marker",
                 body="A conflict was committed without being resolved.",
-                severity="WARNING" if is_fixture(subject.path) else "CRITICAL",
+                severity="CRITICAL" if sure and not is_fixture(subject.path) else "WARNING",
                 suggestion="Keep the lines that belong, and delete the markers.",
             )
 
 
-def _conflicts(hunk: Hunk, prose: bool) -> Iterator[int | None]:
-    """The first marker of each conflict.
+def _conflicts(hunk: Hunk, prose: bool) -> Iterator[tuple[int | None, bool]]:
+    """The first marker of each conflict, and whether it surely is git's.
 
     A row of `=` never counts by itself, since it also underlines headings. Nor does a marker
     in a code block or string that was added along with it: that one is an example.
@@ -47,6 +58,7 @@ def _conflicts(hunk: Hunk, prose: bool) -> Iterator[int | None]:
         return
     added = [line for line in hunk.lines if line.kind == "+"]
     is_whole = {_OPENING, "=" * 7, _CLOSING} <= {line.text.partition(" ")[0] for line in added}
+    verbatim = _verbatim_lines(hunk)
     open_quotes: set[str] = set()
     in_conflict = False
     for line in hunk.lines:
@@ -58,8 +70,22 @@ def _conflicts(hunk: Hunk, prose: bool) -> Iterator[int | None]:
                 open_quotes ^= {quote for quote in quotes if line.text.count(quote) % 2}
             elif not open_quotes and (is_whole or re.fullmatch(r"[^<>]*\w[^<>]*", label[:200])):
                 if marker == _OPENING or not in_conflict:
-                    yield line.new
+                    by_git = re.fullmatch(_LABEL_OF_GIT, label[:200].strip())
+                    in_doubt = not by_git and (prose or " " not in label.strip())
+                    yield line.new, not (in_doubt or line.new in verbatim)
                 in_conflict = marker == _OPENING
+
+
+def _verbatim_lines(hunk: Hunk) -> set[int | None]:
+    """Those in a block of literal text that was added whole."""
+    numbers: set[int | None] = set()
+    for kind, group in groupby(hunk.lines, lambda line: line.kind):
+        lines = list(group) if kind == "+" else []
+        text = "\n".join(line.text.rstrip() for line in lines)
+        for block in re.finditer(_VERBATIM, text):
+            first, last = (text.count("\n", 0, at) for at in block.span())
+            numbers.update(line.new for line in lines[first:last])
+    return numbers
 
 
 def check_direction(subject: CheckedFile) -> Iterator[CheckHit]:

@@ -25,12 +25,13 @@ _DEEPEST_YAML = 200
 _JSONC = (
     r"(?i)\.jsonc$|(^|/)\.(vscode|devcontainer|zed)/|(^|/)\.?(tsconfig|jsconfig|devcontainer"
     r"|eslintrc|babelrc|oxlintrc|appsettings|launchsettings|tslint|typedoc|deno|turbo|biome|rush"
-    r"|api-extractor|cspell|pyrightconfig|language-configuration)([.-][^/]*)?\.json$"
+    r"|api-extractor|cspell|pyrightconfig|wrangler|language-configuration)([.-][^/]*)?\.json$"
 )
 _JSON_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _JSON_COMMENT = r"//[^\n]*|/\*(?:[^*]|\*(?!/))*+\*/"
 _TEMPLATE_TAG = r"(?<!\$)\{\{.{0,300}?\}\}|\{%.{0,300}?%\}|<%.{0,300}?%>"
-_PLACEHOLDER = r"@[\w.-]+@|\$\{[\w.:-]+\}|%[\w.]+%"  # Maven, CMake and envsubst fill these in
+# Maven, CMake, envsubst, Python and deployment tools fill these in.
+_PLACEHOLDER = r"@[\w.-]+@|[$#]\{[\w.:-]+\}|%[\w.]+%|%\(\w+\)[sd]|\$[A-Z_]+\b|\b__[A-Z_]+__\b"
 _OTHER_FORMAT = r"\s*<(\?xml|!DOCTYPE)"  # Qt's translations are named .ts, and Tiled's maps .tsx
 _WRONG_ON_PURPOSE = r"(?i)invalid|bad|broken|malformed|error|fail|corrupt|syntax"
 
@@ -171,6 +172,19 @@ def _has_comments(content: bytes) -> bool:
 
 
 def _yaml_fault(text: str) -> SyntaxFault | None:
+    fault = _libyaml_fault(text)
+    return fault if fault and _libyaml_fault(_in_plain_yaml(text)) else None
+
+
+def _in_plain_yaml(text: str) -> str:
+    """Without what libyaml alone refuses: OpenCV's header, YAML 1.2's wider names for anchors, and
+    a tag's handle that is declared once for all documents, as Unity does."""
+    text = re.sub(r"\A%YAML:.*", "", text)
+    text = re.sub(r"(?<=\s)[&*]\w[\w./-]*", lambda name: re.sub(r"[./]", "_", name[0]), text)
+    return re.sub(r"(?m)^--- !\w+!.*", "---", text) if re.search(r"(?m)^%TAG ", text) else text
+
+
+def _libyaml_fault(text: str) -> SyntaxFault | None:
     """Only parsed, never built, so any application's own tags are fine."""
     import yaml
 
