@@ -7,6 +7,7 @@ import pytest
 
 from fakes.prover import ruling
 from juries import configure, finding, found, review, seat
+from support import require
 
 TOKEN = "ghp_" + "R7kQ2mX9vL4nB8cT1yH6wJ3pD5sF0gZaE2uK"
 PASSWORD = "harbourlamp77"
@@ -82,3 +83,41 @@ def test_code_that_was_a_secret_file_is_neither_sent_nor_accepted(repo, provider
     provider.script({"findings": []})
     report = review(provider)
     assert report["verdict"] == "NEEDS_HUMAN" and leaks(home, provider, report) == {}
+
+
+@pytest.mark.parametrize(
+    ("ignored", "path", "text"),
+    [
+        ("", "users.csv", f"{PASSWORD[:8]},91000,{TOKEN}\n"),
+        ("", "export.json", f'{{"name": "{PASSWORD[:8]}",\n'),
+        ("hr/", "hr/pay.py", f'pay("{PASSWORD[:8]}", "{TOKEN}")\n'),
+    ],
+)
+def test_a_private_line_on_which_a_check_reports(repo, provider, home, ignored, path, text):
+    repo.commit({".reviewignore": ignored})
+    repo.write({path: text})
+    report = review(provider)
+    assert [(f["path"], f["line"]) for f in report["findings"]] == [(path, 1)]
+    assert leaks(home, provider, report) == {}
+
+
+@pytest.mark.parametrize("rows", ["file.read()", "list(csv.DictReader(file))"])
+def test_untracked_rows_that_a_failing_test_prints(repo, provider, home, rows):
+    require("bwrap")
+    test = "import app\n\ndef test_rows():\n    assert not app.rows()\n"
+    repo.commit({"app.py": "def rows():\n    return []\n", "test_app.py": test})
+    code = f"import csv\n\ndef rows():\n    file = open('users.csv')\n    return {rows}\n"
+    repo.write({"app.py": code, "users.csv": f"name,pay\nAda {PASSWORD[:8]},91000\n"})
+    report = review(provider, "--prove")
+    assert "test_rows" in report["findings"][0]["title"]
+    assert leaks(home, provider, report) == {}
+
+
+def test_a_rule_file_that_is_ignored_or_leads_to_an_ignored_file(repo, provider, home):
+    (repo.root / "REVIEW.md").symlink_to("hr/pay.md")
+    rules = dict.fromkeys(["hr/pay.md", ".cursorrules"], PASSWORD[:8])
+    repo.commit(rules | {".reviewignore": "hr/\n.cursorrules\n*.md\n", "AGENTS.md": "Use cents."})
+    repo.write({"app.py": "x = 1\n"})
+    report = review(provider)
+    assert leaks(home, provider, report) == {} and "Use cents." in provider.requests[0].text
+    assert any("REVIEW.md" in note and ".cursorrules" in note for note in report["notes"])

@@ -33,11 +33,12 @@ def read(provider):
 
 def test_data_stays_here_until_git_is_told(repo, read):
     data = ["customers.csv", "out/users.json", "notes.txt", "prod-dump.sql", "passengers"]
+    data += ["app.py.orig", "scan.pdf"]
     data += ["tests/a.csv", "tests/run.log", "tests/fixtures/prod_dump.sql", "tests/patients.json"]
     data += ["secrets.yaml", ".secrets.sh", "passwords.md"]
     work = ["a.zig", "Dockerfile", "tsconfig.json", "docs/passwords.md", "tests/a.json"]
     work += ["db/001.sql", "migrations/0003_add_export_table.sql", ".github/workflows/backup.yml"]
-    work += ["secrets.py", "rotate_secrets.sh", "templates/export.html"]
+    work += ["secrets.py", "rotate_secrets.sh", "templates/export.html", "infra/main.bicep"]
     repo.write(dict.fromkeys(data, '"Ada Lovelace"\n') | dict.fromkeys(work, "1\n"))
     report, left_out, sent = read()
     assert left_out == set(data) and "Lovelace" not in sent
@@ -53,6 +54,7 @@ def test_data_stays_here_until_git_is_told(repo, read):
     [
         ("customers.sql", ROW),
         ("migrations/0004_seed.sql", ROW * 20),
+        ("rules/pricing.newlang", "Ada Lovelace\n"),
         ("data/people.yaml", "- Ada Lovelace\n"),
         ("src/data/plans.json", '["Ada Lovelace"]\n'),
     ],

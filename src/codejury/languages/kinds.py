@@ -11,7 +11,7 @@ _DATA = _TABLES + r"|.+\.(json|xml|txt|eml|mbox|vcf|ics|ldif|rdf|ttl|out|dump|ba
 _WRITTEN_SUFFIXES = """md mdx rst adoc yaml yml toml ini cfg conf properties sh sql ps1 psm1 bat cmd
 html css scss less vue svelte astro erb ejs hbs j2 jinja tmpl tpl twig cshtml razor ipynb tf hcl
 prisma graphql gql proto gradle csproj fsproj sln props targets xaml plist storyboard jsonc svg
-bzl bazel in mod example sample template"""
+bzl bazel in mod example sample template bicep cue glsl gotmpl heex sbt templ"""
 _WRITTEN = frozenset(_WRITTEN_SUFFIXES.split())
 _RUNS = frozenset(
     """sql sh bash zsh ksh fish ps1 psm1 bat cmd vbs yml yaml toml tf vue svelte html pl pm lua r jl
@@ -35,10 +35,14 @@ def is_source(path: str) -> bool:
     lowered = path.lower()
     if grammar_of(path) or is_manifest(path) or re.fullmatch(_SETTINGS_AND_DOCS, lowered):
         return True
-    if re.fullmatch(_DATA, lowered):
+    if has_data_name(path):
         return False
     suffix = posixpath.splitext(lowered)[1][1:]
     return suffix in _WRITTEN or suffix in _highlighted_suffixes()
+
+
+def has_data_name(path: str) -> bool:
+    return bool(re.fullmatch(_DATA, path.lower()))
 
 
 def is_code(path: str) -> bool:

@@ -260,6 +260,10 @@ def _notes(prepared: PreparedReview, poll: JuryRound, *later: str) -> tuple[str,
         "it points outside the repository, to a secret file or to itself."
         for link in (sorted(trusted.barred_links) if isinstance(trusted, TrustedTree) else ())
     )
+    if isinstance(trusted, TrustedTree) and (names := ", ".join(sorted(trusted.ignored_rules))):
+        notes.append(
+            f"The rules in {names} were not applied: .reviewignore keeps them from models."
+        )
     if any(request.batch.trimmed for request in poll.requests):
         notes.append("The project's rule files were shortened to leave room for the whole diff.")
     advice = [how_to_add_a_model(prepared.context.env)] if prepared.roster.unseated else []

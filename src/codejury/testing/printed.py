@@ -10,6 +10,7 @@ from codejury.domain.change import Tree, split_lines
 from codejury.domain.masking import Masker, find_secrets
 from codejury.domain.text import decode, is_text
 from codejury.languages.paths import is_bulk, is_readable
+from codejury.workspace.trees import GitTree
 
 _FILES_AT_ONCE = 500
 _WORDS = r"[A-Za-z _./-]+"  # such as `token = "identifier"`, which any output may hold by chance
@@ -19,28 +20,39 @@ _HIDDEN_FILES = 5000
 _SHORTEST = 8  # characters that tell of a secret or a hidden line; fewer match by chance
 # As grep, cat, tracebacks and pytest's comparisons put before a line.
 _LABEL = r"^(?:[\w./-]+:)?\s*(?:\d+\s*[:|\t]|>|E\s+(?:[+-] )?|[+-] )?"
+_BETWEEN_FIELDS = r"""\\[nrt]|[,;|\t\r\n"'<>]"""  # in a table, or in its repr
+_FREE_TEXT = (".log", ".out", ".txt", ".xml")  # may be a saved run of these very tests
+_DATA_BYTES = 4_000_000  # of each untracked file
 _ELLIPSES = ("...", "…")
 _CHANGE_OF_KIND = r"(?=[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]|\w[^\w./-])"
 _RANDOM_CHANGES = 3  # words that a secret shares with ordinary output have fewer
 
 
 class OutputMasker(Masker):
-    """Masks `secrets` wherever they stand, whole or in part, and removes `hidden_lines`."""
+    """Masks `secrets` wherever they stand, whole or in part, and removes `hidden_lines`, and
+    the lines that hold one of `private_fields`."""
 
     def __init__(
-        self, usual: Masker, secrets: Collection[str], hidden_lines: Collection[str] = ()
+        self,
+        usual: Masker,
+        secrets: Collection[str],
+        hidden_lines: Collection[str] = (),
+        private_fields: Collection[str] = (),
     ) -> None:
         super().__init__([*usual._known, *secrets])
         self.secrets, self._hidden_lines = secrets, hidden_lines
+        self._private_fields = private_fields
 
     def mask(self, text: str, *, screen: bool = False) -> str:
-        if self._hidden_lines:
+        if self._hidden_lines or self._private_fields:
             text = "\n".join(map(self._unless_hidden, text.split("\n")))
         text = super().mask(text, screen=screen)
         return re.sub(rf"\S{{{_SHORTEST},}}", lambda word: self._without_parts(word[0]), text)
 
     def _unless_hidden(self, line: str) -> str:
         forms = (line.strip(), re.sub(_LABEL, "", line).strip())
+        if any(field in self._private_fields for form in forms for field in _fields_of(form)):
+            return "[a line with untracked data]"
         hidden = any(form in self._hidden_lines for form in forms)
         return "[a line of an ignored file]" if hidden else line
 
@@ -63,21 +75,46 @@ class OutputMasker(Masker):
         return {piece for value in self._known for piece in _pieces_of(value)}
 
 
+def _fields_of(text: str) -> set[str]:
+    fields = map(str.strip, re.split(_BETWEEN_FIELDS, text))
+    return {field for field in (text, *fields) if len(field) >= _SHORTEST}
+
+
 def _pieces_of(text: str) -> Iterator[str]:
     return (text[at : at + _SHORTEST] for at in range(len(text) - _SHORTEST + 1))
 
 
 async def output_masker(
-    usual: Masker, *trees: Tree | None, hidden: Callable[[str], bool] | None = None
+    usual: Masker,
+    *trees: Tree | None,
+    hidden: Callable[[str], bool] | None = None,
+    untracked: bool = False,
 ) -> OutputMasker:
-    """For the output of code in these trees. `hidden` files stay in them, as builds need them."""
+    """For the output of code in these trees. `hidden` files stay in them, as builds need them.
+
+    `untracked`: the code could read the untracked data too, as tests can and experiments cannot.
+    """
     lines: set[str] = set()
     for tree in filter(None, trees if hidden else ()):
         paths = list(filter(hidden, await tree.blobs()))[:_HIDDEN_FILES]
         for content in (await tree.read(paths)).values():
             lines.update(line.strip() for line in split_lines(content))
     telling = {line for line in lines if len(line) >= _SHORTEST}
-    return OutputMasker(usual, await _secrets_in(*trees), telling)
+    data = await _untracked_data(*trees) if untracked else ()
+    return OutputMasker(usual, await _secrets_in(*trees), telling, data)
+
+
+async def _untracked_data(*trees: Tree | None) -> set[str]:
+    """Code prints a table's values in a form of its own, so each is known apart from its row."""
+    fields: set[str] = set()
+    for tree in (tree for tree in trees if isinstance(tree, GitTree)):
+        async for path, content in tree.withheld_contents():
+            lines = split_lines(content[:_DATA_BYTES]) if is_text(content) else []
+            if path.lower().endswith(_FREE_TEXT):
+                fields.update(map(str.strip, lines))
+            else:
+                fields.update(*(_fields_of(line.strip()) for line in lines))
+    return fields
 
 
 async def _secrets_in(*trees: Tree | None) -> set[str]:

@@ -70,10 +70,15 @@ class GitTree:
             modes = dict.fromkeys(batch.keys() & self.executables, EXECUTABLE)
             files = {path: File(data, modes.get(path, REGULAR)) for path, data in batch.items()}
             await asyncio.to_thread(_write, folder, files)
-        for path, blob in self._withheld_blobs.items():
-            _write(folder, {path: File((await self._contents({path: blob}))[path])})
+        async for path, content in self.withheld_contents():
+            _write(folder, {path: File(content)})
         links = await self._contents(self._links)
         _write(folder, {path: File(target, SYMLINK) for path, target in links.items()})
+
+    async def withheld_contents(self) -> AsyncIterator[tuple[str, bytes]]:
+        await self.blobs()
+        for path, blob in self._withheld_blobs.items():
+            yield path, (await self._contents({path: blob}))[path]
 
     async def batches(
         self, paths: Iterable[str], largest: int | None = None

@@ -66,6 +66,22 @@ async def ignore_list(trusted: Tree) -> Callable[[str], bool] | None:
     return matcher(*globs, source=IGNORE_FILE) if globs else None
 
 
+async def rule_files(trusted: Tree, paths: Iterable[str]) -> dict[str, bytes]:
+    """Without those that the ignore list keeps from models, or that are links to such a file.
+
+    A pattern such as `*.md` only spares documents a review, and leaves the rules in force.
+    """
+    contents, ignored = await trusted.read(paths), await ignore_list(trusted)
+    if not (ignored and isinstance(trusted, TrustedTree)):
+        return contents
+    for path in contents:
+        target = await trusted.follow(path) or path
+        by_suffix = _is_policy(target) and ignored(f"any{PurePosixPath(target).suffix}")
+        if ignored(target) and not by_suffix:
+            trusted.ignored_rules.add(path)
+    return {path: text for path, text in contents.items() if path not in trusted.ignored_rules}
+
+
 async def private_files(change: Change, trusted: Tree) -> Callable[[str], bool] | None:
     """What no lookup or experiment may show: ignored files, and secret ones under a new name."""
     ignored = await ignore_list(trusted)
@@ -103,6 +119,7 @@ class TrustedTree:
         self._tree, self._disk = tree, disk
         self._folders = {folder for path in changed for folder in PurePosixPath(path).parents}
         self.barred_links: set[str] = set()  # those that `read` met and would not follow
+        self.ignored_rules: set[str] = set()  # those that `rule_files` left out
 
     @property
     def id(self) -> str:
@@ -121,7 +138,7 @@ class TrustedTree:
         return await self._tree.links()
 
     async def read(self, paths: Iterable[str]) -> dict[str, bytes]:
-        real = {path: target for path in paths if (target := await self._follow(path))}
+        real = {path: target for path in paths if (target := await self.follow(path))}
         found = await self._tree.read(real.values())
         if self._disk:
             found |= await self._disk.read(set(real.values()) - found.keys())
@@ -130,7 +147,8 @@ class TrustedTree:
     async def export(self, folder: Path) -> None:
         await self._tree.export(folder)
 
-    async def _follow(self, path: str) -> str | None:
+    async def follow(self, path: str) -> str | None:
+        """The file that a path leads to, if it may be read."""
         if not is_inside(path):
             return None
         first = None

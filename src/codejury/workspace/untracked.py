@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from codejury.domain.secrets import is_secret_file
-from codejury.languages.kinds import is_source
-from codejury.languages.paths import supports_tests
+from codejury.languages.kinds import has_data_name, is_source
+from codejury.languages.paths import is_readable, supports_tests
 
 # Only work is sent. Where it could be either, the file stays here and counts as unread.
 UntrackedKind = Literal["work", "data", "either"]
@@ -18,6 +18,11 @@ _PRIVATE = (
     r"|^(?!docs?/)(.*/)?\.?(secrets|credentials|passwords|logins)(\.local)?\.(md|rst|sh|ps1|bat)$"
 )
 _RECORDS = r"\.(csv|tsv|jsonl|ndjson|har|log|eml|mbox|vcf|ldif|dump|bak)$"
+# What tools leave behind, and people's own documents.
+_NOT_CODE = (
+    r"(~|\.(orig|rej|old|tmp|temp|swp|save|pid|lock|err|cache|iml|lcov|info|map|prof|trace"
+    r"|cpuprofile|tsbuildinfo|code-workspace|rtf|text|tab|psv|kml|gpx|ofx|qif|srt|vtt|\d+))$"
+)
 _OF_PEOPLE = (
     r"(^|[/_.-])(customers|clients|patients|employees|contacts|members|subscribers|people|prod)"
     r"[_.\d-]"
@@ -60,7 +65,13 @@ def _by_name_and_start(path: str, start: bytes) -> UntrackedKind:
     if supports_tests(path):
         return "work"
     is_beside_code = re.search(_CODE_FOLDERS, name) or re.search(_WORK_FOLDERS, name)
-    return "either" if is_beside_code and b"\0" not in start else "data"
+    return "either" if b"\0" not in start and (is_beside_code or _may_be_code(name)) else "data"
+
+
+def _may_be_code(name: str) -> bool:
+    """No list has every language, so a suffix that we don't know may be that of one."""
+    is_known = has_data_name(name) or not is_readable(name) or re.search(_NOT_CODE, name)
+    return bool(Path(name).suffix) and not is_known
 
 
 def _dump_or_source(name: str, start: bytes) -> UntrackedKind:

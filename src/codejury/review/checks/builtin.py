@@ -1,8 +1,9 @@
 """Runs every check that needs no model, and turns what they hit into findings."""
 
 import asyncio
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from msgspec import UNSET
 
@@ -32,6 +33,7 @@ async def run_checks(
     change: Change, rules: Rules, excluded: Mapping[str, str], masker: Masker | None = None
 ) -> list[Finding]:
     """Waived findings are among them, dismissed, with the reason in `why`."""
+    private = {path for path, why in excluded.items() if why in (IGNORED, WITHHELD)}
     # No model is sent untracked data, but the checks run here.
     excluded = {path: why for path, why in excluded.items() if why != WITHHELD}
     subjects = await _subjects(change, excluded)
@@ -39,7 +41,8 @@ async def run_checks(
     garbled = {hit.path for _, hit in hits if hit.check in _NEED_SOURCE}
     stored = await stored_otherwise(change, garbled)
     hits = [(s, hit) for s, hit in hits if not (hit.path in stored and hit.check in _NEED_SOURCE)]
-    return await asyncio.to_thread(_findings, subjects, hits, masker or Masker(), change.foreign)
+    masker = masker or Masker()
+    return await asyncio.to_thread(_findings, subjects, hits, masker, change.foreign, private)
 
 
 async def _subjects(change: Change, excluded: Mapping[str, str]) -> list[CheckedFile]:
@@ -86,6 +89,7 @@ def _findings(
     found: Sequence[tuple[str, CheckHit]],
     masker: Masker,
     foreign: bool,
+    private: Collection[str],
 ) -> list[Finding]:
     hits: dict[str, list[tuple[str, CheckHit]]] = defaultdict(list)
     for seat, hit in found:
@@ -93,7 +97,9 @@ def _findings(
     findings: list[Finding] = []
     for subject in subjects:
         if subject.path in hits:
-            findings += _report(subject, hits[subject.path], masker, foreign)
+            findings += _report(
+                subject, hits[subject.path], masker, foreign, subject.path in private
+            )
     return findings
 
 
@@ -112,7 +118,11 @@ def _hits(
 
 
 def _report(
-    subject: CheckedFile, hits: Sequence[tuple[str, CheckHit]], masker: Masker, foreign: bool
+    subject: CheckedFile,
+    hits: Sequence[tuple[str, CheckHit]],
+    masker: Masker,
+    foreign: bool,
+    private: bool,
 ) -> Iterator[Finding]:
     lines = dict(enumerate(split_lines(subject.new or b""), 1))
     lines |= {line.new: line.text for line in subject.shown() if line.new}
@@ -122,6 +132,7 @@ def _report(
     seen: Counter[tuple[str, str]] = Counter()
     for seat, hit in hits:
         text = masker.mask(hit.quote) if hit.quote else masked.get(hit.line or 0, "")
+        text = _masks_alone(text) if private else text
         quote, title = _excerpt(subject.path, text), masker.mask(hit.title)
         same = " ".join(quote.split()), title
         finding = Finding(
@@ -142,6 +153,11 @@ def _report(
         )
         seen[same] += 1
         yield judge_waiver(finding, hit, waivers, foreign)
+
+
+def _masks_alone(text: str) -> str:
+    """The rest of a private line is nobody's to see. Its masks tell one secret from another."""
+    return " ".join(["…", *re.findall(rf"{MASK_PREFIX}\w+", text)])
 
 
 def _excerpt(path: str, text: str) -> str:

@@ -10,7 +10,7 @@ from codejury.domain.globs import matcher
 from codejury.review.checks.rules import Rules
 from codejury.settings.schema.review import ReviewContext
 from codejury.workspace.other_reviewers import other_reviewers
-from codejury.workspace.trust import AI_RULE_FILES
+from codejury.workspace.trust import AI_RULE_FILES, rule_files
 
 _CURSOR_RULES = ".cursor/rules/"
 
@@ -64,7 +64,7 @@ async def load_guidance(
         folder, found, _ = path.partition(_CURSOR_RULES)
         if found and folder in beneath:
             folders[path] = folder
-    contents = await trusted.read(folders)
+    contents = await rule_files(trusted, folders)
     for path, folder in folders.items():
         if path in contents:
             text, globs = _without_front_matter(split_lines(contents[path]))

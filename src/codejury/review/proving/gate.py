@@ -108,7 +108,9 @@ async def run_gate(
     # Searching the whole tree for secrets is worth it only if something that ran is quoted.
     if (test_env or given) and (comparison.doubts or any(map(quotes_output, suites))):
         hidden = await private_files(change, context.trusted)
-        printed = await output_masker(masker, change.head, change.base, hidden=hidden)
+        printed = await output_masker(
+            masker, change.head, change.base, hidden=hidden, untracked=True
+        )
     findings = await _regressions(comparison.regressions, edits, change.head, masker, printed)
     for _, diagnostics in results:
         findings += await _complaints(diagnostics[:MAX_DIAGNOSTICS], change.head, masker, printed)
