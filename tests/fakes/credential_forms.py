@@ -50,6 +50,9 @@ helm install --set db.auth.password=@@
 let password = String::from("@@");
 (def db-password "@@")
 ftp.login("bot", "@@")
+ftplib.FTP("files.corp.io", "bot", "@@")
+bindpw @@
+rootpw --plaintext @@
 openssl rsa -passin pass:@@
 <property name="password">⏎  <value>@@</value>
 machine api.corp.io login bot password @@

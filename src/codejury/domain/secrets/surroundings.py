@@ -25,6 +25,7 @@ _ANY = "(?:(?:my|your|some)[_-]?)?"
 _NO_HOST = r"(?:^|\.)example(?:\.\w+)?$|\.(?:test|invalid)$|^(?:host(?:name)?|[a-z])$"
 _ESCAPED_PASSWORD = r"p\W?[aäá]?\W?s\W?s\W?(?:w[oö]rd)?"
 _ARGUMENT = r"""["']?([^\s"']{4,200})"""
+_LAST_ARGUMENT = _ARGUMENT + r"""["']?\r?(?:\n|$)"""
 _TAKING_USER_AND_PASSWORD = ("login(", "auth=(", "auth(", "credential(", "credentials(")
 _SECOND = r"""(?:["'][^"'\n]{1,100}["']|[\w.]+), ?["']([^\s"']{6,200})["']\)"""
 _HASHING_A_PASSWORD = (
@@ -45,7 +46,10 @@ _COMMANDS = (
     ("redis-cli", r"redis-cli (?:[^\n]{0,200}? )?-a " + _ARGUMENT),
     ("sqlcmd", r"sqlcmd (?:[^\n]{0,200}? )?-p " + _ARGUMENT),
     ("ldap", r"ldap\w+ (?:[^\n]{0,200}? )?-w " + _ARGUMENT),
-    ("htpasswd", r"htpasswd -\w*b\w* (?:\S+ ){1,2}" + _ARGUMENT + r"""["']?(?:\r?\n|$)"""),
+    ("bindpw", r"bindpw[ \t]+" + _LAST_ARGUMENT),
+    ("rootpw", r"rootpw[ \t]+(?:--plaintext )?" + _LAST_ARGUMENT),
+    *((call, re.escape(call) + r"[^\s,()]{1,100}, ?" + _SECOND) for call in ("ftp(", "ftp_tls(")),
+    ("htpasswd", r"htpasswd -\w*b\w* (?:\S+ ){1,2}" + _LAST_ARGUMENT),
     ("chpasswd", r""":([^\s"':]{4,200})["']? ?\| ?(?:sudo )?chpasswd"""),
     ("-stdin", r"echo " + _ARGUMENT + r"""["']? ?\|[^\n]{0,200}-stdin"""),
     ("storepass", r"-(?:store|key)pass " + _ARGUMENT),
