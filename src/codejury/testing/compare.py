@@ -55,6 +55,7 @@ class Comparison(Struct, frozen=True):
     gaps: tuple[str, ...] = ()  # tests that should have spoken did not, whoever is at fault
     passed: frozenset[str] = frozenset()  # tests, files that loaded, and a suite that ran green
     cut: bool = False  # the wait for tests that don't cover the change ran out
+    crowded: bool = False  # a type check and the other tests need all the cores there are
 
     @property
     def signal(self) -> Signal:
@@ -141,6 +142,7 @@ def _joined(runs: list[FirstRun], parts: list[Comparison], affected: Affected) -
         tuple(gap for part in parts for gap in part.gaps),
         frozenset().union(*(part.passed for part in parts)),
         any(run.cut for run in runs),
+        CORES < 4 and any(run.run.types_left_out for run in runs),
     )
 
 

@@ -89,7 +89,7 @@ async def run_gate(
                 callers=await find_callers(edits, affected.suites, change.head),
                 wait=settings.tests.wait,
                 found=found,
-                on_covered=lambda _: turn.set(),
+                on_covered=lambda early: None if early.crowded else turn.set(),
                 stands=stands,
                 emit=context.emit,
             )
