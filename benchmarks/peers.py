@@ -89,6 +89,7 @@ class Bench:
     def row(self, root: Path, tool: str, run: Callable[[], Cost], peer: Cost | None = None) -> Cost:
         def afresh() -> Cost:
             self.model.requests.clear()
+            self.model.prover_requests.clear()
             return run()
 
         cost, requests = median(afresh, self.runs), self.model.requests
@@ -98,8 +99,10 @@ class Bench:
         seen = sum(text in pieces or text in sent for text in added) / len(added)
         share = f"1/{peer.cpu / cost.cpu:.0f}" if peer else ""
         size = len(sent.encode()) / 1000
+        checks = [len(request.text.encode()) for request in self.model.prover_requests]
         asked = f"{len(requests)} | {size:.1f} | {seen:.0%}"
-        print(f"| {root.name} | {tool} | {cost} | {share} | {asked} |")
+        proving = f"{len(checks)} | {sum(checks) / 1000:.1f}"
+        print(f"| {root.name} | {tool} | {cost} | {share} | {asked} | {proving} |")
         return cost
 
     def compare(self, root: Path) -> None:
@@ -168,7 +171,11 @@ def main() -> None:
         for name, root in roots.items():
             size = len(git(root, "diff", "main").encode()) / 1000
             print(f"{name}:{git(root, 'diff', '--shortstat', 'main').rstrip()}, {size:.0f} KB")
-        print("\n| Change | Tool | CPU s | Wall s | MiB | CPU share | Calls | Prompt KB | Read |")
+        print(
+            "\n| Change | Tool | CPU s | Wall s | MiB | CPU share | Calls | Prompt KB | Read |",
+            end="",
+        )
+        print(" The prover's calls | Its KB |")
         test_env.versions()
         for root in roots.values():
             test_env.compare(root)

@@ -90,11 +90,14 @@ class Graph:
         families = {language_of(symbol.path) for symbol in symbols}
         pending = list(range(len(symbols)))
         for _ in range(_ALIAS_ROUNDS):
-            wanted = {name for n in pending for name in (*names[n], *hints(symbols[n]))}
-            fresh = wanted - mentions.keys()
+            fresh = {name for n in pending for name in names[n]} - mentions.keys()
             mentions |= await self.library.mentioning(fresh, lambda p: language_of(p) in families)
+            # A hint is often a common word, so it is looked for only where a name was found.
+            candidates = set[str]().union(*(mentions[name] for n in pending for name in names[n]))
+            sought = {hint for n in pending for hint in hints(symbols[n])}
+            hinted = await self.library.mentioning(sought, candidates.__contains__)
             for n in pending:
-                files[n] = likeliest(symbols[n], names[n], mentions)[:most_files]
+                files[n] = likeliest(symbols[n], names[n], hinted | mentions)[:most_files]
             await self.library.ensure(path for n in pending for path in files[n])
             known = [len(own) for own in names]
             for n in pending:

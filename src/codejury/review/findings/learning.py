@@ -46,7 +46,7 @@ class Lessons:
     ) -> None:
         """`shown` is the change that the person saw, for a lesson that has no fingerprint."""
         self._lessons, self._source, self._shown = lessons, source, shown
-        self._around = Surroundings(source)
+        self.surroundings = Surroundings(source)
         self._by_line: dict[str, list[Lesson]] = defaultdict(list)
         for lesson in lessons:
             for line in set(lesson.code or [""]):
@@ -126,14 +126,14 @@ class Lessons:
         known |= {kind + text for kind in "+-" for text in lesson.code}
         now = {tidy(text) for text in self._source.lines(finding.path).values()}
         then = (tidy(line.text) for f in shown if f.path == lesson.path for line in f.added())
-        edits = self._around.edits_bearing_on(finding.path or "", finding.line or 0)
+        edits = self.surroundings.edits_bearing_on(finding.path or "", finding.line or 0)
         return now.issuperset(then) and known.issuperset(x.kind + tidy(x.text) for x in edits)
 
     def _fingerprint(self, finding: Finding, paths: Iterable[str] = ()) -> Fingerprint:
         path = finding.path or ""
         if _is_secret(finding) and has_mask(finding.quote):
             return {"": digest(finding.quote)}  # a mask stands for one value, wherever it is
-        if finding.line and (found := self._around.fingerprint(path, finding.line, paths)):
+        if finding.line and (found := self.surroundings.fingerprint(path, finding.line, paths)):
             return found
         files = self._source.change.files
         return {"": _edits_digest([file for file in files if file.path == path] or files)}

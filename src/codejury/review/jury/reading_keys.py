@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from codejury.review.context.listing import heading, placed
 from codejury.review.context.units import Unit, digest
-from codejury.review.findings.surroundings import Surroundings
 from codejury.review.prepared import PreparedReview
 
 # Up to here a change is read whole after any edit, since reading part of it would save little.
@@ -102,7 +101,7 @@ def _linked(prepared: PreparedReview, units: Sequence[Unit]) -> dict[Unit, list[
 
 def _defined(prepared: PreparedReview, units: Sequence[Unit]) -> dict[Unit, set[str]]:
     """The names of the blocks that each hunk edits. One that many bear, like `init`, names none."""
-    around, blocks = Surroundings(prepared.source), {}
+    around, blocks = prepared.lessons.surroundings, {}
     for unit in units:
         edited = (number for number, line in placed(unit.hunk) if line.kind != " ")
         blocks[unit] = set(filter(None, {around.block_at(unit.file.path, n) for n in edited}))
