@@ -31,6 +31,7 @@ def reviewing(world: World) -> None:
     world.run("runs, one review", report["run"])
     # These tours run no tests, so nothing is proved.
     world.run("reproduce, refused without a proof", report["findings"][0]["id"], exits=2)
+    world.run("test, of a command that does nothing")
     world.run("scan, one file", world.project.path, "--exit-zero")
     world.run("describe")
     world.run("ask", QUESTION)

@@ -45,4 +45,5 @@ async def _call_each(world: World) -> None:
         await call("feedback", finding=report["findings"][0]["id"], verdict="right")
         await call("reproduce, refused without a proof", True, finding=report["findings"][0]["id"])
         await call("experiment", command=["true"])
+        await call("test, of a command that does nothing")
         await call("scope", text=REQUEST)
