@@ -155,7 +155,7 @@ def test_several_tickets_get_one_subject_and_a_commit_that_closes_only_what_was_
         pm={"tickets": [TICKET, {"title": "Keep double", "acceptance": ["It is twice"]}]},
         qa=NOTHING | {"subject": "Mend the arithmetic.", "summary": summary},
     )
-    done = deliver(request="Fix add, as #7 asks").json
+    done = deliver(request="Fix add. This closes #7").json
     assert done["pull_request"]["title"] == "Mend the arithmetic"
     lines = repo.git("-C", done["workspace"], "log", "--format=%B", "main..").splitlines()
     assert lines[0] == "Mend the arithmetic" and max(map(len, lines)) <= 72
@@ -175,3 +175,82 @@ def test_a_templates_closing_line_is_neither_left_dead_nor_doubled(crew, repo, f
 def test_with_no_tests_run_nothing_is_listed_as_checked(crew):
     body = deliver().json["pull_request"]["body"]
     assert "## Checked" not in body and "No test file was added" in body.split("## Not checked")[1]
+
+
+def commit_of(repo, done):
+    return " ".join(repo.git("-C", done["workspace"], "log", "--format=%B", "main..").split())
+
+
+CLAIMS = [
+    "All tests pass.",
+    "The existing test suite still\npasses on Python 3.11.",
+    "`pytest -q` is green.",
+    "I ran the linter.",
+    "Ran mypy and ruff.",
+    "Verified by hand.",
+    "Manually tested with floats.",
+    "The change has been reviewed.",
+    "This is fully tested.",
+    "We've confirmed that it works.",
+    "QA approved it.",
+    "It passes all checks.",
+    "There are no regressions.",
+    "\n\nTests: 12 passed.",
+    "\n\n```\n3 passed in 0.1s\n```",
+    "\n\nReviewed-by: Ann",
+]
+FACTS = (
+    "A new test passes None to add. Signatures are now verified before use. "
+    "Verified users may call it. The sign was not checked."
+)
+
+
+@pytest.mark.parametrize("writer", ["dev", "qa"])
+def test_a_models_word_on_what_was_checked_is_left_out(crew, repo, writer):
+    summary = f"It adds, and all 12 tests pass. {FACTS} {' '.join(CLAIMS)}"
+    crew.script(**{writer: (edits(FIX) if writer == "dev" else NOTHING) | {"summary": summary}})
+    done = deliver().json
+    assert done["pull_request"]["body"].startswith(f"It adds. {FACTS}\n\n## Request")
+    assert commit_of(repo, done) == f"Make add add It adds. {FACTS}"
+
+
+def test_nor_does_it_reach_a_subject_or_a_template(crew, repo):
+    template = "## What\n\n## How has this been tested?\n\n- [ ] All tests pass\n\n## Notes\n"
+    repo.commit({"pull_request_template.md": template})
+    filled = (
+        "## What\nIt adds. Reviewed and verified.\n## How has this been tested?\nOn my laptop.\n"
+        "- [x] All tests pass\n## Notes\n### CI is green\nNone."
+    )
+    crew.script(
+        pm={"tickets": [TICKET, {"title": "Keep double", "acceptance": ["It is twice"]}]},
+        qa=NOTHING | {"subject": "Mend the sum (fully tested)", "template": filled},
+    )
+    pull = deliver().json["pull_request"]
+    assert pull["title"] == "Mend the sum"
+    assert pull["body"].startswith(
+        "## What\n\nIt adds.\n\n## How has this been tested?\n\n"
+        "CodeJury's own results are listed below.\n\n- [ ] All tests pass\n## Notes\n\nNone.\n"
+    )
+
+
+def test_an_issue_that_the_user_only_mentioned_is_not_closed(crew, repo):
+    url = "https://example.com/a/b/issues/4"
+    closings = ["Fixes #1", "closing issue #1", "#2, #3", "Resolves: a/b#1", "Fixed GH-1"]
+    closings += [f"Closes {url}", "fix #3"]
+    summary = f"As #1 says. Fixes #1, closing issue #1. Fixes #2, #3. {'. '.join(closings[3:6])}."
+    ticket = TICKET | {"title": "Sums: fix #3", "acceptance": ["It will fix #3"]}
+    crew.script(pm={"tickets": [ticket]}, dev=edits(FIX, summary=summary))
+    done = deliver(request=f"Make add add. See #1, #3 and {url} too. Closes #2").json
+    pull = done["pull_request"]
+    for text in (f"{pull['title']} {pull['body']}", commit_of(repo, done)):
+        assert [closing for closing in closings if closing in text] == []
+        assert "As #1 says" in text and "Fixes #2" in text
+
+
+def test_an_issues_text_closes_no_other_issue(crew, repo, github):
+    github.adopt(repo)
+    issue = github.open_issue("add is wrong", "That also fixes #8.", author="guest")
+    crew.script(dev=edits(FIX, summary="Fixes #1. Also fixes #8."))
+    done = deliver(request=github.link(issue)).json
+    for text in (done["pull_request"]["body"], commit_of(repo, done)):
+        assert "Fixes #1" in text and "fixes #8" not in text

@@ -3,19 +3,17 @@
 import re
 import textwrap
 
+from codejury.delivery.claims import without_claims
+from codejury.delivery.closing import text_closing_only_asked
 from codejury.domain.deliveries import Delivery
 
 _WIDTH = 72
-_NUMBER = r"(?<![\w&])#(\d+)\b"
-_CLOSING = r"(?i)\b((?:clos|fix|resolv|implement)\w*:?\s+)#(\d+)\b"
 
 
 def commit_message(delivery: Delivery, subject: str, body: str) -> str:
-    """Merging it closes no issue that only a model named."""
-    asked = "\n".join([delivery.request, *delivery.answers, *delivery.instructions])
-    named = re.findall(_NUMBER, f"{asked} {'' if delivery.declined else delivery.closes}")
-    message = f"{subject}\n\n{_wrapped(body)}".strip() + "\n"
-    return re.sub(_CLOSING, lambda m: m[0] if m[2] in named else f"{m[1]}issue {m[2]}", message)
+    # Before wrapping, which can part a list of issues; then again, with the subject.
+    body = _wrapped(text_closing_only_asked(without_claims(body), delivery))
+    return text_closing_only_asked(f"{subject}\n\n{body}".strip() + "\n", delivery)
 
 
 def revision_subject(delivery: Delivery) -> str:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from codejury.delivery.briefing import bullets, sections, verification_text
 from codejury.delivery.checklist import with_true_boxes
+from codejury.delivery.claims import template_without_claims, without_claims
 from codejury.delivery.commit_messages import commit_message, revision_subject
 from codejury.delivery.context import DeliveryContext
 from codejury.delivery.conventions import pull_request_template
@@ -32,7 +33,7 @@ class ChangeAccount(Struct, kw_only=True):
 
     @property
     def first_line(self) -> str:
-        return " ".join((self.subject or "").split()).rstrip(".")[:_SUBJECT_CHARS]
+        return without_claims(" ".join((self.subject or "").split())).rstrip(".")[:_SUBJECT_CHARS]
 
     @property
     def body(self) -> str:
@@ -70,6 +71,7 @@ async def described(
     subject = account.first_line if untitled else delivery.subject
     delivery = replace(delivery, subject=subject, summary=account.body or delivery.summary)
     filled = clipped((account.template or "").strip(), _FILLED_BYTES) if template[1] else ""
+    filled = template_without_claims(filled, await pull_request_template(context.trusted))
     async with context.change(delivery, delivery.tip) as change:
         filled = with_true_boxes(filled, delivery, [file.path for file in change.files])
     return await _recommitted(replace(delivery, template=filled), context)

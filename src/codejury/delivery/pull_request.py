@@ -6,6 +6,8 @@ from itertools import groupby
 
 from msgspec import Struct
 
+from codejury.delivery.claims import without_claims
+from codejury.delivery.closing import closable, markdown_closing_only_asked, text_closing_only_asked
 from codejury.domain.deliveries import Delivery, Judgement
 from codejury.domain.findings import Finding
 from codejury.domain.plurals import counted
@@ -41,7 +43,7 @@ def proposal(delivery: Delivery, judgement: Judgement, usage: Usage) -> Proposal
     quoted = markdown_text if delivery.stewarded else _own
     closes = "Part of" if delivery.declined else "Closes"
     parts = {
-        "": [_account(delivery, said), delivery.closes and f"{closes} {delivery.closes}"],
+        "": [_account(delivery), delivery.closes and f"{closes} {delivery.closes}"],
         "Request": [delivery.brief or _request(delivery, request)],
         "Questions and answers": _conversation(delivery),
         "Acceptance criteria": [_list(delivery.criteria)],
@@ -59,8 +61,9 @@ def proposal(delivery: Delivery, judgement: Judgement, usage: Usage) -> Proposal
         for title, texts in parts.items()
         if any(texts)
     ]
-    body = with_references("\n\n".join(blocks), said)
-    return Proposal(delivery.title, body, draft=not delivery.tests_ran)
+    body = markdown_closing_only_asked(with_references("\n\n".join(blocks), said), delivery)
+    title = text_closing_only_asked(delivery.title, delivery)
+    return Proposal(title, body, draft=not delivery.tests_ran)
 
 
 def _checked(delivery: Delivery) -> tuple[list[str], list[str]]:
@@ -106,12 +109,13 @@ def _heading(title: str, delivery: Delivery) -> str:
     return "" if continued or not title else f"## {title}"
 
 
-def _account(delivery: Delivery, said: str) -> str:
+def _account(delivery: Delivery) -> str:
     if not delivery.template:
-        return markdown_text(delivery.summary) or _list(t.title for t in delivery.approved)
+        summary = markdown_text(without_claims(delivery.summary))
+        return summary or _list(t.title for t in delivery.approved)
     blocks = []
     filled = re.sub(r"(?s)<!--.*?-->", "", delivery.template)
-    named = set(re.findall(r"#\d+", said)) - {delivery.closes}  # which has a line of its own
+    named = closable(delivery) - {delivery.closes}  # which has a line of its own
     lines = re.sub(_CLOSING_LINE, lambda m: m[0] if m[1] in named else "", filled).splitlines()
     for structural, group in groupby(lines, lambda line: bool(re.fullmatch(_STRUCTURE, line))):
         text = "\n".join(group)

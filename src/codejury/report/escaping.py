@@ -66,6 +66,11 @@ def markdown_line(text: str) -> str:
     return _BREAK + line if line.startswith("/") else line
 
 
+def inert_reference(reference: str) -> str:
+    """An issue's number or address that reads the same, and that no host follows."""
+    return re.sub(r"[#!-](?=\d+$)|:(?=//)", rf"\g<0>{_BREAK}", reference)
+
+
 def markdown_code(text: str) -> str:
     """Inline code."""
     text = terminal_line(text)

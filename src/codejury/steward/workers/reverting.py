@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from codejury.delivery.commit_messages import commit_message
 from codejury.domain.deliveries import Delivery
 from codejury.domain.errors import UserError
 from codejury.domain.stewardship import Item
@@ -24,7 +25,8 @@ async def submit_revert(
     wanted = (f"What commit {commit[:12]} changed is undone.",)
     ticket = Ticket(key="", title=title, description=item.title, acceptance=wanted)
     delivery = await steward.delivery_service.submit(watched, request, "", (ticket,))
-    head = await clone.commit(tree, [watched.tip], f"{title}\n\n{summary}\n", delivery.id)
+    message = commit_message(delivery, title, summary)
+    head = await clone.commit(tree, [watched.tip], message, delivery.id)
     written = {"head": head, "attempts": 1, "summary": summary, "plan": Plan(summary=summary)}
     # As if warned already, so that Dev edits a revert only over something that blocks it.
     return Deliveries(steward.db).change(
