@@ -116,3 +116,18 @@ def test_devs_own_command_gets_the_environment_that_the_tests_need(uninstalled):
     uninstalled.script(dev=[edits(change, run=[look], unfinished=True), edits()])
     assert deliver().json["status"] == "dry_run"
     assert "42\n" in uninstalled.to("dev")[1].text
+
+
+@pytest.mark.parametrize("first", [[], [{"path": "NOTES.md", "content": "It is a sum.\n"}]])
+def test_so_does_a_command_that_comes_before_any_edit_to_code(uninstalled, repo, first):
+    (repo.root / "app").mkdir()
+    repo.git("mv", ".npmrc", "package.json", "sum.js", "sum.test.js", "vendor", "app")
+    repo.commit({"README.md": "A shop.\n"})
+    steps = [{"path": path, "change": "Add."} for path in ("app/sum.js", "app/new.test.js")]
+    look = "node -p 'require(\"./app/sum.js\")(50, 8)'"
+    change = {"path": "app/sum.js", "append": "// It is a sum.\n"}
+    uninstalled.script(
+        planner={"steps": steps}, dev=[edits(*first, run=[look], unfinished=True), edits(change)]
+    )
+    assert [suite["signal"] for suite in deliver().json["tests"]] == ["green"]
+    assert "42\n" in uninstalled.to("dev")[1].text

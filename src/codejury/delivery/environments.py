@@ -29,6 +29,16 @@ async def confined_environment(
     return test_env if test_env and test_env.sandbox.confines else None
 
 
+async def is_before_code(delivery: Delivery, context: DeliveryContext) -> bool:
+    """Whether Dev has yet to edit what a suite tests, so that only the plan says what is needed."""
+    if not (delivery.plan and delivery.plan.targets):
+        return False
+    async with context.change(delivery, latest := delivery.draft or delivery.tip) as change:
+        head = await context.clone.tree(latest)
+        _, affected = await find_suites(change, head, context.settings.tests)
+        return not (change.files and affected.suites)
+
+
 async def environment_of(delivery: Delivery, context: DeliveryContext) -> Path | None:
     """Built once for a set of manifests, and again only on a machine that lacks it."""
     if not delivery.installs_from:
@@ -37,7 +47,13 @@ async def environment_of(delivery: Delivery, context: DeliveryContext) -> Path |
     if test_env is None:
         return None
     tree = await context.clone.tree(delivery.installs_from)
-    async with context.change(delivery, latest := delivery.draft or delivery.tip) as change:
+    latest = delivery.draft or delivery.tip
+    opening = (
+        context.planned_change(delivery)
+        if await is_before_code(delivery, context)
+        else context.change(delivery, latest)
+    )
+    async with opening as change:
         head = await context.clone.tree(latest)
         _, affected = await find_suites(change, head, context.settings.tests)
     own = context.settings.delivery

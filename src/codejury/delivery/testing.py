@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from codejury.delivery.briefing import bullets
 from codejury.delivery.checks import Checked, run_checks
 from codejury.delivery.context import DeliveryContext
-from codejury.delivery.environments import environment_of, test_environment_for
+from codejury.delivery.environments import environment_of, is_before_code, test_environment_for
 from codejury.delivery.fixes import check_fixes
 from codejury.delivery.new_tests import failing_on_base, run_new_tests_on_base
 from codejury.domain.deliveries import Delivery
@@ -112,7 +112,9 @@ async def with_environment(delivery: Delivery, context: DeliveryContext) -> Deli
     """Build the tests' environment ahead of the gate, if running them shows that they need one."""
     if delivery.tests or delivery.installs_from or delivery.install_failed:
         return delivery  # that is known already
-    tried, _ = await _run_tests(delivery, context, delivery.draft or delivery.tip)
+    planned = await is_before_code(delivery, context)
+    commit = delivery.base if planned else delivery.draft or delivery.tip
+    tried, _ = await _run_tests(delivery, context, commit, planned=planned)
     return replace(tried, tests=delivery.tests, more_tests=delivery.more_tests)
 
 
@@ -122,20 +124,25 @@ async def _run_tests(
     commit: str,
     *,
     whole: bool = False,
+    planned: bool = False,
     checks: asyncio.Task[Checked] | None = None,
 ) -> tuple[Delivery, Comparison]:
-    """With the tools at hand; an environment is built only for a suite that those cannot run."""
+    """With the tools at hand; an environment is built only for a suite that those cannot run.
+
+    If `planned`, the suites are those of the plan's files, and `commit` is the base.
+    """
     test_env = await test_environment_for(delivery, context)
     if test_env is None:
         return replace(delivery, tests=(_NO_SANDBOX,), more_tests=False), Comparison((_NO_SANDBOX,))
     tree = await context.clone.tree(commit)
-    async with context.change(delivery, commit) as change:
+    opening = context.planned_change(delivery) if planned else context.change(delivery, commit)
+    async with opening as change:
         found = await find_suites(change, tree, test_env.tests)
         named = [*(delivery.plan.tests if delivery.plan else ()), *(f.path for f in change.files)]
         edits = await edits_of(change)
         callers = await find_callers(edits, found[1].suites, tree)
         result, more = await context.test_runs.result(
-            (tree.id, delivery.base, delivery.installs_from),
+            (tree.id, delivery.base, delivery.installs_from, planned),
             lambda on_covered: compare(
                 change,
                 test_env,
@@ -162,7 +169,7 @@ async def _run_tests(
     installing = replace(delivery, installs_from=delivery.base)
     try:
         if await environment_of(installing, context):
-            return await _run_tests(installing, context, commit, whole=whole)
+            return await _run_tests(installing, context, commit, whole=whole, planned=planned)
     except UserError as error:
         delivery = context.noted(delivery, f"No test environment could be built: {error}")
         return replace(delivery, install_failed=True), result
