@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 from fakes.browser import button, open_as, press, visit
+from fakes.crew import command
 from fakes.provider import http_error
 from fakes.site import aside
 
@@ -36,6 +37,10 @@ def test_its_request_is_in_words_a_decline_is_undone_and_its_result_is_a_link(
         assert refused.status_code == 403
     visit(page, "See the change")
     expect(page.locator(".add code")).to_have_text("    return a + b")
+    aside(command, "approve", offer["id"])
+    visit(page, "Inbox")
+    link = card.get_by_role("link", name="Open the pull request")
+    expect(link).to_have_attribute("href", github.link(github.pulls[0]))
 
 
 def test_a_fix_that_is_backing_off_can_be_retried_or_reverted(steward, staff, site, page, culprit):

@@ -6,7 +6,7 @@ from codejury.pulls.replies import Reply
 from fakes.crew import CALC, FIX, SCOPE, command, edits
 from fakes.provider import hang
 from fakes.workers import until
-from support import require, spawn
+from support import codejury, require, spawn
 
 CAST = {"path": "calc.py", "old": "return a + b", "new": "return int(a) + int(b)"}
 
@@ -138,3 +138,31 @@ def test_someone_elses_interrupted_delivery_is_finished_only_with_leave_to_push(
     done = steward.tick()
     assert done["picked"]["rung"] == "p1_unfinished_wip"
     assert command("resume", done["delivery"]).json["status"] == "dry_run"
+
+
+def test_its_pull_request_is_in_the_inbox_until_it_ends(steward, live):
+    steward.add("Fix the sum")
+    run = steward.tick()["delivery"]
+    url = live.link(live.pulls[0])
+    waiting = command("approve").json["pull_requests"]
+    assert waiting == [{"run": run, "title": "Make add add", "url": url}]
+    assert url in codejury("approve").stdout
+    live.pulls[0].state = "closed"
+    steward.tick()
+    assert command("approve").json["pull_requests"] == []
+
+
+def test_a_comment_that_asks_for_nothing_queues_no_revision(steward, staff, live):
+    steward.add("Fix the sum")
+    steward.tick()
+    (pull,) = live.pulls
+    staff.script(triage=lambda request: {"asks": "cast" in request.text}, fixer=edits(CAST))
+    before = len(staff.to("triage"))
+    live.write(pull, "maintainer", "Thanks, LGTM! 🎉")
+    live.write(pull, "maintainer", "I will merge this after the release.")
+    assert [steward.tick()["decision"] for _ in range(2)] == ["idle", "idle"]
+    assert len(staff.to("triage")) == before + 1
+    live.write(pull, "maintainer", "Thanks, but cast them first.")
+    steward.tick()
+    assert "int(a)" in live.git("show", f"{pull.branch}:calc.py")
+    assert "after the release" not in staff.to("fixer")[-1].text

@@ -14,6 +14,7 @@ from codejury.cli.recording import user_name
 from codejury.cli.shell import env_file_option, format_option, show
 from codejury.delivery_service.tickets import board, edit_ticket
 from codejury.domain.stewardship import Item
+from codejury.steward.pulls import awaiting_merge
 from codejury.store.approvals import Approvals
 from codejury.store.deliveries import Deliveries
 
@@ -30,13 +31,16 @@ def approve(id: str | None, format: str, env_file: Path | None) -> None:
     with open_console(format, env_file) as console:
         waiting = Approvals(console.context.db).list()
         asking = [d for d in Deliveries(console.context.db).list(status="waiting") if d.only_asks]
+        opened = awaiting_merge(console.context.db)
     lines = [f"{a.id}  {a.kind}  {a.subject}  {a.title}" for a in waiting]
     for delivery in asking:
         lines.append(f"{delivery.id}  questions  {delivery.title}: {' '.join(delivery.questions)}")
         lines.append(f'  `codejury revise {delivery.id} "ANSWER"` answers them.')
+    lines += [f"{d.id}  pull request  {d.title}: merge or close {d.pr_url}" for d in opened]
+    pulls = [{"run": d.id, "title": d.title, "url": d.pr_url} for d in opened]
     questions = [{"run": d.id, "title": d.title, "questions": d.questions} for d in asking]
     text = "\n".join(lines) or "Nothing waits for approval."
-    show({"approvals": waiting, "questions": questions}, format, text)
+    show({"approvals": waiting, "questions": questions, "pull_requests": pulls}, format, text)
 
 
 @click.command()

@@ -2,7 +2,10 @@
 
 from codejury.domain.deliveries import Delivery
 from codejury.steward.context import StewardContext, WatchedRepository
+from codejury.store.agenda import StewardValues
+from codejury.store.database import Database
 from codejury.store.deliveries import Deliveries
+from codejury.store.visibility import EVERYTHING, Visibility
 from codejury.workspace.git import ask_git
 
 ENDED = "pull ended:"  # facts, by delivery
@@ -12,13 +15,26 @@ _TRACED = 20
 
 def own_deliveries(steward: StewardContext, repository: str | None = None) -> list[Delivery]:
     """Newest first."""
-    recent = Deliveries(steward.db).list(repository=repository, limit=_LOOKED_BACK)
-    return [delivery for delivery in recent if delivery.stewarded]
+    return _own(Deliveries(steward.db), repository)
 
 
 def open_pulls(steward: StewardContext, repository: str | None = None) -> list[Delivery]:
-    opened = (d for d in own_deliveries(steward, repository) if d.pr_url and not d.merged)
-    return [delivery for delivery in opened if steward.facts.get(ENDED + delivery.id) is None]
+    return _still_open(steward.db, own_deliveries(steward, repository))
+
+
+def awaiting_merge(db: Database, visible: Visibility = EVERYTHING) -> list[Delivery]:
+    """For the inbox: only a person merges or closes the steward's pull requests."""
+    return [d for d in _still_open(db, _own(Deliveries(db, visible))) if not d.closed]
+
+
+def _own(deliveries: Deliveries, repository: str | None = None) -> list[Delivery]:
+    recent = deliveries.list(repository=repository, limit=_LOOKED_BACK)
+    return [delivery for delivery in recent if delivery.stewarded]
+
+
+def _still_open(db: Database, deliveries: list[Delivery]) -> list[Delivery]:
+    facts = StewardValues(db)
+    return [d for d in deliveries if d.pr_url and not d.merged and facts.get(ENDED + d.id) is None]
 
 
 def has_room(steward: StewardContext) -> bool:

@@ -9,6 +9,7 @@ from codejury.domain.stewardship import UNFINISHED, Item, item_id
 from codejury.review.context.listing import clipped
 from codejury.steward import pulls
 from codejury.steward.asking import decline
+from codejury.steward.comments import asks_for_something
 from codejury.steward.context import StewardContext, WatchedRepository
 
 _COMMENT_BYTES = 2000
@@ -81,7 +82,12 @@ async def _unanswered(
         if _mark(delivery, comment) not in handled
     ]
     writers = {name for name in {c.author for c in fresh} if await host.can_write(name)}
-    return [comment for comment in fresh if comment.author in writers][:_COMMENTS_AT_ONCE]
+    repository = delivery.source.repository
+    return [
+        comment
+        for comment in fresh
+        if comment.author in writers and await asks_for_something(steward, comment, repository)
+    ][:_COMMENTS_AT_ONCE]
 
 
 def _revision(watched: WatchedRepository, delivery: Delivery, comments: list[Comment]) -> Item:

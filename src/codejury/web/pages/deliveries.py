@@ -14,6 +14,7 @@ from codejury.domain.change import FileChange
 from codejury.domain.stewardship import Action, Item
 from codejury.domain.tickets import Lane
 from codejury.steward import asking
+from codejury.steward.pulls import awaiting_merge
 from codejury.store.agenda import Agenda
 from codejury.store.approvals import Approval, Approvals
 from codejury.store.deliveries import Deliveries
@@ -98,6 +99,7 @@ def inbox(request: Request, context: Here, user: Caller) -> Response:
         items={approval.id: _stewards_item(context, approval) for approval in shown},
         may_ship=users.may_ship(context, user),
         questions=[d for d in waiting if d.only_asks],
+        pulls=awaiting_merge(context.db, context.visible),
         decided=past[:_RECENT],
     )
 
