@@ -17,7 +17,7 @@ from codejury.pulls.commands import handle_event
 from codejury.pulls.replies import Reply
 
 from fakes.credentials import TOKENS
-from fakes.crew import FIX, SCOPE, edits, objection
+from fakes.crew import FIX, SCOPE, command, edits, objection
 from fakes.desk import module
 from fakes.provider import http_error
 
@@ -131,6 +131,24 @@ def test_an_issue_is_questioned_approved_and_built_in_its_thread(
         assert forge.link(pull) in forge.said[-1].body
     assert f"Closes #{issue.number}" in pull.body and len(crew.to("pm")) == 2
     assert "a + b" in forge.git("show", f"{pull.branch}:calc.py")
+
+
+def test_approve_is_acknowledged_before_the_build_and_a_proposal_is_not_cancelled(
+    github, crew, repo, comment
+):
+    github.adopt(repo)
+    issue, seen = github.open_issue("add() subtracts", "See calc.py."), []
+    crew.script(
+        pm=[{"questions": ["Floats too?"]}, SCOPE],
+        dev=lambda _: seen.append(github.said[-1].body) or edits(FIX),
+    )
+    statuses = {"implement": "asked", "implement Only integers.": "proposed", "approve": "dry_run"}
+    for words, status in statuses.items():
+        comment(github, issue, f"/codejury {words}")
+        assert [r["status"] for r in command("runs", "--kind=delivery").json["runs"]] == [status]
+        waiting = command("approve").json
+        assert waiting["approvals"] == waiting["questions"] == []
+    assert "I am building this" in seen[0] and "I made the change" in github.said[-1].body
 
 
 @pytest.mark.parametrize("demo", ["true", "false"])

@@ -156,6 +156,20 @@ def cancel(context: AppContext, name: str) -> Delivery:
     return deliveries.change(deliveries.get(name).id, stop)
 
 
+def leave_to_thread(context: AppContext, id: str) -> Delivery:
+    """End one whose questions or tickets are answered on its issue, and not in the inbox."""
+
+    def leave(delivery: Delivery) -> Delivery:
+        if delivery.status != "waiting":  # someone was quicker, in the inbox
+            raise UserError(f"Delivery {delivery.id} no longer waits ({delivery.status}).")
+        message = f"It goes on in the thread of {delivery.issue}"
+        _withdraw_question(context, delivery, message)
+        status = "asked" if delivery.questions else "proposed"
+        return replace(delivery, status=status, message=message, approval=None)
+
+    return Deliveries(context.db).change(id, leave)
+
+
 def interrupted(context: AppContext) -> list[Delivery]:
     """Those whose process has died, oldest first."""
     deliveries = Deliveries(context.db)

@@ -9,7 +9,11 @@ from codejury.domain.report import SuiteReport
 from codejury.domain.tickets import Lane, Plan, Ticket
 
 BRANCH_PREFIX = "agent/scope-"
-Status = Literal["running", "waiting", "dry_run", "shipped", "gave_up", "cancelled"]
+Status = Literal[
+    "running", "waiting", "asked", "proposed", "dry_run", "shipped", "gave_up", "cancelled"
+]
+# It ended by putting its questions or tickets in an issue's thread, where the answer comes.
+IN_THREAD: tuple[Status, ...] = ("asked", "proposed")
 _LANES: dict[str, Lane] = {
     "gate": "qa",
     "verify": "qa",
@@ -201,7 +205,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
 
     def lane(self, ticket: Ticket) -> Lane:
         if not ticket.approved_by:
-            closed = ticket.declined_by or self.started or self.status == "cancelled"
+            closed = ticket.declined_by or self.started or self.status in ("cancelled", *IN_THREAD)
             return "backlog" if closed else "scoped"
         if self.merged or self.verified:
             return "done"

@@ -45,6 +45,12 @@ class CommentCommand(Struct, frozen=True):
     async def reply(self, markdown: str, keeping: Reply | None = None) -> None:
         await self._say(replace(keeping or Reply(), to=self.comment.id), markdown)
 
+    async def acknowledge(self, markdown: str) -> None:
+        """Said once, ahead of long work. A job that is run again still owes the answer."""
+        if not any(reply.began == self.comment.id for _, reply in self.replies()):
+            with contextlib.suppress(ServiceError):
+                await self._say(Reply(began=self.comment.id), markdown)
+
     async def complain(self, error: str) -> None:
         """The command stays unanswered, so that running the job again retries it."""
         with contextlib.suppress(ServiceError):

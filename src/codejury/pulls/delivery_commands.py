@@ -26,7 +26,7 @@ _MOST_FINDINGS = 10
 def is_scoping(request: CommentCommand) -> bool:
     """Whether our questions are unanswered, or our last word on the issue was to offer tickets."""
     last, replies = _last_scope(request), _replies_before(request)
-    said = [reply for reply in replies if reply.to and not reply.at_limit]
+    said = [reply for reply in replies if (reply.to or reply.began) and not reply.at_limit]
     return bool(last.issue) and (not last.tickets or said[-1] == last)
 
 
@@ -42,7 +42,7 @@ async def implement(request: CommentCommand) -> None:
         await request.reply(await result_text(request.connection, scoped))
         return
     # The thread holds the approval from here on, so it must not wait in the inbox too.
-    deliveries.cancel(request.connection.context, scoped.id)
+    deliveries.leave_to_thread(request.connection.context, scoped.id)
     kept = Reply(issue=_digest(issue), conversation=scoped.conversation)
     if scoped.questions:
         hint = "Reply with `/codejury implement` and your answers."
@@ -116,6 +116,8 @@ async def _carry_out(request: CommentCommand, wanted: DeliveryRequest) -> Delive
     connection = request.connection
     wanted = replace(wanted, repository=(await connection.host.project()).clone_url)
     delivery = await deliveries.submit(connection.context, wanted)
+    if delivery.started:
+        await request.acknowledge("I am building this, and will reply here when that has ended.")
     return await run_delivery(connection, request.runner, delivery)
 
 

@@ -21,6 +21,7 @@ class Withdrawal(Struct, frozen=True):
 
 class Reply(Struct, frozen=True, kw_only=True, omit_defaults=True):
     to: str = ""  # the comment that it answers
+    began: str = ""  # the comment whose work it announces, and which it leaves unanswered
     issue: str = ""  # a digest of the issue that was scoped
     conversation: tuple[ScopeTurn, ...] = ()
     tickets: tuple[Ticket, ...] = ()
