@@ -217,3 +217,26 @@ def test_results_that_the_code_under_test_garbles_are_ignored(compare, tmp_path)
     assert result.suites[0].detail == "3 passed"
     link = f"os.remove({results}); os.symlink('{tmp_path}/forged', {results})"
     assert "leak" not in str(compare(change={"tests/test_noise.py": cases(x=link)}).suites)
+
+
+@pytest.mark.parametrize("stale", ["raise ImportError", "FOUR = 5"])
+def test_an_old_failure_is_forgotten_once_an_ignored_file_mends_it(compare, repo, tmp_path, stale):
+    tests = cases(double="import made; assert calc.double(2) == made.FOUR", other="pass")
+    project = {"calc.py": GOOD, "tests/test_calc.py": tests, ".gitignore": "made.py\n"}
+    with Database(f"sqlite:///{tmp_path}/db") as db:
+        assert not broken(compare(project, {"calc.py": BAD, "made.py": stale}, db=db))
+        assert broken(compare(change={"made.py": "FOUR = 4\n"}, db=db))
+
+
+@pytest.mark.parametrize(("kept", "doubted"), [([(2, 4)], True), ([(0, 9)], False)])
+def test_a_case_that_takes_the_number_of_an_old_failure(compare, kept, doubted):
+    def numbered(pairs):
+        return cases(other="pass") + (
+            f"for n, (a, b) in enumerate({pairs}):\n"
+            "    check = lambda self, a=a, b=b: self.assertEqual(calc.double(a), b)\n"
+            "    setattr(T, f'test_{n}', check)\n"
+        )
+
+    project = {"calc.py": GOOD, "tests/test_calc.py": numbered([(0, 9), (2, 4)])}
+    result = compare(project, {"calc.py": BAD, "tests/test_calc.py": numbered(kept)})
+    assert (broken(result), bool(result.doubts)) == ([], doubted)

@@ -260,6 +260,7 @@ class _Gate:
                     settled.unsettled,
                     "failed on the change, and time ran out for reruns",
                 ),
+                (settled.renumbered, "fails in a new way, and may be a case that passed before"),
             )
             if tests
         ]
@@ -314,6 +315,7 @@ class _Gate:
     def _fingerprint(self, head: ReadySuite) -> str:
         """Installing or removing a library changes the time of the folder that holds it."""
         suite, tools = head.suite, head.tools
-        installed = [(path, path.stat().st_mtime_ns) for path in tools.modules if path.exists()]
+        untracked = (*tools.modules, *head.copy.test_env.generated.values())
+        installed = [(path, path.stat().st_mtime_ns) for path in untracked if path.exists()]
         facts = (self._base_tree.id, suite.path, suite.command, tools.path, tools.env, installed)
         return hashlib.sha256(repr((facts, head.copy.test_env.tests)).encode()).hexdigest()

@@ -52,6 +52,7 @@ class RerunResults(Struct):
     flaky: list[TestId] = field(default_factory=list)
     hanging: list[TestId] = field(default_factory=list)  # they finish on the base only
     unsettled: list[TestId] = field(default_factory=list)  # time ran out before both sides spoke
+    renumbered: list[TestId] = field(default_factory=list)  # the base's failure may be another case
     withheld: list[TestId] = field(default_factory=list)  # they depend on a variable of `.env`
     why_withheld: str = ""
 
@@ -93,6 +94,7 @@ class Reruns:
         failed = self._run.having("failed")
         self.found.old = [test for test in failed if self._known_of(test) == "fails"]
         await self._settle_batches([test for test in failed if self._known_of(test) != "fails"])
+        await self._doubt_renumbered()
         await self._drop_withheld(await self._settle_stopped(idle))
         return self.found
 
@@ -138,7 +140,28 @@ class Reruns:
         return self._known.get(self._failure_key(test))
 
     def _failure_key(self, test: TestId) -> str:
-        return _key(test, *sorted(self._run.results[test].parts or ()))
+        """A failure of another kind is compared afresh, since its cause may be new too."""
+        result = self._run.results[test]
+        return _key(test, _kind_of_failure(result.output), *sorted(result.parts or ()))
+
+    async def _doubt_renumbered(self) -> None:
+        """Cases may be named by position, so removing one that failed gives the next its name."""
+        found = self.found
+        cut = {file.path for file in self._change.files if any(file.removed())}
+        numbered = [t for t in found.old if t.file in cut and _family(t.name) != t.name]
+        if not numbered:
+            return
+        selection = TestSelection(files=tuple(sorted({test.file for test in numbered})))
+        base = await self._on_base(selection, self._budget)
+        present = set(map(self._as_on_base, self._run.results))
+        shrunk = {(t.file, _family(t.name)) for t in base.passes() if t not in present}
+        for test in numbered:
+            was = self._as_on_base(test)
+            if (before := base.results.get(was)) and (was.file, _family(was.name)) in shrunk:
+                now = self._run.results[test]
+                if _kind_of_failure(before.output) != _kind_of_failure(now.output):
+                    found.old.remove(test)
+                    found.renumbered.append(test)
 
     def _broken(self, tests: Sequence[TestId]) -> dict[TestId, TestResult]:
         return {t: self.found.regressions[t] for t in tests if t in self.found.regressions}

@@ -55,6 +55,8 @@ def _gaps(run: SuiteRun, settled: RerunResults, limits: RunScope) -> list[str]:
         gaps.append(f"the runner could not start or did not finish: {cause(whole.output)}")
     if settled.unsettled:
         gaps.append(f"not compared with the base in time: {listed(settled.unsettled)}")
+    if settled.renumbered:
+        gaps.append(f"failing, perhaps as another case than before: {listed(settled.renumbered)}")
     if limits.outdated:
         gaps.append(f"the checkout's compiled extension was not rebuilt from {limits.outdated}")
     if gaps:
