@@ -193,3 +193,21 @@ def test_ignoring_its_file_leaves_it_to_a_person(provider, repo):
     assert report["verdict"] == "NEEDS_HUMAN"
     codejury("feedback", report["findings"][0]["id"], "--wrong")
     assert review(provider)["verdict"] == "ACCEPT"
+
+
+CALLER = "from cart import total\n\ndef pay():\n    return total([10], {})\n"
+
+
+@pytest.mark.parametrize(("faulty", "mended"), [(5, -5), (7, 5)])
+def test_a_fix_in_a_caller_holds_only_while_it_stands(provider, repo, faulty, mended):
+    repo.commit({"pay.py": CALLER.format(5), "cart.py": CART})
+    repo.write({"pay.py": CALLER.format(faulty), "cart.py": BROKEN})
+    provider.script([found(), CLEAN])
+    for discount, said, verdict in [
+        (faulty, "uphold", "REJECT"),
+        (mended, "fixed", "ACCEPT"),
+        (faulty, "fixed", "REJECT"),
+    ]:
+        repo.write({"pay.py": CALLER.format(discount), "NEWS.md": f"{said} {discount}\n"})
+        provider.script_prover(ruling(said, quote=BUG))
+        assert review(provider)["verdict"] == verdict

@@ -17,7 +17,7 @@ from codejury.review.prepared import PreparedReview
 from codejury.review.proving.evidence import GateResult
 
 _TESTS_SEAT = "tests"
-_WHOLE_CHANGE = ""
+_WHOLE_CHANGE, _AROUND = "", "/"  # keys beside paths
 _INLINE = {"python": "py", "node": "js", "ruby": "rb", "sh": "sh", "bash": "sh"}
 _COMPARED = 280  # characters at the end of an output; a pull request's comment keeps few more
 
@@ -120,17 +120,25 @@ async def ran_clean(prepared: PreparedReview, finding: Finding, gate: GateResult
     return not ran.isdisjoint(finding.reported_by)
 
 
-async def digests(prepared: PreparedReview, paths: Iterable[str]) -> dict[str, str]:
+async def digests(
+    prepared: PreparedReview, finding: Finding, keys: Iterable[str]
+) -> dict[str, str]:
     change = prepared.change
     blobs = await change.head.blobs() if change.head else {}
+    around = digest(*sorted(prepared.lessons.lesson_of(finding).fingerprint.values()))
     whole = change.head.id if change.head else digest(*(unit.key for unit in prepared.units))
-    return {p: (whole if p == _WHOLE_CHANGE else blobs.get(p, ""))[:16] for p in paths}
+    others = {_WHOLE_CHANGE: whole, _AROUND: around}
+    return {key: (others.get(key) or blobs.get(key, ""))[:16] for key in keys}
 
 
 async def closure_rests_on(prepared: PreparedReview, finding: Finding) -> dict[str, str]:
-    """The finding's file and the one that the prover quoted. With no quote, any may matter."""
+    """The finding's file, the code related to it, and the file that the prover quoted.
+
+    With no quote, any file may matter.
+    """
     quoted = finding.ruling.path if finding.ruling else None
-    return await digests(prepared, {finding.path or _WHOLE_CHANGE, quoted or _WHOLE_CHANGE})
+    keys = {finding.path or _WHOLE_CHANGE, quoted or _WHOLE_CHANGE, _AROUND}
+    return await digests(prepared, finding, keys)
 
 
 async def _taken_back(prepared: PreparedReview, file: str, name: str) -> bool:

@@ -369,8 +369,8 @@ class History:
         return finding.grounded and not old.gone and now != old.track.fingerprint
 
     async def _closure_holds(self, old: Earlier) -> bool:
-        rests_on = old.track.rests_on
-        return bool(rests_on) and rests_on == await evidence.digests(self._prepared, rests_on)
+        then = old.track.rests_on
+        return bool(then) and then == await evidence.digests(self._prepared, old.finding, then)
 
     def _reopened(self, old: Earlier) -> Finding:
         if not old.closed:
