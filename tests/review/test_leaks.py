@@ -6,8 +6,9 @@ import sqlite3
 import pytest
 
 from fakes.prover import ruling
+from fakes.provider import tool_call
 from juries import configure, finding, found, review, seat
-from support import require
+from support import codejury, require
 
 TOKEN = "ghp_" + "R7kQ2mX9vL4nB8cT1yH6wJ3pD5sF0gZaE2uK"
 PASSWORD = "harbourlamp77"
@@ -121,3 +122,38 @@ def test_a_rule_file_that_is_ignored_or_leads_to_an_ignored_file(repo, provider,
     report = review(provider)
     assert leaks(home, provider, report) == {} and "Use cents." in provider.requests[0].text
     assert any("REVIEW.md" in note and ".cursorrules" in note for note in report["notes"])
+
+
+PRIVATE = f'def salary():\n    raise KeyError("{PASSWORD[:8]} earns 91000")\n'
+
+
+@pytest.mark.parametrize(("verb", "query"), [("grep", "earns"), ("snippet", "salary")])
+def test_a_question_cannot_look_up_an_ignored_file(repo, provider, home, verb, query):
+    repo.commit({".reviewignore": "hr/\n", "hr/pay.py": PRIVATE})
+    provider.script([tool_call("kb", verb=verb, query=query), {"answer": "Nowhere."}])
+    answer = codejury("ask", "Where is salary?", "--format=json", env=provider.env()).json
+    assert len(provider.requests) == 2 and leaks(home, provider, answer) == {}
+
+
+def test_an_ignored_file_that_is_deleted_is_not_indexed(repo, provider, home):
+    files = {"hr/pay.py": f'WHO = "{PASSWORD[:8]}"\n', "app.py": "def f(x): ...\n"}
+    repo.commit(files | {".reviewignore": "hr/\n"})
+    repo.write({"hr/pay.py": None, "app.py": "def f(): ...\n"})
+    review(provider)
+    kept = [file.read_bytes() for file in home.rglob("*") if file.is_file()]
+    assert not any(PASSWORD[:8].encode() in content for content in kept)
+
+
+def test_code_that_git_ignores_and_a_test_or_an_experiment_prints(repo, provider, home):
+    require("bwrap")
+    test = "import app\n\ndef test_pay():\n    app.pay()\n"
+    repo.commit({".gitignore": "hr.py\n", "app.py": "def pay(): ...\n", "test_app.py": test})
+    code = "import hr\n\ndef pay():\n    hr.salary()\n\ndef tax():\n    return 1 / 0\n"
+    repo.write({"hr.py": PRIVATE + "def tax():\n    return 1 / 0\n", "app.py": code})
+    provider.script(found(finding(path="app.py", line=7, quote="return 1 / 0")))
+    search = {"files": {"t.sh": "grep -n . hr.py app.py; exit 1\n"}, "command": ["sh", "t.sh"]}
+    provider.script_prover([tool_call("experiment", **search), ruling("uphold")])
+    report = review(provider, "--prove")
+    shown = provider.prover_requests[-1].text
+    assert "app.py:7:    return 1 / 0" in shown and PASSWORD[:8] not in shown
+    assert "test_pay" in str(report["findings"]) and leaks(home, provider, report) == {}

@@ -95,7 +95,13 @@ async def ask_about(
         tools: list[Tool] = []
         if change.repository and change.head:
             opening = open_knowledge(
-                context.settings, context.home, change.repository, change.head, emit=emit, lazy=True
+                context.settings,
+                context.home,
+                change.repository,
+                change.head,
+                emit=emit,
+                lazy=True,
+                hidden=assistant.source.is_private,
             )
             knowledge = await stack.enter_async_context(opening)
             hits, tools = await knowledge.search(question, _HITS), lookup_tools(knowledge)

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -162,15 +162,17 @@ async def open_knowledge(
     models: "Models | None" = None,
     emit: Emit = ignore,
     lazy: bool = False,
+    hidden: Callable[[str], bool] | None = None,
 ) -> AsyncIterator[Knowledge]:
     """About a tree, or else the checkout on disk. `db` is needed for `notebook`.
 
     What changed is indexed first. With `lazy`, each question indexes only the files it needs.
+    Files that are `hidden` are as if absent.
     """
     own = settings.knowledge
     ripgrep = own.ripgrep_path if own.ripgrep_enabled else None
     source: FileSource = TreeSource(tree) if tree else Checkout(repository.root, ripgrep)
-    blobs = await source.blobs()
+    blobs = {p: blob for p, blob in (await source.blobs()).items() if not (hidden and hidden(p))}
     with contextlib.closing(Index(index_file(home, repository))) as index:
         library = IndexedFiles(index, source, blobs, emit, lazy=lazy)
         if not lazy and (own.auto_refresh or not library.ids):

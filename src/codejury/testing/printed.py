@@ -1,14 +1,17 @@
 """Code that runs can print what is private without the name or the file that gives it away."""
 
 import asyncio
+import contextlib
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 
 from codejury.domain.change import Tree, split_lines
 from codejury.domain.masking import Masker, find_secrets
 from codejury.domain.text import decode, is_text
+from codejury.languages.generated import has_generated_mark
 from codejury.languages.paths import is_bulk, is_readable
 from codejury.workspace.trees import GitTree
 
@@ -23,6 +26,8 @@ _LABEL = r"^(?:[\w./-]+:)?\s*(?:\d+\s*[:|\t]|>|E\s+(?:[+-] )?|[+-] )?"
 _BETWEEN_FIELDS = r"""\\[nrt]|[,;|\t\r\n"'<>]"""  # in a table, or in its repr
 _FREE_TEXT = (".log", ".out", ".txt", ".xml")  # may be a saved run of these very tests
 _DATA_BYTES = 4_000_000  # of each untracked file
+_IGNORED_BYTES = 16_000_000  # of all the code that git ignores
+_LITERAL = r"""(?<=["'])[^"'\n]{8,500}(?=["'])"""
 _ELLIPSES = ("...", "…")
 _CHANGE_OF_KIND = r"(?=[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]|\w[^\w./-])"
 _RANDOM_CHANGES = 3  # words that a secret shares with ordinary output have fewer
@@ -89,19 +94,59 @@ async def output_masker(
     *trees: Tree | None,
     hidden: Callable[[str], bool] | None = None,
     untracked: bool = False,
+    ignored: Collection[Path] = (),
 ) -> OutputMasker:
     """For the output of code in these trees. `hidden` files stay in them, as builds need them.
 
     `untracked`: the code could read the untracked data too, as tests can and experiments cannot.
+    `ignored`: the files that git ignores and the sandbox was given.
     """
     lines: set[str] = set()
     for tree in filter(None, trees if hidden else ()):
         paths = list(filter(hidden, await tree.blobs()))[:_HIDDEN_FILES]
         for content in (await tree.read(paths)).values():
             lines.update(line.strip() for line in split_lines(content))
-    telling = {line for line in lines if len(line) >= _SHORTEST}
-    data = await _untracked_data(*trees) if untracked else ()
-    return OutputMasker(usual, await _secrets_in(*trees), telling, data)
+    own_lines, own_literals = await _only_in(ignored, *trees)
+    telling = {line for line in lines | own_lines if len(line) >= _SHORTEST}
+    data = await _untracked_data(*trees) if untracked else set()
+    return OutputMasker(usual, await _secrets_in(*trees), telling, data | own_literals)
+
+
+async def _only_in(files: Collection[Path], *trees: Tree | None) -> tuple[set[str], set[str]]:
+    """Their lines and string literals. Those that the trees have too, as in a build, are public."""
+    lines, literals = _lines_and_literals(await asyncio.to_thread(_written_by_hand, files))
+    if lines:
+        async for contents in _contents(*trees):
+            texts = (decode(content) for content in contents.values() if is_text(content))
+            public_lines, public_literals = await asyncio.to_thread(_lines_and_literals, texts)
+            lines -= public_lines
+            literals -= public_literals
+    return lines, literals
+
+
+def _written_by_hand(files: Collection[Path]) -> list[str]:
+    """The smallest first, since the large ones are bundles and built extensions."""
+    sizes: dict[Path, int] = {}
+    for file in files:
+        with contextlib.suppress(OSError):  # a build in the checkout may have removed it
+            sizes[file] = file.stat().st_size
+    texts, left = [], _IGNORED_BYTES
+    for file in sorted(sizes, key=sizes.__getitem__):
+        if (left := left - sizes[file]) < 0:
+            break
+        with contextlib.suppress(OSError):
+            if not is_bulk(file.name) and is_text(content := file.read_bytes()):
+                texts.append(decode(content))
+    return [text for text in texts if not has_generated_mark(text[:1000])]
+
+
+def _lines_and_literals(texts: Iterable[str]) -> tuple[set[str], set[str]]:
+    lines: set[str] = set()
+    literals: set[str] = set()
+    for text in texts:
+        lines.update(map(str.strip, text.splitlines()))
+        literals.update(map(str.strip, re.findall(_LITERAL, text)))
+    return lines, literals
 
 
 async def _untracked_data(*trees: Tree | None) -> set[str]:
@@ -119,6 +164,13 @@ async def _untracked_data(*trees: Tree | None) -> set[str]:
 
 async def _secrets_in(*trees: Tree | None) -> set[str]:
     values: set[str] = set()
+    async for contents in _contents(*trees):
+        values |= await asyncio.to_thread(_values, contents)
+    return values
+
+
+async def _contents(*trees: Tree | None) -> AsyncIterator[Mapping[str, bytes]]:
+    """Each readable file once, some at a time."""
     seen: set[str] = set()
     for tree in filter(None, trees):
         blobs = await tree.blobs()
@@ -126,8 +178,7 @@ async def _secrets_in(*trees: Tree | None) -> set[str]:
         fresh = iter([path for blob, path in paths.items() if blob not in seen])
         seen.update(paths)
         while some := list(islice(fresh, _FILES_AT_ONCE)):
-            values |= await asyncio.to_thread(_values, await tree.read(some))
-    return values
+            yield await tree.read(some)
 
 
 def _may_name_a_secret(line: str) -> bool:

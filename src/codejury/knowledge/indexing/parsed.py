@@ -20,10 +20,16 @@ class ParsedFiles(IndexedFiles):
     """`ensure` parses a file and leaves out its search terms, which cost as much again."""
 
     def __init__(
-        self, index: Index, source: FileSource, blobs: Mapping[str, str], emit: Emit
+        self,
+        index: Index,
+        source: FileSource,
+        blobs: Mapping[str, str],
+        emit: Emit,
+        hidden: Callable[[str], bool] | None = None,
     ) -> None:
         super().__init__(index, source, blobs, emit, lazy=True)
         self._too_large: set[str] = set()
+        self._hidden = hidden
 
     def has_facts(self, path: str) -> bool:
         return path in self.ids or path in self._facts
@@ -51,7 +57,10 @@ class ParsedFiles(IndexedFiles):
                 found[path] = msgspec.msgpack.decode(kept, type=Facts)
         if files := await source.read(keys.keys() - found.keys()):
             read = await asyncio.to_thread(lambda: {p: read_facts(p, files[p]) for p in files})
-            self.index.remember({f"facts:{keys[p]}": msgspec.msgpack.encode(read[p]) for p in read})
+            shown = (path for path in read if not (self._hidden and self._hidden(path)))
+            self.index.remember(
+                {f"facts:{keys[p]}": msgspec.msgpack.encode(read[p]) for p in shown}
+            )
             found |= read
         return found
 
@@ -70,4 +79,4 @@ async def open_parsed(
     """Files that are `hidden` are as if absent."""
     blobs = {p: blob for p, blob in (await tree.blobs()).items() if not (hidden and hidden(p))}
     with contextlib.closing(Index(index_file(home, repository))) as index:
-        yield ParsedFiles(index, TreeSource(tree), blobs, emit)
+        yield ParsedFiles(index, TreeSource(tree), blobs, emit, hidden)

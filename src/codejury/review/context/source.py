@@ -20,7 +20,7 @@ class MaskedCode:
         private: Callable[[str], bool] | None = None,
     ) -> None:
         """`private` picks the unchanged files that stay unread, whatever names them."""
-        self._private = private or (lambda _: False)
+        self.is_private = private or (lambda _: False)
         self.change = change
         self.excluded = excluded
         self.files: dict[str, FileChange] = {}  # those under review, masked
@@ -57,7 +57,7 @@ class MaskedCode:
     async def include(self, paths: Iterable[str | None]) -> None:
         """Make unchanged files readable too, such as a caller that a finding names."""
         wanted = {path for path in paths if path} - self._lines.keys() - self.excluded.keys()
-        wanted = {path for path in wanted if not (is_secret_file(path) or self._private(path))}
+        wanted = {path for path in wanted if not (is_secret_file(path) or self.is_private(path))}
         if wanted and self.change.head:
             for path, content in (await self.change.head.read(sorted(wanted))).items():
                 self._lines[path] = dict(enumerate(split_lines(content), 1)) | self._hidden(content)

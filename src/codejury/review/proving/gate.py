@@ -108,8 +108,9 @@ async def run_gate(
     # Searching the whole tree for secrets is worth it only if something that ran is quoted.
     if (test_env or given) and (comparison.doubts or any(map(quotes_output, suites))):
         hidden = await private_files(change, context.trusted)
+        ignored = test_env.generated.values() if test_env else ()
         printed = await output_masker(
-            masker, change.head, change.base, hidden=hidden, untracked=True
+            masker, change.head, change.base, hidden=hidden, untracked=True, ignored=ignored
         )
     findings = await _regressions(comparison.regressions, edits, change.head, masker, printed)
     for _, diagnostics in results:

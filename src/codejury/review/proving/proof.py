@@ -121,7 +121,8 @@ async def _experimenter(
         return None
     hidden = await private_files(change, context.trusted)
     usual = context.models.masker
-    printed = await output_masker(usual, change.head, change.base, hidden=hidden)
+    ignored = test_env.generated.values()
+    printed = await output_masker(usual, change.head, change.base, hidden=hidden, ignored=ignored)
     masker = ProverMasker(usual, printed, agent=agent)
     return Experimenter(test_env, change, change.head, context, masker, hidden, covering)
 
