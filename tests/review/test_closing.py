@@ -211,3 +211,24 @@ def test_a_fix_in_a_caller_holds_only_while_it_stands(provider, repo, faulty, me
         repo.write({"pay.py": CALLER.format(discount), "NEWS.md": f"{said} {discount}\n"})
         provider.script_prover(ruling(said, quote=BUG))
         assert review(provider)["verdict"] == verdict
+
+
+SAID = "The discount is subtracted"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("cart.py", OLD_CODE, f"{OLD_CODE}  # {SAID}"),
+        ("cart.py", OLD_CODE, f'"""{SAID}.\n\n    Always.\n    """\n    {OLD_CODE}'),
+        ("pay.py", "return", f"# {SAID}\n    return"),
+        ("pay.js", "pay();", f"/**\n * {SAID}\n */\npay(); /* Yes. */"),
+    ],
+    ids=["trailing", "docstring", "in a caller", "block"],
+)
+def test_no_kind_of_comment_is_a_fix(provider, repo, path, old, new):
+    repo.commit({"pay.py": CALLER.format(5), "pay.js": "pay();\n"})
+    start(provider, repo)
+    repo.write({path: (repo.root / path).read_text().replace(old, new, 1)})
+    provider.script_prover(ruling("fixed", quote=SAID))
+    assert review(provider)["verdict"] == "REJECT"

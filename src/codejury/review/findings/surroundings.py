@@ -11,7 +11,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from codejury.domain.change import Line
+from codejury.domain.change import FileChange, Line
 from codejury.review.context.listing import placed
 from codejury.review.context.source import MaskedCode
 from codejury.review.context.units import digest
@@ -69,19 +69,26 @@ class Surroundings:
         """What the change adds to or removes from that line's block, and those related to it."""
         block = self.block_at(path, line)
         for where, file in self._source.files.items() if block else ():
-            for number, edit in (row for hunk in file.hunks for row in placed(hunk)):
-                other = edit.kind != " " and edit.text.strip() and self.block_at(where, number)
+            for number, edit in self.edits_in(file):
+                other = edit.text.strip() and self.block_at(where, number)
                 if block and other and (other is block or block.relates_to(other)):
                     yield edit
+
+    def edits_in(self, file: FileChange) -> list[tuple[int, Line]]:
+        """Each added or removed line, with its place in the new file."""
+        return [(n, line) for hunk in file.hunks for n, line in placed(hunk) if line.kind != " "]
 
     def block_at(self, path: str, line: int) -> CodeBlock | None:
         blocks = self._of(path)
         index = bisect_right(blocks, line, key=lambda block: block.first)
         return blocks[max(index - 1, 0)] if blocks else None
 
+    def _lines(self, path: str) -> Mapping[int, str]:
+        return self._source.lines(path)
+
     def _of(self, path: str) -> list[CodeBlock]:
         if not self._blocks.get(path):
-            self._blocks[path] = [_block(rows) for rows in _split(self._source.lines(path))]
+            self._blocks[path] = [_block(rows) for rows in _split(self._lines(path))]
         return self._blocks[path]
 
     @cached_property
@@ -89,8 +96,7 @@ class Surroundings:
         """The files whose edited blocks mention a name; under `=name`, those that define it."""
         paths = defaultdict(set)
         for path, file in self._source.files.items():
-            lines = (n for hunk in file.hunks for n, line in placed(hunk) if line.kind != " ")
-            for block in {self.block_at(path, line) for line in lines}:
+            for block in {self.block_at(path, line) for line, _ in self.edits_in(file)}:
                 for name in (*block.mentions, *(f"={d}" for d in block.defines)) if block else ():
                     paths[name].add(path)
         return paths

@@ -12,7 +12,7 @@ from codejury.languages.paths import is_manifest, is_prose
 from codejury.review.context.units import digest
 from codejury.review.findings.merging import code_lines, tidy
 from codejury.review.findings.replacements import squeeze
-from codejury.review.findings.surroundings import is_code_line
+from codejury.review.history.code_edits import CodeEdits
 from codejury.review.history.earlier import Earlier
 from codejury.review.prepared import PreparedReview
 
@@ -24,10 +24,11 @@ class Circumstances:
     """What a finding stands on, and whether a ruling rests on anything that has changed since."""
 
     def __init__(self, prepared: PreparedReview) -> None:
-        self._prepared = prepared
+        self._prepared, self._code = prepared, CodeEdits(prepared.source)
 
     def of(self, finding: Finding) -> dict[str, str]:
-        around = self._prepared.lessons.lesson_of(finding).fingerprint
+        around = self._code.fingerprint(finding.path or "", finding.line) if finding.line else {}
+        around = around or self._prepared.lessons.lesson_of(finding).fingerprint
         return self._shared | {_AROUND: _short(*sorted(around.values()))}
 
     def lacking(self, old: Earlier, ruled: Finding | None, *, needs_quote: bool) -> str:
@@ -79,7 +80,7 @@ class Circumstances:
         change = self._prepared.change
         edits = defaultdict(list)
         for path, file in sorted(self._prepared.source.files.items()):
-            lines = [x for x in (*file.added(), *file.removed()) if is_code_line(x.text)]
+            lines = [line for _, line in self._code.edits_in(file)]
             if lines or file.old_path or file.status == "deleted" or not file.hunks:
                 edits[_group(path)].append(digest(path, *(x.kind + x.text for x in lines)))
         return {group: _short(*digests) for group, digests in edits.items()} | {
