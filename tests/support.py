@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,6 +79,7 @@ def spawn(*args, env=None, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
     argv = [sys.executable, "-m", "codejury", *map(str, args)]
     # A suite started in the background ignores SIGINT, and a child would inherit that.
-    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    may_set = threading.current_thread() is threading.main_thread()
+    if may_set and signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen(argv, env=os.environ | (env or {}), **options)
