@@ -63,6 +63,7 @@ def described(suite):
             | {".borp.yaml": "files:\r\n  - 'test/*.test.js'\r\n"},
             ["node --test test/*.test.js"],
         ),
+        (scripts(test="borp --timeout 90 a.js"), ["node --test --test-timeout=90 a.js"]),
         (scripts(pretest="tsc", test="cross-env A=1 jest"), ["tsc && jest"]),
         (scripts(test="pnpm vitest run"), ["vitest run"]),
         (scripts(test="react-scripts test"), ["react-scripts test"]),

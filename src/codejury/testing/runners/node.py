@@ -30,6 +30,8 @@ def _from_borp(args: list[str]) -> SplitCommand:
     for before, arg in zip(("", *args), args, strict=False):
         if before in ("-c", "--concurrency"):
             options.append(f"--test-concurrency={arg}")
+        elif before in ("-t", "--timeout"):
+            options.append(f"--test-timeout={arg}")
         elif arg.startswith("--pattern="):
             paths.append(arg.partition("=")[2])
         elif not (arg.startswith("-") or re.fullmatch(_BORP_WITH_VALUES, before)):
