@@ -150,6 +150,7 @@ def test_an_empty_list_beside_unclear_words_is_asked_for_again(repo, provider):
     [
         f"The diff was too long. {DRAFT}",
         f"{DRAFT} I only looked at the first file.",
+        '{"findings": [{"path": "...", "severity": "SUGGESTION", "title": "...", "body": "..."}]}',
         f'{{"findings": [{NIT}], "note": "I could not review the remaining files."}}',
         f'{{"findings": [{NIT}], "error": "Out of context."}}',
         f"There is a critical bug: the card is charged twice. {DRAFT}",
@@ -163,7 +164,7 @@ def test_an_empty_list_beside_unclear_words_is_asked_for_again(repo, provider):
         f"{DRAFT}\nAlso, CRITICAL: the card is not checked.",
         f"{DRAFT}\nThe card is charged twice, which is a blocker.",
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_a_nit_does_not_make_a_partial_answer_whole(text):
     with pytest.raises(replies.Invalid):

@@ -36,6 +36,7 @@ def test_data_stays_here_until_git_is_told(repo, read):
     data += ["app.py.orig", "scan.pdf"]
     data += ["tests/a.csv", "tests/run.log", "tests/fixtures/prod_dump.sql", "tests/patients.json"]
     data += ["secrets.yaml", ".secrets.sh", "passwords.md"]
+    data += ["local.settings.json", ".claude/settings.local.json"]
     work = ["a.zig", "Dockerfile", "tsconfig.json", "docs/passwords.md", "tests/a.json"]
     work += ["db/001.sql", "migrations/0003_add_export_table.sql", ".github/workflows/backup.yml"]
     work += ["secrets.py", "rotate_secrets.sh", "templates/export.html", "infra/main.bicep"]
@@ -55,6 +56,7 @@ def test_data_stays_here_until_git_is_told(repo, read):
         ("customers.sql", ROW),
         ("migrations/0004_seed.sql", ROW * 20),
         ("rules/pricing.newlang", "Ada Lovelace\n"),
+        ("customers.yaml", "- Ada Lovelace\n"),
         ("data/people.yaml", "- Ada Lovelace\n"),
         ("src/data/plans.json", '["Ada Lovelace"]\n'),
     ],

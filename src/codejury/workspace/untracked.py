@@ -15,6 +15,7 @@ _START_BYTES = 8000
 _MOST_ROWS = 10  # that a migration inserts
 _PRIVATE = (
     r"(^|[/._-])(secrets?|credentials?)([._-]\w+)?\.(ya?ml|toml|ini|cfg|conf|properties)$"
+    r"|(^|/)(local\.settings|settings\.local)\.json$"
     r"|^(?!docs?/)(.*/)?\.?(secrets|credentials|passwords|logins)(\.local)?\.(md|rst|sh|ps1|bat)$"
 )
 _RECORDS = r"\.(csv|tsv|jsonl|ndjson|har|log|eml|mbox|vcf|ldif|dump|bak)$"
@@ -23,10 +24,9 @@ _NOT_CODE = (
     r"(~|\.(orig|rej|old|tmp|temp|swp|save|pid|lock|err|cache|iml|lcov|info|map|prof|trace"
     r"|cpuprofile|tsbuildinfo|code-workspace|rtf|text|tab|psv|kml|gpx|ofx|qif|srt|vtt|\d+))$"
 )
-_OF_PEOPLE = (
-    r"(^|[/_.-])(customers|clients|patients|employees|contacts|members|subscribers|people|prod)"
-    r"[_.\d-]"
-)
+_PEOPLE = "customers|clients|patients|employees|contacts|members|subscribers|people"
+_OF_PEOPLE = rf"(^|[/_.-])({_PEOPLE}|prod)[_.\d-]"
+_LIST_OF_PEOPLE = rf"(^|/)({_PEOPLE})[_\d-]*\.ya?ml$"
 _DUMP = r"(^|[/_.-])dumps?[/_.\d-]"
 _EXPORT = r"(^|[/_.-])(backups?|exports?|exported)[/_.\d-]|^data/"
 _SQL_DUMP = rb"(?im)^--.{0,30} dump\b|^COPY .* FROM stdin"
@@ -81,4 +81,4 @@ def _dump_or_source(name: str, start: bytes) -> UntrackedKind:
         return "either" if is_dump else "work"
     if is_dump or re.search(_DUMP, name):
         return "data"
-    return "either" if rows or re.search(_EXPORT, name) else "work"
+    return "either" if rows or re.search(f"{_EXPORT}|{_LIST_OF_PEOPLE}", name) else "work"

@@ -20,6 +20,7 @@ _SEVERITY_WORDS: dict[str, Severity] = {
     **dict.fromkeys(("LOW", "MINOR", "INFO", "NOTE", "NIT", "STYLE"), "SUGGESTION"),
 }
 _CONFIDENCE_WORDS = {"high": 0.9, "medium": 0.6, "low": 0.3}
+_PLACEHOLDERS = ("", "one line", "what triggers it and what goes wrong")
 _UNTITLED = "A finding whose title could not be read"
 
 
@@ -84,6 +85,8 @@ class Findings(ListReply):
 
     def __post_init__(self) -> None:
         require_grades(self.findings)
+        if any(_is_placeholder(finding) for finding in self.findings):
+            raise ValueError("a finding holds the format's placeholders, and no words of its own")
 
     def with_omitted(self, earlier: Self) -> Self:
         """No finding stands for two earlier ones."""
@@ -119,6 +122,11 @@ class Findings(ListReply):
 
     def is_grave(self) -> bool:
         return any(at_least(_severity(f.severity), "CRITICAL") for f in self.findings)
+
+
+def _is_placeholder(finding: JurorFinding) -> bool:
+    """A model that copies the format has reviewed nothing."""
+    return all((text or "").strip(" .…") in _PLACEHOLDERS for text in (finding.title, finding.body))
 
 
 def _suspicions(unread: str) -> Iterator[JurorFinding]:
