@@ -170,7 +170,7 @@ def test_a_token_that_may_not_ask_who_writes_trusts_only_the_listed_ids(request,
     author = call(forge, lambda host: host.pull(1)).author
     name, _, id = author.rpartition(" ")
     asked = [call(forge, lambda host: host.can_write(author), writers=w) for w in ("", name, id)]
-    assert asked == [False, False, True]
+    assert asked == [None, None, True]
 
 
 def test_azure_reads_a_work_item_as_text_and_every_page_of_pull_requests(azure_devops, topic):
