@@ -13,6 +13,7 @@ from msgspec import Struct, field, structs
 from codejury.domain.change import Change
 from codejury.languages.paths import is_test_file
 from codejury.store.base_results import BaseVerdict
+from codejury.testing.likeness import family, kind_of_failure, new_parts
 from codejury.testing.plan import renames
 from codejury.testing.results import (
     WHOLE,
@@ -129,7 +130,7 @@ class Reruns:
         if not before or before.outcome != "failed":
             return False
         edited = any(file.path == test.file for file in self._change.files)
-        if new := _new_parts(self._run.results[test], before, edited=edited):
+        if new := new_parts(self._run.results[test], before, edited=edited):
             self._partly_old[test] = before, new
             return False
         self.found.old.append(test)
@@ -142,24 +143,24 @@ class Reruns:
     def _failure_key(self, test: TestId) -> str:
         """A failure of another kind is compared afresh, since its cause may be new too."""
         result = self._run.results[test]
-        return _key(test, _kind_of_failure(result.output), *sorted(result.parts or ()))
+        return _key(test, kind_of_failure(result.output), *sorted(result.parts or ()))
 
     async def _doubt_renumbered(self) -> None:
         """Cases may be named by position, so removing one that failed gives the next its name."""
         found = self.found
         cut = {file.path for file in self._change.files if any(file.removed())}
-        numbered = [t for t in found.old if t.file in cut and _family(t.name) != t.name]
+        numbered = [t for t in found.old if t.file in cut and family(t.name) != t.name]
         if not numbered:
             return
         selection = TestSelection(files=tuple(sorted({test.file for test in numbered})))
         base = await self._on_base(selection, self._budget)
         present = set(map(self._as_on_base, self._run.results))
-        shrunk = {(t.file, _family(t.name)) for t in base.passes() if t not in present}
+        shrunk = {(t.file, family(t.name)) for t in base.passes() if t not in present}
         for test in numbered:
             was = self._as_on_base(test)
-            if (before := base.results.get(was)) and (was.file, _family(was.name)) in shrunk:
+            if (before := base.results.get(was)) and (was.file, family(was.name)) in shrunk:
                 now = self._run.results[test]
-                if _kind_of_failure(before.output) != _kind_of_failure(now.output):
+                if kind_of_failure(before.output) != kind_of_failure(now.output):
                     found.old.remove(test)
                     found.renumbered.append(test)
 
@@ -171,11 +172,11 @@ class Reruns:
         outputs = [self._run.results[test].output for test in found.old]
         lacking = missing("\n".join(outputs))
         # An assertion is a test's own, but any other error may be all that its neighbours share.
-        shared = {c for c in map(_kind_of_failure, outputs) if not re.search(_ASSERTION, c)}
+        shared = {c for c in map(kind_of_failure, outputs) if not re.search(_ASSERTION, c)}
         for test, result in self._broken(batch).items():
             added = test in found.added
             excuse = self._setup_failures.of(result.output, lacking, added=added)
-            if not excuse and added and _kind_of_failure(result.output) in shared:
+            if not excuse and added and kind_of_failure(result.output) in shared:
                 excuse = f"a new test fails as old ones do: {cause(result.output)}"
             if excuse:
                 found.setup_failures.add(excuse)
@@ -206,9 +207,9 @@ class Reruns:
         base = await (await self._base()).rerun(TestSelection(files=tuple(files)), self._budget)
         present = set(map(self._as_on_base, self._run.results))
         gone = (test for test in base.having("failed") if test not in present)
-        causes = Counter(_kind_of_failure(base.results[test].output) for test in gone)
+        causes = Counter(kind_of_failure(base.results[test].output) for test in gone)
         for test in new:
-            if causes[kind := _kind_of_failure(found.regressions[test].output)] > 0:
+            if causes[kind := kind_of_failure(found.regressions[test].output)] > 0:
                 causes[kind] -= 1
                 found.old.append(test)
                 del found.regressions[test]
@@ -240,7 +241,7 @@ class Reruns:
         if (result := run.of(test)) or not test.name:
             return result
         others = (t for t in run.results if t not in self._run.results and t.file == test.file)
-        alike = [run.results[t] for t in others if _family(t.name) == _family(test.name)]
+        alike = [run.results[t] for t in others if family(t.name) == family(test.name)]
         return min(alike, key=lambda result: result.outcome != "failed", default=None)
 
     async def _settle_hang(self, test: TestId) -> None:
@@ -387,28 +388,6 @@ class Reruns:
         """Whether the runner starts at all shows on any one file."""
         some_file = next(iter(self._order.first or self._head.suite.tests), "")
         return TestSelection.of(TestId(some_file) if test == WHOLE else test for test in tests)
-
-
-def _family(name: str) -> str:
-    """A test's name, without its parameters or anything that looks like a number or an id."""
-    return re.sub(r"\[.*|[\da-f-]*\d[\da-f-]*", "", name[:500])
-
-
-def _kind_of_failure(output: str) -> str:
-    return re.sub(r"0x[\da-f]+|:\d+|'[\w:]*test[\w:]*'", "", cause(output))
-
-
-def _new_parts(now: TestResult, before: TestResult, *, edited: bool) -> dict[str, str]:
-    """The failed subtests that did not fail before. An `edited` file may have renamed some."""
-    parts, old = now.parts or {}, before.parts
-    if not old or ("" in old and "" not in parts):  # the base may never have come to them
-        return {}
-    new = {label: output for label, output in parts.items() if label not in old}
-    gone = Counter(_kind_of_failure(output) for label, output in old.items() if label not in parts)
-    kinds = {label: _kind_of_failure(output) for label, output in new.items()}
-    if edited and Counter(kinds.values()) <= gone:
-        return {}
-    return dict(sorted(new.items(), key=lambda part: kinds[part[0]] in gone))
 
 
 def _key(test: TestId, *parts: str) -> str:

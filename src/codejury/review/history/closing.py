@@ -7,7 +7,7 @@ has to rest on something new, enough pushes would clear any finding.
 from collections import defaultdict
 from functools import cached_property
 
-from codejury.domain.findings import Finding
+from codejury.domain.findings import Finding, Severity
 from codejury.languages.paths import is_manifest, is_prose
 from codejury.review.context.units import digest
 from codejury.review.findings.merging import code_lines, tidy
@@ -15,6 +15,7 @@ from codejury.review.findings.replacements import squeeze
 from codejury.review.history.code_edits import CodeEdits
 from codejury.review.history.earlier import Earlier
 from codejury.review.prepared import PreparedReview
+from codejury.review.verdict import final_status
 
 _AROUND, _BASE, _DESCRIPTION = "around", "base", "description"
 _SHORT = 8  # characters of a digest
@@ -87,6 +88,13 @@ class Circumstances:
             _BASE: _short(change.base.id if change.base else ""),
             _DESCRIPTION: _short(change.description, change.background),
         }
+
+
+def bars(finding: Finding | None, fail_on: Severity) -> set[Severity]:
+    """Where it bars `ACCEPT`: at today's `--fail-on`, and at the next review's likely one."""
+    levels: set[Severity] = {fail_on, "CRITICAL"}
+    finals = {level: final_status(finding, level) for level in levels} if finding else {}
+    return {level for level, f in finals.items() if f.status == "blocking" or f.unresolved}
 
 
 def _is_words(path: str) -> bool:

@@ -14,6 +14,7 @@ class CodeEdits(Surroundings):
     def __init__(self, source: MaskedCode) -> None:
         super().__init__(source)
         self._edits: dict[str, list[tuple[int, Line]]] = {}
+        self._new: dict[str, dict[int, str]] = {}
 
     def edits_in(self, file: FileChange) -> list[tuple[int, Line]]:
         if file.path not in self._edits:
@@ -21,7 +22,9 @@ class CodeEdits(Surroundings):
         return self._edits[file.path]
 
     def _lines(self, path: str) -> Mapping[int, str]:
-        return _code(path, self._source.lines(path).items())
+        if not self._new.get(path):  # an unchanged file has no lines until it is included
+            self._new[path] = _code(path, self._source.lines(path).items())
+        return self._new[path]
 
     def _compare(self, file: FileChange) -> Iterator[tuple[int, Line]]:
         new, old = self._lines(file.path), _code(file.base_path, self._old_lines(file))

@@ -11,12 +11,10 @@ from codejury.domain.findings import (
     Decision,
     Finding,
     Proof,
-    Severity,
     at_least,
     severity_rank,
 )
-from codejury.domain.memory import Memory, Reading, Track
-from codejury.review.context.units import digest
+from codejury.domain.memory import Memory, Reading
 from codejury.review.deliberation.panel import can_absorb
 from codejury.review.findings.claims import as_finding, claims_beyond, other_claims, with_claims_of
 from codejury.review.findings.decisions import (
@@ -29,21 +27,17 @@ from codejury.review.findings.decisions import (
 )
 from codejury.review.findings.merging import inherit_ids
 from codejury.review.history import evidence
-from codejury.review.history.closing import Circumstances
+from codejury.review.history.closing import Circumstances, bars
 from codejury.review.history.earlier import (
-    BaseLines,
     Earlier,
-    added_lines,
-    is_introduced,
     settlement_key,
 )
-from codejury.review.history.previous import is_open, sample_of
+from codejury.review.history.remembering import Outcome, memory_of
 from codejury.review.prepared import PreparedReview
 from codejury.review.proving.evidence import GateResult, ProvingResult
 from codejury.review.proving.intent import is_asked_for
 from codejury.review.verdict import final_status
 
-_WATCHED = 100  # closed findings
 _NEVER_QUOTED = (
     "Unknown. The juror's quote was never in the code, so its absence shows nothing. "
     "Look for the fault that the finding describes."
@@ -60,7 +54,6 @@ class History:
         self._key = settlement_key(prepared)
         reuse = prepared.context.settings.review.cache and not previous.answered
         self._repeat = reuse and self._key == previous.memory.settled
-        self._in_base = BaseLines(prepared.source)
         self._shown = set(earlier)  # a claim that is split off was never shown by itself
         self._runs: dict[str, Execution | None] = {}
         self._closed: dict[str, Finding] = {}
@@ -148,36 +141,16 @@ class History:
     def memory(
         self, findings: Sequence[Finding], readings: Mapping[str, Reading], *, complete: bool
     ) -> Memory:
-        prepared, before, change = self._prepared, self._previous.memory, self._prepared.change
-        closed = list(self._closed.values())[-_WATCHED:]
-        added = added_lines(change) if closed or findings else {}
-        tracks = {f.id: self._track(f, added) for f in (*closed, *findings)}
-        tracks |= {f.id: self._earlier[f.id].track for f in self.unchecked}
-        merged = [finding for finding in self._merged() if finding.id not in tracks]
-        tracks |= {f.id: replace(before.tracks[f.id], merged=True) for f in merged}
-        return Memory(
-            readings=dict(readings) if prepared.roster.jurors else before.readings,
-            closed=(*merged, *closed),
-            tracks=tracks,
+        outcome = Outcome(
+            findings=findings,
+            closed=list(self._closed.values()),
+            unchecked=self.unchecked,
+            upheld=self._upheld,
+            overruled=self._overruled,
+            rests_on=self._rests_on,
             settled=self._key if complete else "",
-            base=change.base.id if change.base else "",
-            head=change.head.id if change.head and prepared.roster.jurors else before.head,
-            description=digest(change.description)
-            if prepared.roster.jurors
-            else before.description,
-            sample=before.sample if change.narrowed and before.sample else sample_of(change),
         )
-
-    def _merged(self) -> list[Finding]:
-        """Open findings whose code the base now holds. A pull request can be given another base."""
-        previous = self._previous
-        if not previous.carry_over:
-            return []
-        waiting = (
-            f for f in previous.memory.closed if previous.memory.tracks.get(f.id, Track()).merged
-        )
-        still_open = (*waiting, *filter(is_open, previous.findings))
-        return [finding for finding in still_open if finding.id not in self._earlier]
+        return memory_of(self._prepared, self._earlier, outcome, readings, self._circumstances)
 
     async def _run_experiments(self) -> None:
         rerun = [old for old in self._earlier.values() if evidence.has_experiment(old.finding)]
@@ -214,7 +187,7 @@ class History:
         """Whatever the steps before did, a model's open finding stops counting only on evidence."""
         for id, old in self._earlier.items():
             before, now = self._reopened(old), today.get(id)
-            if before.source != "model" or self._bars(before) <= self._bars(now):
+            if before.source != "model" or bars(before, self._fail_on) <= bars(now, self._fail_on):
                 continue
             if await self._is_cleared_without_a_model(old, today):
                 continue
@@ -226,7 +199,7 @@ class History:
                 today[id] = kept if kept.grounded else screen(kept, 0, self._fail_on)
                 self._rests_on.pop(id, None)
         for id, proof in self._hollow.items():
-            if id in today and self._bars(today[id]) and not today[id].proved:
+            if id in today and bars(today[id], self._fail_on) and not today[id].proved:
                 today[id] = replace(today[id], proof=proof)
 
     async def _is_cleared_without_a_model(self, old: Earlier, today: Mapping[str, Finding]) -> bool:
@@ -240,14 +213,8 @@ class History:
         )
         left_for_later = any(finding.id == id for finding in self.unchecked)
         by_the_code = old.withdrawn or self._passes(old)
-        folded = bool(self._bars(original))
+        folded = bool(bars(original, self._fail_on))
         return by_a_person or by_the_code or stays_closed or left_for_later or folded
-
-    def _bars(self, finding: Finding | None) -> set[Severity]:
-        """Where it bars `ACCEPT`: at today's `--fail-on`, and at the next review's likely one."""
-        levels: set[Severity] = {self._fail_on, "CRITICAL"}
-        finals = {level: final_status(finding, level) for level in levels} if finding else {}
-        return {level for level, f in finals.items() if f.status == "blocking" or f.unresolved}
 
     def _fold_duplicates(self, today: dict[str, Finding]) -> None:
         """A duplicate is tracked by itself, since it may outlast its original."""
@@ -418,7 +385,7 @@ class History:
         hidden = old.finding.path in self._prepared.source.excluded
         if hidden and old.finding.source == "model" and not old.finding.dismissed:
             [marked] = self._with_marks([old.finding])
-            if self._bars(marked):
+            if bars(marked, self._fail_on):
                 return escalate(marked, "still open, and its file is now left out of the review")
         self.unchecked.append(old.finding)
         return None
@@ -456,27 +423,6 @@ class History:
             self._closed[finding.id] = final_status(watched, self._fail_on)
             by_prover = finding if not finding.proved else replace(finding, ruling=None)
             self._rests_on[finding.id] = await evidence.closure_rests_on(self._prepared, by_prover)
-
-    def _track(self, finding: Finding, added: Mapping[str, set[int | None]]) -> Track:
-        old = self._earlier.get(finding.id)
-        lesson = self._prepared.lessons.lesson_of(finding)
-        introduced = is_introduced(finding, added)
-        if old and old.gone and old.finding.quote == finding.quote:  # its line means nothing now
-            introduced = old.track.introduced
-        upheld, stood_on = (old.track.upheld, old.track.stood_on) if old else (False, {})
-        stands = finding.id not in self._closed and self._bars(finding)
-        if stands and finding.source == "model" and (finding.id in self._upheld or not stood_on):
-            upheld, stood_on = finding.id in self._upheld, self._circumstances.of(finding)
-        return Track(
-            introduced=introduced,
-            in_base=self._in_base.count(finding) if introduced else 0,
-            overruled=finding.id in self._overruled,
-            within=lesson.within,
-            fingerprint=lesson.fingerprint,
-            upheld=upheld,
-            stood_on=stood_on,
-            rests_on=self._rests_on.get(finding.id, {}),
-        )
 
 
 def _kept_open(finding: Finding, why: str) -> Finding:
